@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo serve test test-integration bench
+
+demo: $(BIN)/agentcron
+	@$(BIN)/agentcron demo
+
+serve: $(BIN)/agentcron
+	@$(BIN)/agentcron serve
+
+test: $(BIN)/tox
+	$(BIN)/tox run -e unit
+
+test-integration: $(BIN)/tox
+	$(BIN)/tox run -e integration
+
+bench: $(BIN)/tox
+	$(BIN)/tox run -e bench -- $(ROWS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+$(BIN)/agentcron: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+$(BIN)/tox: | $(BIN)/pip
+	$(BIN)/pip install --quiet tox

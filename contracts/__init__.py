@@ -1,0 +1,1 @@
+"""Test suites that any adapter must pass."""

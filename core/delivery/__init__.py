@@ -1,0 +1,1 @@
+"""What the worker decides, sends and records."""

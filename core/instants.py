@@ -1,0 +1,46 @@
+"""Instants are integer Unix milliseconds inside, and ISO 8601 outside."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+
+from agentcron.core.errors import invalid
+
+SECOND_MS = 1000
+MINUTE_MS = 60 * SECOND_MS
+HOUR_MS = 60 * MINUTE_MS
+DAY_MS = 24 * HOUR_MS
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+# Leaves room for the longest interval before `datetime` runs out of years.
+_END = datetime(9000, 1, 1, tzinfo=UTC)
+# In a query string, an unescaped "+" arrives as a space.
+_OFFSET_WITHOUT_PLUS = re.compile(r"(?<=\d\d:\d\d)(:\d\d(?:\.\d+)?) (?=\d\d:?\d\d$)")
+
+
+def to_datetime(instant_ms: int) -> datetime:
+    return _EPOCH + instant_ms * _MILLISECOND
+
+
+def from_datetime(moment: datetime) -> int:
+    """Rounds up, so that nothing is due before the moment that was asked for."""
+    return -((_EPOCH - moment) // _MILLISECOND)
+
+
+@lru_cache(maxsize=256)
+def format_instant(instant_ms: int) -> str:
+    return to_datetime(instant_ms).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def parse_instant(text: str, field: str) -> int:
+    example = "such as 2027-01-01T09:00:00Z or 2027-01-01T09:00:00+01:00"
+    try:
+        moment = datetime.fromisoformat(_OFFSET_WITHOUT_PLUS.sub(r"\1+", text.strip().upper()))
+    except ValueError:
+        raise invalid(field, f"{field} must be an ISO 8601 time, {example}.") from None
+    if moment.tzinfo is None:
+        raise invalid(field, f"{field} lacks an offset: end it with Z or one, {example}.")
+    if not _EPOCH <= moment < _END:
+        raise invalid(field, f"{field} must be in the years {_EPOCH.year} to {_END.year - 1}.")
+    return from_datetime(moment)

@@ -1,0 +1,1 @@
+"""A job, its webhook and its runs, and what a caller can do to them."""

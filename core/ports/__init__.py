@@ -1,0 +1,1 @@
+"""What the core needs from the world. The docstrings here are the adapters' contract."""

@@ -1,0 +1,47 @@
+"""The transport port. Nothing here blocks but `collect`, and one thread makes every call."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple, Protocol
+
+Failure = Literal[
+    "timeout", "dns_error", "connection_error", "tls_error", "invalid_response", "ssrf_blocked"
+]
+"""Fixed codes, because a library's own error texts quote URLs and header values."""
+
+
+class Request(NamedTuple):
+    id: str
+    url: str
+    headers: Mapping[str, str]
+    """Values go out as UTF-8. The transport adds only Host and Content-Length."""
+    body: bytes
+    timeout_ms: int
+    """For the whole attempt, from `submit`: lookup, connect, TLS, send and read."""
+    method: Literal["POST", "GET"] = "POST"
+    max_reply_bytes: int = 16_384
+
+
+class Reply(NamedTuple):
+    """How a request ended: with a final status, or with a failure in place of one."""
+
+    request_id: str
+    duration_ms: int
+    status: int | None = None
+    failure: Failure | None = None
+    headers: Mapping[str, str] = {}
+    """Names are in lower case."""
+    body: bytes = b""
+    """As sent, up to `max_reply_bytes`. A body cut short by the deadline keeps its status."""
+
+
+class Transport(Protocol):
+    """Sends each request once: no retry, redirect or proxy, and only where the guard allows."""
+
+    def submit(self, request: Request) -> None:
+        """Start sending now. Every request gets exactly one reply, whatever goes wrong."""
+
+    def collect(self, wait_ms: int = 0) -> Sequence[Reply]:
+        """The replies that are ready, waiting up to `wait_ms` of real time if none is."""
+
+    def close(self) -> None:
+        """Drop connections and abandon what is in flight."""

@@ -1,0 +1,1 @@
+"""Punctuality and health, per job and for the whole service."""

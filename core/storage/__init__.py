@@ -1,0 +1,1 @@
+"""Typed tables and transactions above the store port."""

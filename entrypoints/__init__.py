@@ -1,0 +1,1 @@
+"""The ways in: HTTP, the worker and the command line."""
