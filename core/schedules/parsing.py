@@ -1,0 +1,127 @@
+"""From what a caller wrote to a schedule, or to a refusal that says what to change."""
+
+import re
+
+from agentcron.core.errors import invalid
+from agentcron.core.instants import DAY_MS, SECOND_MS, format_instant, parse_instant
+from agentcron.core.schedules.fields import BadExpression
+from agentcron.core.schedules.pattern import split_words
+from agentcron.core.schedules.schedule import HORIZON_DAYS, Cron, Dialect, Interval, Once, Schedule
+from agentcron.core.schedules.zones import canonical_zone
+
+MIN_INTERVAL_SEC = 60
+MAX_INTERVAL_SEC = 31_622_400
+MAX_EVERY_SEC = HORIZON_DAYS * DAY_MS // SECOND_MS
+
+_UNIT_SEC = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_DURATION_PART = re.compile(r" ?(\d+) ?([smhd])")
+_DURATION = re.compile(f"(?:{_DURATION_PART.pattern})+")
+
+
+def parse_schedule(
+    *,
+    cron: str | None = None,
+    timezone: str | None = None,
+    interval_sec: int | None = None,
+    run_at: str | None = None,
+    now_ms: int,
+    dialect: Dialect = "job",
+) -> Schedule:
+    """Reads the members of the Jobs API's `schedule` object."""
+    kinds = {"cron": cron, "interval_sec": interval_sec, "run_at": run_at}
+    given = [name for name, value in kinds.items() if value is not None]
+    if len(given) != 1:
+        raise invalid(
+            "schedule",
+            "schedule needs exactly one of cron, interval_sec and run_at, "
+            f"but has {' and '.join(given) or 'none'}.",
+        )
+    if cron is not None:
+        return parse_expression(
+            cron,
+            timezone,
+            dialect=dialect,
+            now_ms=now_ms,
+            field="schedule.cron",
+            zone_field="schedule.timezone",
+        )
+    if timezone is not None:
+        raise invalid(
+            "schedule.timezone",
+            f"schedule.timezone only goes with cron: remove it, as {given[0]} needs no zone.",
+        )
+    if interval_sec is not None:
+        return _interval(interval_sec, now_ms, "schedule.interval_sec")
+    assert run_at is not None
+    return _once(run_at, now_ms, "schedule.run_at")
+
+
+def parse_expression(
+    expression: str,
+    timezone: str | None,
+    *,
+    dialect: Dialect,
+    now_ms: int,
+    field: str,
+    zone_field: str,
+) -> Cron | Interval:
+    """Reads five cron fields, a shorthand or, in the named dialect, `@every`. No zone means UTC."""
+    zone = "UTC" if timezone is None else canonical_zone(timezone, zone_field)
+    expression = expression.strip()
+    try:
+        text = " ".join(split_words(expression))
+        if text.startswith("@every"):
+            return _every(text.removeprefix("@every"), dialect, now_ms)
+        cron = Cron(expression, zone, dialect)
+        if cron.next_after(now_ms) is None:
+            raise BadExpression(
+                f"has no occurrence in the next {HORIZON_DAYS:,} days. {_why_never(cron, now_ms)}"
+            )
+    except BadExpression as error:
+        raise invalid(field, f"{field} {error}") from None
+    return cron
+
+
+def _interval(interval_sec: int, now_ms: int, field: str) -> Interval:
+    if not MIN_INTERVAL_SEC <= interval_sec <= MAX_INTERVAL_SEC:
+        raise invalid(
+            field,
+            f"{field} must be from {MIN_INTERVAL_SEC} (a minute) to {MAX_INTERVAL_SEC} (366 days).",
+        )
+    return Interval(interval_sec, now_ms)
+
+
+def _once(run_at: str, now_ms: int, field: str) -> Once:
+    run_at_ms = parse_instant(run_at, field)
+    if run_at_ms <= now_ms:
+        raise invalid(
+            field,
+            f"{field} must be in the future: it is {format_instant(run_at_ms)}, "
+            f"and the time is now {format_instant(now_ms)}.",
+        )
+    return Once(run_at_ms)
+
+
+def _every(duration: str, dialect: Dialect, now_ms: int) -> Interval:
+    if dialect == "job":
+        raise BadExpression("cannot use @every in a job: use interval_sec instead of cron.")
+    if not _DURATION.fullmatch(duration):
+        raise BadExpression(
+            "needs whole numbers after @every, each with a unit (s, m, h or d), "
+            "as in '@every 2h 30m'."
+        )
+    parts = _DURATION_PART.findall(duration)
+    interval_sec = sum(int(amount) * _UNIT_SEC[unit] for amount, unit in parts)
+    if not MIN_INTERVAL_SEC <= interval_sec <= MAX_EVERY_SEC:
+        raise BadExpression(
+            f"needs an interval from {MIN_INTERVAL_SEC} seconds to {HORIZON_DAYS:,} days."
+        )
+    return Interval(interval_sec, now_ms - now_ms % SECOND_MS)
+
+
+def _why_never(cron: Cron, now_ms: int) -> str:
+    if Cron(cron.expression, "UTC", cron.dialect).next_after(now_ms) is not None:
+        return f"The clocks in {cron.timezone} skip that time: choose another hour."
+    if Cron(cron.expression, "UTC", "job").next_after(now_ms) is not None:
+        return "Both day fields must match in this dialect: set one of them to *."
+    return "Choose a day that the month has."

@@ -1,0 +1,50 @@
+"""What a schedule will do, for a caller to check before saving it."""
+
+from datetime import timedelta
+from typing import NamedTuple
+
+from agentcron.core.instants import DAY_MS, SECOND_MS
+from agentcron.core.schedules.describe import describe
+from agentcron.core.schedules.schedule import HORIZON_DAYS, Cron, Interval, Schedule, runs_per_day
+from agentcron.core.schedules.surprises import surprises
+from agentcron.core.schedules.zones import local_time
+
+
+class Occurrence(NamedTuple):
+    at_ms: int
+    local: str
+
+
+class Preview(NamedTuple):
+    occurrences: list[Occurrence]
+    description: str
+    runs_per_day: float
+    """The long-run average, to four significant digits."""
+    warnings: list[str]
+
+
+def preview(schedule: Schedule, *, after_ms: int, count: int) -> Preview:
+    zone = schedule.timezone if isinstance(schedule, Cron) else "UTC"
+    occurrences: list[Occurrence] = []
+    at_ms = after_ms
+    while len(occurrences) < count and (next_ms := schedule.next_after(at_ms)) is not None:
+        at_ms = next_ms
+        precision = "milliseconds" if at_ms % SECOND_MS else "seconds"
+        occurrences.append(Occurrence(at_ms, local_time(zone, at_ms).isoformat(timespec=precision)))
+    return Preview(
+        occurrences=occurrences,
+        description=describe(schedule),
+        runs_per_day=float(f"{_average_runs_per_day(schedule, after_ms):.4g}"),
+        warnings=list(surprises(schedule, after_ms)) if isinstance(schedule, Cron) else [],
+    )
+
+
+def _average_runs_per_day(schedule: Schedule, after_ms: int) -> float:
+    if isinstance(schedule, Interval):
+        return DAY_MS / (schedule.interval_sec * SECOND_MS)
+    if isinstance(schedule, Cron):
+        pattern, today = schedule.pattern, local_time(schedule.timezone, after_ms).date()
+        days = HORIZON_DAYS // 7 * 7  # Whole weeks, so that no weekday weighs more.
+        matching = sum(pattern.matches(today + timedelta(days=ahead)) for ahead in range(days))
+        return runs_per_day(schedule) * matching / days
+    return 0
