@@ -55,7 +55,7 @@ class AddressGuard:
     def check_url(self, url: str) -> Target:
         """Refuse what is sure to be refused when sent to. Other names wait for their lookup."""
         target = parse_target(url)
-        addresses = _addresses_known_without_dns(target.host)
+        addresses = _addresses_known_without_dns(target)
         if any(self.allows(address, target.scheme) for address in addresses):
             return target
         if addresses and not self.allows(addresses[0], "https"):
@@ -85,7 +85,7 @@ def _destination(address: str) -> IPv4Address | IPv6Address | None:
     return parsed
 
 
-def _addresses_known_without_dns(host: str) -> Sequence[str]:
-    if host.removesuffix(".").rpartition(".")[2] == "localhost":
+def _addresses_known_without_dns(target: Target) -> Sequence[str]:
+    if target.host.removesuffix(".").rpartition(".")[2] == "localhost":
         return _LOOPBACK
-    return () if _destination(host) is None else (host,)
+    return (target.host,) if target.is_address else ()

@@ -37,6 +37,11 @@ class Target(NamedTuple):
         return host if self.port == _DEFAULT_PORTS[self.scheme] else f"{host}:{self.port}"
 
     @property
+    def is_address(self) -> bool:
+        """Whether the host is an IP address, and so needs no lookup."""
+        return ":" in self.host or self.host.rpartition(".")[2].isdigit()
+
+    @property
     def origin(self) -> str:
         return f"{self.scheme}://{self.authority}"
 

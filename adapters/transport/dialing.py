@@ -1,0 +1,87 @@
+"""Opening a connection to vetted addresses, within the deadline. No name is looked up here."""
+
+import errno
+import selectors
+import socket
+import ssl
+from collections import deque
+from collections.abc import Sequence
+
+from urllib3.util import create_urllib3_context
+
+from agentcron.adapters.transport.deadline import Deadline
+from agentcron.core.delivery.targets import Target
+from agentcron.core.errors import CannotStart
+
+_HEAD_START_SEC = 0.25
+
+
+def tls_context(ca_bundle: str | None) -> ssl.SSLContext:
+    context = create_urllib3_context()
+    context.set_alpn_protocols(["http/1.1"])
+    if ca_bundle is None:
+        context.load_default_certs()
+        return context
+    try:
+        context.load_verify_locations(ca_bundle)
+    except OSError as error:
+        raise CannotStart(
+            f"AGENTCRON_CA_BUNDLE must name a file of PEM certificates. {ca_bundle}: {error}"
+        ) from error
+    return context
+
+
+def dial(
+    target: Target, addresses: Sequence[str], tls: ssl.SSLContext, deadline: Deadline
+) -> tuple[str, socket.socket]:
+    """The first address to accept and its socket, with the certificate checked for https."""
+    address, sock = _race(addresses, target.port, deadline)
+    try:
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if target.scheme == "https":
+            sock.settimeout(deadline.remaining_sec())  # It covers the whole handshake.
+            sock = tls.wrap_socket(sock, server_hostname=target.host.removesuffix("."))
+    except BaseException:
+        sock.close()
+        raise
+    return address, sock
+
+
+def _race(addresses: Sequence[str], port: int, deadline: Deadline) -> tuple[str, socket.socket]:
+    """Each address joins when the one before has failed or had its head start (RFC 8305)."""
+    untried = deque(addresses)
+    connecting: dict[str, socket.socket] = {}
+    selector = selectors.PollSelector()
+    try:
+        while untried or connecting:
+            wait_sec = deadline.remaining_sec()
+            if untried:
+                address = untried.popleft()
+                if address in connecting:
+                    continue
+                try:
+                    connecting[address] = _start_connecting(address, port)
+                except OSError:
+                    continue
+                selector.register(connecting[address], selectors.EVENT_WRITE, address)
+            if untried:
+                wait_sec = min(_HEAD_START_SEC, wait_sec / (len(untried) + 1))
+            for key, _ in selector.select(wait_sec):
+                sock = connecting.pop(key.data)
+                if not sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+                    return key.data, sock
+                selector.unregister(sock)
+                sock.close()
+        raise ConnectionError
+    finally:
+        for sock in connecting.values():
+            sock.close()
+
+
+def _start_connecting(address: str, port: int) -> socket.socket:
+    sock = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
+    sock.setblocking(False)
+    if sock.connect_ex((address, port)) not in (0, errno.EINPROGRESS):
+        sock.close()
+        raise ConnectionError
+    return sock

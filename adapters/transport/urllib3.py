@@ -1,0 +1,106 @@
+"""The default transport: a thread for each request in flight."""
+
+import logging
+import socket
+import ssl
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from queue import Empty, SimpleQueue
+
+from agentcron.adapters.transport.deadline import AttemptFailed, Deadline
+from agentcron.adapters.transport.dialing import tls_context
+from agentcron.adapters.transport.exchange import ClosedUnanswered, encode, exchange
+from agentcron.adapters.transport.pool import ConnectionPool
+from agentcron.adapters.transport.resolver import Lookups, Resolver, system_resolver
+from agentcron.adapters.transport.threads import ElasticThreads
+from agentcron.core.delivery.addresses import AddressGuard
+from agentcron.core.delivery.targets import parse_target
+from agentcron.core.errors import Refusal
+from agentcron.core.ports.transport import Failure, Reply, Request
+
+_log = logging.getLogger(__name__)
+
+
+class Urllib3Transport:
+    def __init__(
+        self,
+        guard: AddressGuard,
+        *,
+        ca_bundle: str | None = None,
+        resolve: Resolver = system_resolver,
+    ) -> None:
+        self._lookups = Lookups(guard, resolve)
+        self._pool = ConnectionPool(tls_context(ca_bundle))
+        self._threads = ElasticThreads("agentcron-send")
+        self._replies: SimpleQueue[Reply] = SimpleQueue()
+
+    def submit(self, request: Request) -> None:
+        deadline = Deadline(request.timeout_ms)
+        try:
+            self._threads.run(partial(self._attempt, request, deadline))
+        except RuntimeError as error:
+            self._replies.put(_failed(request, deadline, error))
+
+    def collect(self, wait_ms: int = 0) -> Sequence[Reply]:
+        self._pool.close_expired()
+        try:
+            first = self._replies.get(timeout=max(wait_ms, 0) / 1000)
+        except Empty:
+            return []
+        return [first, *(self._replies.get() for _ in range(self._replies.qsize()))]
+
+    def close(self) -> None:
+        self._threads.close()
+        self._lookups.close()
+        self._pool.close()
+
+    def _attempt(self, request: Request, deadline: Deadline) -> None:
+        try:
+            reply = self._send(request, deadline)
+        except Exception as error:
+            reply = _failed(request, deadline, error)
+        self._replies.put(reply)
+
+    def _send(self, request: Request, deadline: Deadline) -> Reply:
+        target = parse_target(request.url)
+        message = encode(request, target)
+        found = self._lookups.start(target).result(deadline.remaining_sec())
+        addresses = self._lookups.vet(target, found)
+        if idle := self._pool.reuse(target, addresses):
+            # The receiver may have closed it a moment ago, with the news still on its way.
+            with suppress(ClosedUnanswered):
+                return self._send_on(idle, message, request, deadline)
+        fresh = self._pool.open(target, addresses, deadline)
+        return self._send_on(fresh, message, request, deadline)
+
+    def _send_on(
+        self, sock: socket.socket, message: bytes, request: Request, deadline: Deadline
+    ) -> Reply:
+        reusable = False
+        try:
+            reply, reusable = exchange(sock, message, request, deadline)
+        finally:
+            self._pool.release(sock, reusable=reusable)
+        return reply
+
+
+def _failed(request: Request, deadline: Deadline, error: Exception) -> Reply:
+    return Reply(request.id, deadline.elapsed_ms(), failure=_failure(error))
+
+
+def _failure(error: Exception) -> Failure:
+    match error:
+        case AttemptFailed():
+            return error.failure
+        case Refusal():
+            return "ssrf_blocked"
+        case TimeoutError():
+            return "timeout"
+        case ssl.SSLError():
+            return "tls_error"
+        case OSError():
+            return "connection_error"
+    # Only the type, because the text may quote the URL or a header.
+    _log.error("a request could not be sent: %s", type(error).__name__)
+    return "connection_error"

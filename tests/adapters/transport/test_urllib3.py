@@ -1,0 +1,71 @@
+import threading
+
+import pytest
+
+from agentcron.adapters.transport import pool, resolver
+from agentcron.adapters.transport.urllib3 import Urllib3Transport
+from agentcron.contracts.receivers import can_bind
+from agentcron.contracts.transport import REFUSED, TransportContract
+from agentcron.core.delivery.addresses import AddressGuard
+from agentcron.core.errors import CannotStart
+
+
+class TestUrllib3Transport(TransportContract):
+    def make_transport(self, guard, ca_bundle, resolve):
+        return Urllib3Transport(guard, ca_bundle=ca_bundle, resolve=resolve)
+
+    def test_the_oldest_idle_connection_makes_room(self, rig, monkeypatch):
+        monkeypatch.setattr(pool, "MAX_IDLE_CONNECTIONS", 1)
+        older, newer = rig.receiver(), rig.receiver()
+        for receiver in (older, newer, newer):
+            rig.send(receiver.port)
+        assert older.peers[0].ended.wait(10)
+        assert len(newer.peers) == 1
+
+    def test_an_idle_connection_expires(self, rig, monkeypatch):
+        monkeypatch.setattr(pool, "MAX_IDLE_SEC", 0)
+        receiver = rig.receiver()
+        rig.send(receiver.port)
+        assert receiver.peers[0].ended.wait(10)
+
+    def test_a_recent_lookup_is_used_again(self, rig):
+        receiver = rig.receiver()
+        assert [rig.send(receiver.port).status for _ in range(2)] == [200, 200]
+        assert rig.lookups == ["hook.test"]
+
+    def test_a_name_that_moves_is_judged_anew_despite_an_open_connection(self, rig, monkeypatch):
+        monkeypatch.setattr(resolver, "_CACHE_SEC", 0)
+        receiver = rig.receiver()
+        assert rig.send(receiver.port).status == 200
+        if can_bind(REFUSED):
+            rig.receiver(address=REFUSED, port=receiver.port)
+        rig.names["hook.test"] = [REFUSED]
+        assert rig.send(receiver.port).failure == "ssrf_blocked"
+
+    def test_a_system_out_of_threads_fails_the_attempt(self, rig, monkeypatch):
+        def refuse(thread):
+            raise RuntimeError("can't start new thread")
+
+        receiver = rig.receiver()
+        with monkeypatch.context() as patch:
+            patch.setattr(threading.Thread, "start", refuse)
+            assert rig.send(receiver.port).failure == "connection_error"
+        assert rig.send(receiver.port).status == 200
+
+
+def test_starts_no_thread_until_there_is_work():
+    before = set(threading.enumerate())
+    transport = Urllib3Transport(AddressGuard())
+    assert set(threading.enumerate()) <= before
+    transport.close()
+
+
+@pytest.mark.parametrize("name", ["missing.pem", "notes.txt"])
+def test_an_unusable_ca_bundle_stops_the_start(tmp_path, name):
+    (tmp_path / "notes.txt").write_text("not a certificate")
+    with pytest.raises(CannotStart, match="AGENTCRON_CA_BUNDLE"):
+        Urllib3Transport(AddressGuard(), ca_bundle=str(tmp_path / name))
+
+
+def test_the_system_resolver_gives_bare_addresses():
+    assert resolver.system_resolver("127.0.0.1") == ["127.0.0.1"]
