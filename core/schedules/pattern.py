@@ -23,7 +23,7 @@ from agentcron.core.schedules.fields import (
 
 Dialect = Literal["job", "named"]
 
-MAX_EXPRESSION_LENGTH = 512
+MAX_EXPRESSION_LENGTH = 200
 _SHORTHANDS = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",

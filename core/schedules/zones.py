@@ -13,7 +13,9 @@ from zoneinfo import ZoneInfo
 from agentcron.core.errors import invalid, near_miss
 from agentcron.core.instants import DAY_MS, SECOND_MS, to_datetime
 
-_BLOCK_MS = 366 * DAY_MS
+# The closest two changes of any zone since 1970 are almost seven days apart.
+_PROBE_MS = 3 * DAY_MS
+_BLOCK_MS = 122 * _PROBE_MS
 _LONGEST_NAME = 64
 _OFFSET = re.compile(r"[a-z]{0,4}_?[+-]_?\d[\d:.]*")
 # A near miss by spelling would send these to the wrong continent.
@@ -77,19 +79,19 @@ def clock_changes(zone: str, start_ms: int, end_ms: int) -> Iterator[ClockChange
 
 @lru_cache(maxsize=8192)
 def _changes_in_block(zone: str, block: int) -> tuple[ClockChange, ...]:
-    """`zoneinfo` does not list its changes, so probe daily: no zone has two in a day."""
+    """`zoneinfo` does not list its changes, so they are found by probing the offset."""
     changes = []
     old_ms = offset_ms_at(zone, block * _BLOCK_MS)
-    for day_ms in range(block * _BLOCK_MS, (block + 1) * _BLOCK_MS, DAY_MS):
-        new_ms = offset_ms_at(zone, day_ms + DAY_MS)
+    for from_ms in range(block * _BLOCK_MS, (block + 1) * _BLOCK_MS, _PROBE_MS):
+        new_ms = offset_ms_at(zone, from_ms + _PROBE_MS)
         if new_ms != old_ms:
-            changes.append(ClockChange(_first_second_at(zone, new_ms, day_ms), old_ms, new_ms))
+            changes.append(ClockChange(_first_second_at(zone, new_ms, from_ms), old_ms, new_ms))
         old_ms = new_ms
     return tuple(changes)
 
 
-def _first_second_at(zone: str, offset_ms: int, day_ms: int) -> int:
-    seconds = range(day_ms, day_ms + DAY_MS + 1, SECOND_MS)
+def _first_second_at(zone: str, offset_ms: int, from_ms: int) -> int:
+    seconds = range(from_ms, from_ms + _PROBE_MS + 1, SECOND_MS)
     return seconds[bisect_left(seconds, True, key=lambda at: offset_ms_at(zone, at) == offset_ms)]
 
 

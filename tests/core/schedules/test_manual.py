@@ -1,0 +1,24 @@
+"""The examples in docs/schedules.md hold."""
+
+import json
+import re
+from pathlib import Path
+
+from agentcron.core.schedules.describe import describe
+from agentcron.core.schedules.parsing import parse_schedule
+from agentcron.core.schedules.schedule import Cron, Interval, Once
+
+PAGE = (Path(__file__).parents[3] / "docs" / "schedules.md").read_text(encoding="utf-8")
+
+
+def test_schedule_objects():
+    examples = map(json.loads, re.findall(r"`(\{.+\})`", PAGE))
+    kinds = [type(parse_schedule(now_ms=0, **members)) for members in examples]
+    assert kinds == [Cron, Interval, Once]
+
+
+def test_descriptions():
+    rows = re.findall(r"^\| `(.+)` \| ((?:At|Every) .+) \|$", PAGE, re.MULTILINE)
+    assert rows
+    for expression, description in rows:
+        assert describe(parse_schedule(cron=expression, now_ms=0)) == f"{description} (UTC)"
