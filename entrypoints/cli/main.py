@@ -1,0 +1,21 @@
+"""The `agentcron` command. Each subcommand imports what it needs only when it runs."""
+
+import click
+
+from agentcron.entrypoints.cli.api import api
+from agentcron.entrypoints.cli.demo import demo
+from agentcron.entrypoints.cli.preview import preview
+from agentcron.entrypoints.cli.serve import serve
+from agentcron.entrypoints.cli.worker import worker
+
+
+@click.group(
+    commands=[serve, api, worker, preview, demo],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="agentcron", message="agentcron %(version)s")
+def main() -> None:
+    """An alarm clock for AI agents and any service with a webhook.
+
+    New here? Watch `agentcron demo`, then run `agentcron serve`.
+    """

@@ -1,0 +1,83 @@
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from agentcron.core.schedules.schedule import Dialect
+
+_EXAMPLES = """\b
+Examples:
+  agentcron preview '0 9 * * MON-FRI' --timezone Europe/Berlin
+  agentcron preview --interval-sec 5400 --count 3
+  agentcron preview '@every 2h 30m' --dialect named
+"""
+_OPTION_BY_FIELD = {
+    "schedule.cron": "CRON",
+    "schedule.timezone": "--timezone",
+    "schedule.interval_sec": "--interval-sec",
+    "schedule.run_at": "--run-at",
+}
+
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("words", nargs=-1, metavar="[CRON]")
+@click.option("--timezone", "-z", metavar="ZONE", help="The IANA zone of CRON.  [default: UTC]")
+@click.option("--interval-sec", type=int, help="An interval, in place of CRON.")
+@click.option("--run-at", metavar="TIME", help="A single ISO 8601 time, in place of CRON.")
+@click.option("--after", metavar="TIME", help="List occurrences after this time.  [default: now]")
+@click.option(
+    "--count", "-n", type=click.IntRange(1, 100), default=5, show_default=True, help="How many."
+)
+@click.option(
+    "--dialect",
+    type=click.Choice(["job", "named"], case_sensitive=False),
+    default="job",
+    show_default=True,
+    help="Whose cron rules apply: a job's or a named schedule's.",
+)
+def preview(
+    words: tuple[str, ...],
+    timezone: str | None,
+    interval_sec: int | None,
+    run_at: str | None,
+    after: str | None,
+    count: int,
+    dialect: "Dialect",
+) -> None:
+    """Show what a schedule means and when it fires.
+
+    Needs no running service. Put CRON in quotes, or the shell turns each * into file names.
+    """
+    from agentcron.adapters.clock import SystemClock
+    from agentcron.core.errors import Refusal
+    from agentcron.core.instants import format_instant, parse_instant
+    from agentcron.core.schedules.parsing import parse_schedule
+    from agentcron.core.schedules.preview import preview as preview_schedule
+
+    if [bool(words), interval_sec is not None, run_at is not None].count(True) != 1:
+        raise click.UsageError("Give exactly one of CRON, --interval-sec and --run-at.")
+    try:
+        after_ms = SystemClock().now_ms() if after is None else parse_instant(after, "--after")
+        schedule = parse_schedule(
+            cron=" ".join(words) if words else None,
+            timezone=timezone,
+            interval_sec=interval_sec,
+            run_at=run_at,
+            now_ms=after_ms,
+            dialect=dialect,
+        )
+    except Refusal as refusal:
+        message = refusal.message
+        for field, option in _OPTION_BY_FIELD.items():
+            message = message.replace(field, option)
+        if len(words) > 1:
+            message += " Put CRON in quotes, or the shell turns each * into file names."
+        raise click.ClickException(message) from None
+
+    result = preview_schedule(schedule, after_ms=after_ms, count=count)
+    click.secho(result.description, bold=True)
+    for occurrence in result.occurrences:
+        click.echo(f"  {format_instant(occurrence.at_ms)}  {occurrence.local}")
+    click.echo(f"Runs per day: {result.runs_per_day:g}")
+    for warning in result.warnings:
+        click.secho(f"Warning: {warning}", fg="yellow")

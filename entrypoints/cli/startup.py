@@ -1,0 +1,84 @@
+"""What `serve`, `api` and `worker` share: their options, and the checks before they start."""
+
+import shlex
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from agentcron.core.errors import CannotStart
+from agentcron.core.ports.store import StoreUnavailable
+from agentcron.entrypoints.logs import FORMATTERS, configure_logging
+
+if TYPE_CHECKING:
+    from agentcron.entrypoints.container import Container
+
+SETTINGS_HELP = """\b
+Settings are environment variables. The usual ones (docs/running.md has all):
+  AGENTCRON_STORE               where data is kept [sqlite:///agentcron.db]
+  AGENTCRON_SECRET_KEY          encrypts secrets [a file beside the database]
+  AGENTCRON_PUBLIC_URL          where clients reach the API [the bind address]
+  AGENTCRON_ALLOW_NETWORKS      private networks that webhooks may use [none]
+  AGENTCRON_REGISTRATION_TOKEN  needed to create a job, if set
+"""
+
+bind_option = click.option(
+    "--bind",
+    default="127.0.0.1:8080",
+    show_default=True,
+    metavar="HOST:PORT",
+    help="Where the API listens. Port 0 picks a free one.",
+)
+log_format_option = click.option(
+    "--log-format",
+    type=click.Choice(list(FORMATTERS), case_sensitive=False),
+    default="text",
+    show_default=True,
+    envvar="AGENTCRON_LOG_FORMAT",
+    show_envvar=True,
+    help="How events are written to standard error, one per line.",
+)
+
+
+@contextmanager
+def starting(log_format: str) -> Iterator["Container"]:
+    """Gives the container, and turns whatever stops the start into a one-line error.
+
+    A program that calls `main(obj=container)` runs the command on its own container.
+    """
+    from agentcron.entrypoints.container import Container
+
+    configure_logging(log_format)
+    container = click.get_current_context().obj or Container()
+    try:
+        if container.settings().store_url.lower().startswith("memory:"):
+            raise CannotStart(
+                "AGENTCRON_STORE cannot be memory://, which the API and the worker could not "
+                "share. Use sqlite:///agentcron.db."
+            )
+        yield container
+    except CannotStart as problem:
+        raise click.ClickException(str(problem)) from None
+    except StoreUnavailable as problem:
+        raise click.ClickException(
+            f"The store is unavailable ({problem}). Check AGENTCRON_STORE."
+        ) from None
+
+
+def open_api(container: "Container", bind: str) -> socket.socket:
+    """Listens, checks the key and the store, and says where to connect."""
+    from agentcron.entrypoints.listener import listen, local_url, public_url
+
+    listener = click.get_current_context().with_resource(listen(bind))
+    host, port = listener.getsockname()[:2]
+    container.public_url.override(public_url(container.settings(), host, port))
+    container.engine()
+    url = local_url(host, port)
+    click.echo(
+        f"agentcron is listening on {url}\n"
+        f"Try: curl {shlex.quote(f'{url}/v1/schedules/preview')} "
+        """-d '{"schedule": {"cron": "0 9 * * MON-FRI"}}'"""
+    )
+    return listener

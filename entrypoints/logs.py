@@ -1,0 +1,65 @@
+"""Logs: one line per event on standard error, as text or JSON."""
+
+import json
+import logging
+import re
+import threading
+
+from agentcron.core.instants import format_instant
+
+_NEEDS_NO_QUOTES = re.compile(r"[\w.:/@+-]+")
+
+
+class _EventFormatter(logging.Formatter):
+    def fields(self, record: logging.LogRecord) -> dict[str, object]:
+        fields = dict(getattr(record, "fields", {}))
+        if record.exc_info:
+            fields["traceback"] = self.formatException(record.exc_info)
+        return fields
+
+    def time(self, record: logging.LogRecord) -> str:
+        return format_instant(int(record.created * 1000))
+
+
+class TextFormatter(_EventFormatter):
+    def format(self, record: logging.LogRecord) -> str:
+        pairs = (f"{name}={_quote(value)}" for name, value in self.fields(record).items())
+        line = " ".join([self.time(record), f"{record.levelname:7}", record.getMessage(), *pairs])
+        if line.isprintable():
+            return line
+        return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+
+
+class JsonFormatter(_EventFormatter):
+    def format(self, record: logging.LogRecord) -> str:
+        head = {
+            "time": self.time(record),
+            "level": record.levelname.lower(),
+            "event": record.getMessage(),
+        }
+        # The head comes first, and no field replaces any of it.
+        return json.dumps(head | self.fields(record) | head, default=str)
+
+
+FORMATTERS = {"text": TextFormatter, "json": JsonFormatter}
+
+
+def configure_logging(log_format: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(FORMATTERS[log_format]())
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("agentcron").setLevel(logging.INFO)
+    # Even its warnings quote webhook paths and receivers' headers.
+    logging.getLogger("urllib3").setLevel(logging.CRITICAL)
+    logging.captureWarnings(True)
+    threading.excepthook = _log_thread_failure
+
+
+def _quote(value: object) -> str:
+    if isinstance(value, str) and _NEEDS_NO_QUOTES.fullmatch(value):
+        return value
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _log_thread_failure(failure: threading.ExceptHookArgs) -> None:
+    logging.getLogger(__name__).error("thread failed", exc_info=failure.exc_value)

@@ -1,0 +1,103 @@
+"""The API process: gunicorn, on a socket that is already listening."""
+
+import json
+import logging
+import os
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from http import HTTPStatus
+from typing import Any
+
+from gunicorn.app.base import BaseApplication
+from gunicorn.arbiter import Arbiter
+from gunicorn.glogging import Logger
+from gunicorn.http.errors import LimitRequestHeaders, LimitRequestLine, ParseException
+from gunicorn.workers.gthread import ThreadWorker
+
+from agentcron.entrypoints.container import Container
+
+log = logging.getLogger(__name__)
+
+_UNREADABLE = (HTTPStatus.BAD_REQUEST, "The request is not valid HTTP/1.1. Check its framing.")
+_TOO_LARGE = {
+    LimitRequestLine: (
+        HTTPStatus.REQUEST_URI_TOO_LONG,
+        "The URL is too long. Keep it under 4,000 bytes.",
+    ),
+    LimitRequestHeaders: (
+        HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE,
+        "The headers are too large. Send at most 100, each under 8,000 bytes.",
+    ),
+}
+
+
+def run_api(container: Container, listener: socket.socket, keep_going: Callable[[], bool]) -> None:
+    """Calls `keep_going` about once a second. Ends with SystemExit, as gunicorn does."""
+    app = container.app()
+    container.store().close()  # Each of gunicorn's processes opens its own connections.
+    log.info("api started", extra={"fields": {"pid": os.getpid()}})
+    _Arbiter(_Application(app, listener.detach()), keep_going).run()
+
+
+class _Application(BaseApplication):  # type: ignore[misc]
+    def __init__(self, app: object, listener_fd: int) -> None:
+        self._app = app
+        self._listener_fd = listener_fd
+        super().__init__()
+
+    def load_config(self) -> None:
+        options = {
+            "bind": f"fd://{self._listener_fd}",
+            "workers": 2,
+            "threads": 16,
+            "worker_class": _Worker,
+            "graceful_timeout": 10,
+            "logger_class": _Logger,
+            # The app alone decides which proxy headers to believe.
+            "forwarded_allow_ips": "",
+            # The default path is shared by every instance that a user runs.
+            "control_socket_disable": True,
+        }
+        for name, value in options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> object:
+        return self._app
+
+
+class _Arbiter(Arbiter):  # type: ignore[misc]
+    def __init__(self, application: _Application, keep_going: Callable[[], bool]) -> None:
+        self._keep_going = keep_going
+        super().__init__(application)
+
+    def murder_workers(self) -> None:
+        """Gunicorn calls this on every turn of its main loop."""
+        if not self._keep_going():
+            self.handle_term()
+        super().murder_workers()
+
+
+class _Logger(Logger):  # type: ignore[misc]
+    def setup(self, cfg: object) -> None:
+        """Hands gunicorn's warnings to the process's own log, in place of its handlers."""
+        self._access_log_enabled = False
+        self.error_log.propagate = True
+
+
+class _Worker(ThreadWorker):  # type: ignore[misc]
+    def handle_error(self, req: Any, client: socket.socket, addr: Any, exc: BaseException) -> None:
+        """Gunicorn would answer in HTML, and log the offending line, which may hold a token."""
+        if not isinstance(exc, ParseException):
+            super().handle_error(req, client, addr, exc)
+            return
+        log.info("unreadable request", extra={"fields": {"cause": type(exc).__name__}})
+        status, message = _TOO_LARGE.get(type(exc), _UNREADABLE)
+        body = json.dumps({"error": "invalid_request", "message": message})
+        with suppress(OSError):
+            client.setblocking(False)
+            client.sendall(
+                f"HTTP/1.1 {status.value} {status.phrase}\r\nConnection: close\r\n"
+                f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
+                f"{body}".encode()
+            )

@@ -1,0 +1,171 @@
+"""Settings, read from the environment and checked before anything starts."""
+
+import ipaddress
+import logging
+import re
+import ssl
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from agentcron.core.delivery.addresses import AddressGuard
+from agentcron.core.errors import CannotStart, near_miss
+from agentcron.core.policy import Policy
+from agentcron.entrypoints.keys import parse_keys
+
+log = logging.getLogger(__name__)
+
+_PREFIX = "AGENTCRON_"
+
+
+@dataclass(frozen=True)
+class Settings:
+    store_url: str = field(default="sqlite:///agentcron.db", repr=False)
+    secret_keys: tuple[str, ...] = field(default=(), repr=False)
+    public_url: str | None = None
+    transport: str = "urllib3"
+    ca_bundle: str | None = None
+    trusted_proxies: int = 0
+    allow_networks: tuple[ipaddress.IPv4Network | ipaddress.IPv6Network, ...] = ()
+    registration_token: str | None = field(default=None, repr=False)
+    creates_per_minute: int = Policy.creates_per_minute
+    pending_per_host: int = Policy.pending_per_host
+    sends_per_host: int = Policy.sends_per_host
+    stale_after_sec: int = Policy.stale_after_sec
+    late_threshold_ms: int = Policy.late_threshold_ms
+    allowed_misses: int = Policy.allowed_misses
+
+    def __post_init__(self) -> None:
+        if self.trusted_proxies:
+            self.check_exposure("AGENTCRON_TRUSTED_PROXIES puts it behind a proxy")
+        if self.public_url and not _is_loopback(urlsplit(self.public_url).hostname or ""):
+            self.check_exposure(f"AGENTCRON_PUBLIC_URL is {self.public_url}")
+
+    @classmethod
+    def from_environment(cls, environment: Mapping[str, str]) -> Self:
+        values = {}
+        for name, text in environment.items():
+            if name in VARIABLES and text.strip():
+                attribute, parse = VARIABLES[name]
+                try:
+                    values[attribute] = parse(text.strip())
+                except ValueError as problem:
+                    raise CannotStart(f"{name} {problem}") from None
+            elif name.upper().startswith(_PREFIX) and name not in _KNOWN_NAMES:
+                advice = f"It is ignored.{_near_miss_among_names(name)}"
+                log.warning("unknown setting", extra={"fields": {"name": name, "advice": advice}})
+        return cls(**values)
+
+    def policy(self) -> Policy:
+        return Policy(
+            guard=AddressGuard(self.allow_networks),
+            registration_token=self.registration_token,
+            creates_per_minute=self.creates_per_minute,
+            pending_per_host=self.pending_per_host,
+            sends_per_host=self.sends_per_host,
+            stale_after_sec=self.stale_after_sec,
+            late_threshold_ms=self.late_threshold_ms,
+            allowed_misses=self.allowed_misses,
+        )
+
+    def check_exposure(self, cause: str) -> None:
+        """Given that others can reach the service, refuse to let them reach private networks."""
+        if self.allow_networks and not self.registration_token:
+            raise CannotStart(
+                f"The service is exposed ({cause}), so anyone could use it to reach the networks "
+                "in AGENTCRON_ALLOW_NETWORKS. Set AGENTCRON_REGISTRATION_TOKEN, or unset "
+                "AGENTCRON_ALLOW_NETWORKS."
+            )
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _near_miss_among_names(name: str) -> str:
+    # With the prefix left on, any name would be close to every other.
+    stems = (known.removeprefix(_PREFIX) for known in _KNOWN_NAMES)
+    return near_miss(name[len(_PREFIX) :], stems).replace(" '", f" '{_PREFIX}")
+
+
+# Each parser's ValueError completes a sentence that begins with the variable's name.
+
+
+def _whole_number(minimum: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not re.fullmatch(r"[0-9]{1,9}", text) or int(text) < minimum:
+            raise ValueError(f"must be a whole number from {minimum} to 999999999, not {text!r}.")
+        return int(text)
+
+    return parse
+
+
+def _public_url(text: str) -> str:
+    problem = ValueError(
+        "must be the http:// or https:// address at which clients reach the service, such as "
+        "https://cron.example.com, with no user, query or fragment."
+    )
+    try:
+        parts = urlsplit(text)
+        is_complete = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        raise problem from None
+    if not is_complete or re.search(r"[\s@?#\\]", text):
+        raise problem
+    return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"
+
+
+def _networks(text: str) -> tuple[ipaddress.IPv4Network | ipaddress.IPv6Network, ...]:
+    try:
+        return tuple(ipaddress.ip_network(item) for item in text.replace(",", " ").split())
+    except ValueError as problem:
+        raise ValueError(
+            f"must list networks, such as 127.0.0.0/8,192.168.1.0/24, but {problem}."
+        ) from None
+
+
+def _transport(text: str) -> str:
+    if text.lower() != "urllib3":
+        raise ValueError(f"must be urllib3, not {text!r}.")
+    return text.lower()
+
+
+def _ca_bundle(text: str) -> str:
+    path = Path(text).expanduser()
+    try:
+        ssl.create_default_context(cafile=path)
+    except OSError as problem:
+        cause = "it holds none" if isinstance(problem, ssl.SSLError) else problem.strerror
+        raise ValueError(f"must name a file of PEM certificates. {path}: {cause}.") from None
+    return str(path)
+
+
+def _bearer_token(text: str) -> str:
+    if not re.fullmatch(r"[!-~]+", text):
+        raise ValueError("travels in a header, so it must be ASCII with no spaces.")
+    return text
+
+
+VARIABLES: Mapping[str, tuple[str, Callable[[str], Any]]] = {
+    "AGENTCRON_STORE": ("store_url", str),
+    "AGENTCRON_SECRET_KEY": ("secret_keys", parse_keys),
+    "AGENTCRON_PUBLIC_URL": ("public_url", _public_url),
+    "AGENTCRON_TRANSPORT": ("transport", _transport),
+    "AGENTCRON_CA_BUNDLE": ("ca_bundle", _ca_bundle),
+    "AGENTCRON_TRUSTED_PROXIES": ("trusted_proxies", _whole_number(0)),
+    "AGENTCRON_ALLOW_NETWORKS": ("allow_networks", _networks),
+    "AGENTCRON_REGISTRATION_TOKEN": ("registration_token", _bearer_token),
+    "AGENTCRON_CREATES_PER_MINUTE": ("creates_per_minute", _whole_number(0)),
+    "AGENTCRON_PENDING_PER_HOST": ("pending_per_host", _whole_number(0)),
+    "AGENTCRON_SENDS_PER_HOST": ("sends_per_host", _whole_number(1)),
+    "AGENTCRON_STATUS_STALE_SEC": ("stale_after_sec", _whole_number(1)),
+    "AGENTCRON_STATUS_LATE_MS": ("late_threshold_ms", _whole_number(0)),
+    "AGENTCRON_STATUS_ALLOWED_MISSES": ("allowed_misses", _whole_number(0)),
+}
+# The command line reads the first of these two, and the test suite the second.
+_KNOWN_NAMES = {*VARIABLES, "AGENTCRON_LOG_FORMAT", "AGENTCRON_REFERENCE_DIR"}
