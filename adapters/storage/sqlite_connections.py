@@ -82,7 +82,7 @@ class Connections:
 
     def _new_slot(self) -> "_Slot":
         with _registry_lock:
-            for ended in [thread for thread in self._slots if not thread.is_alive()]:
+            for ended in self._slots.keys() - threading.enumerate():
                 self._slots.pop(ended).close()
             slot = self._slots[threading.current_thread()] = _Slot()
             _all_slots.add(slot)

@@ -1,0 +1,169 @@
+"""What every store must do."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+from typing import ClassVar
+
+import pytest
+from hypothesis import HealthCheck, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from agentcron.contracts.store_model import ODD_TEXTS, StoreMachine
+from agentcron.contracts.store_races import RACERS, Race, in_processes, in_threads
+from agentcron.core.ports.store import Change, Record, Store, Tally
+
+ROUNDS = 25
+LARGE = 10_000
+
+
+class StoreContract(ABC):
+    """Subclass this under a name that pytest collects, and supply `make_store`."""
+
+    shared_between_processes: ClassVar[bool] = True
+    """False for a store of which a forked child gets its own copy."""
+
+    @abstractmethod
+    def make_store(self) -> Store:
+        """An empty store. A test may ask for many, and closes each before it asks for the next."""
+
+    @pytest.fixture
+    def store(self) -> Iterator[Store]:
+        store = self.make_store()
+        yield store
+        store.close()
+
+    @pytest.fixture(params=[in_threads, in_processes])
+    def race(self, request: pytest.FixtureRequest) -> Race:
+        if request.param is in_processes and not self.shared_between_processes:
+            pytest.skip("This store is not shared between processes.")
+        race: Race = request.param
+        return race
+
+    def test_it_agrees_with_the_model(self) -> None:
+        make_store = self.make_store
+
+        class Machine(StoreMachine):
+            def __init__(self) -> None:
+                super().__init__(make_store())
+
+        run_state_machine_as_test(
+            Machine,
+            settings=settings(
+                max_examples=40,
+                stateful_step_count=30,
+                derandomize=True,
+                database=None,
+                deadline=None,
+                suppress_health_check=list(HealthCheck),
+            ),
+        )
+
+    def test_odd_text_is_kept_apart_and_ordered_by_its_bytes(self, store: Store) -> None:
+        texts = sorted(ODD_TEXTS, key=str.encode)
+        records = {(a, b): Record((a, b), a, b, lane=b) for a in texts for b in texts}
+        store.commit([Change(put=[row], add=[Tally(row.key, 1)]) for row in records.values()])
+        assert dict(store.get(list(records))) == records
+        for index, text in enumerate(texts):
+            row = [records[text, sort_key] for sort_key in texts]
+            assert list(store.scan(text, limit=99)) == row
+            assert list(store.scan(text, after=text, limit=99)) == row[index + 1 :]
+            assert list(store.scan(text, before=text, limit=99, reverse=True)) == row[:index][::-1]
+            assert set(store.tallies(text, after=text)) == {r.key for r in row[index + 1 :]}
+            assert set(store.tallies(text, before=text)) == {r.key for r in row[:index]}
+
+    def test_each_change_sees_those_before_it(self, store: Store) -> None:
+        key = ("p", "k")
+        script = [
+            (Change({key: None}, put=[Record(key, "1", "")], add=[Tally(key, 2, 5)]), True),
+            (Change({key: None}, add=[Tally(key, 50)]), False),
+            (Change({key: "1"}, delete=[key], add=[Tally(key, 2, ceiling=3)]), False),
+            (Change({key: "1"}, delete=[key], add=[Tally(key, 1, ceiling=3)]), True),
+            (Change({key: "1"}), False),
+            (Change({key: None}, put=[Record(key, "2", "")], add=[Tally(key, -3, 4)]), True),
+        ]
+        assert list(store.commit([change for change, _ in script])) == [ok for _, ok in script]
+        assert set(store.dump()) == {Record(key, "2", ""), Tally(key, 0, 4)}
+
+    def test_large_values_are_exact(self, store: Store) -> None:
+        record = Record(("p", "k" * 500), "v", "\U0001f600x" * 200_000)
+        tally = Tally(record.key, 2**53 - 1)
+        assert all(store.commit([Change(put=[record], add=[tally])]))
+        assert set(store.dump()) == {record, tally}
+
+    def test_large_batches(self, store: Store) -> None:
+        records = [Record(("p", f"{n:05}"), "v", "", n, str(n % 50), 1) for n in range(LARGE)]
+        keys = [record.key for record in records]
+        inserts = [Change({r.key: None}, [r], add=[Tally(r.key, 1, 1, 1)]) for r in records]
+        assert list(store.commit(inserts)) == [True] * LARGE
+        assert dict(store.get(keys)) == dict(zip(keys, records, strict=True))
+        assert list(store.scan("p", limit=LARGE)) == records
+        assert dict(store.tallies("p")) == dict.fromkeys(keys, 1)
+        assert sum(1 for _ in store.dump()) == 2 * LARGE
+        assert list(store.claim(due_by_ms=LARGE, until_ms=LARGE + 1, limit=LARGE)) == records
+        assert all(store.commit([Change(dict.fromkeys(keys, "v"), delete=keys[1:])]))
+        assert store.sweep(now_ms=1, limit=2 * LARGE) == LARGE + 1
+        assert list(store.dump()) == []
+
+    def test_no_update_is_lost(self, store: Store, race: Race) -> None:
+        key = ("p", "counter")
+        store.commit([Change(put=[Record(key, "0", "")])])
+
+        def count(_: int) -> None:
+            wins = 0
+            while wins < ROUNDS:
+                old = store.get([key])[key].version
+                new = Record(key, str(int(old) + 1), "")
+                wins += store.commit([Change({key: old}, [new], add=[Tally(key, 1)])])[0]
+
+        race(count)
+        assert int(store.get([key])[key].version) == store.tallies("p")[key] == RACERS * ROUNDS
+
+    def test_one_insert_of_a_key_wins(self, store: Store, race: Race) -> None:
+        def insert(racer: int) -> list[Record]:
+            mine = [Record(("p", str(n)), str(racer), "") for n in range(ROUNDS)]
+            return [r for r in mine if store.commit([Change({r.key: None}, [r])])[0]]
+
+        winners = list(chain(*race(insert)))
+        assert len(winners) == ROUNDS
+        assert set(winners) == set(store.dump())
+
+    def test_keys_that_are_only_expected_prevent_write_skew(self, store: Store, race: Race) -> None:
+        def take_a_seat_if_alone(racer: int) -> None:
+            for table in map(str, range(ROUNDS)):
+                others = {(table, str(other)): None for other in range(RACERS) if other != racer}
+                store.commit([Change(others, [Record((table, str(racer)), "v", "")])])
+
+        race(take_a_seat_if_alone)
+        assert Counter(row.key[0] for row in store.dump()) == Counter(map(str, range(ROUNDS)))
+
+    def test_no_race_passes_a_ceiling(self, store: Store, race: Race) -> None:
+        spends = [Change(add=[Tally(("p", str(n)), 1, ceiling=2)]) for n in range(ROUNDS)]
+        wins = race(lambda _: sum(store.commit([spend])[0] for spend in spends))
+        assert sum(wins) == 2 * ROUNDS
+        assert list(store.tallies("p").values()) == [2] * ROUNDS
+
+    def test_concurrent_claims_get_different_records(self, store: Store, race: Race) -> None:
+        due = [Record(("p", str(n)), "v", "", n % 7, str(n % 3)) for n in range(12 * ROUNDS)]
+        store.commit([Change(put=due)])
+
+        def drain(_: int) -> list[Record]:
+            mine: list[Record] = []
+            while len(mine) <= len(due) and (
+                claimed := store.claim(due_by_ms=7, until_ms=8, limit=3)
+            ):
+                mine += claimed
+            return mine
+
+        assert Counter(chain(*race(drain))) == Counter(due)
+
+    def test_a_read_never_sees_half_a_change(self, store: Store, race: Race) -> None:
+        keys = [(str(n), "") for n in range(20)]
+
+        def write_and_read(racer: int) -> None:
+            for n in range(ROUNDS):
+                store.commit([Change(put=[Record(key, f"{racer}.{n}", "") for key in keys])])
+                assert len({record.version for record in store.get(keys).values()}) == 1
+
+        race(write_and_read)
