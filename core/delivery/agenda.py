@@ -1,0 +1,87 @@
+"""The plans that a worker holds: by time until they are due, and then by lane."""
+
+import heapq
+from collections.abc import Callable
+from itertools import count, islice
+
+from agentcron.core.delivery.planner import Plan
+from agentcron.core.delivery.timing import CLAIM_MS, LOOKAHEAD_MS
+from agentcron.core.ports.store import Key, Record
+
+MAX_PLANS = 24_000
+LANE_BACKLOG = 1000
+"""With this many plans due, a lane has enough to go on with."""
+
+Room = Callable[[str, int], int]
+"""How many plans a lane can take, given how many have been taken for other lanes."""
+
+
+class Agenda:
+    def __init__(self) -> None:
+        self._plans: dict[Key, Plan] = {}
+        self._ahead: list[tuple[int, int, Plan]] = []
+        self._due: dict[str, dict[Key, Plan]] = {}
+        self._order = count()
+
+    @property
+    def space(self) -> int:
+        return MAX_PLANS - len(self._plans)
+
+    @property
+    def next_at_ms(self) -> int | None:
+        """The instant of the first plan that is not due yet."""
+        return self._ahead[0][0] if self._ahead else None
+
+    def holds(self, record: Record) -> bool:
+        plan = self._plans.get(record.key)
+        return plan is not None and plan.read.version == record.version
+
+    def add(self, plans: list[Plan]) -> None:
+        for plan in plans:
+            self._forget(plan.read.key)
+            self._plans[plan.read.key] = plan
+            heapq.heappush(self._ahead, (plan.at_ms, next(self._order), plan))
+
+    def can_take(self, now_ms: int, room: Room) -> bool:
+        self._promote(now_ms)
+        return any(room(lane, 0) > 0 for lane in self._due)
+
+    def take(self, now_ms: int, room: Room, limit: int) -> list[Plan]:
+        """Due plans that have room. Lanes take turns, so a backlog delays only its own lane."""
+        self._promote(now_ms)
+        taken: list[Plan] = []
+        for lane in list(self._due):
+            if len(taken) == limit:
+                break
+            if (size := min(room(lane, len(taken)), limit - len(taken))) > 0:
+                queue = self._due[lane] = self._due.pop(lane)
+                for plan in list(islice(queue.values(), size)):
+                    self._forget(plan.read.key)
+                    taken.append(plan)
+        return taken
+
+    def backed_up_lanes(self) -> list[str]:
+        return [lane for lane, queue in self._due.items() if len(queue) >= LANE_BACKLOG]
+
+    def shed(self, now_ms: int) -> None:
+        """When crowded, forget plans whose claims have lapsed, to make space for other lanes."""
+        if self.space < MAX_PLANS // 4:
+            lapsed_before_ms = now_ms - (CLAIM_MS - LOOKAHEAD_MS)
+            for key in [key for key, plan in self._plans.items() if plan.at_ms < lapsed_before_ms]:
+                self._forget(key)
+
+    def clear(self) -> list[Plan]:
+        plans = list(self._plans.values())
+        self._plans, self._ahead, self._due = {}, [], {}
+        return plans
+
+    def _promote(self, now_ms: int) -> None:
+        while self._ahead and self._ahead[0][0] <= now_ms:
+            plan = heapq.heappop(self._ahead)[2]
+            if self._plans.get(plan.read.key) is plan:
+                self._due.setdefault(plan.lane, {})[plan.read.key] = plan
+
+    def _forget(self, key: Key) -> None:
+        plan = self._plans.pop(key, None)
+        if plan and (queue := self._due.get(plan.lane)) and queue.pop(key, None) and not queue:
+            del self._due[plan.lane]

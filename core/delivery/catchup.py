@@ -1,0 +1,62 @@
+"""What becomes of the occurrences that are due: each is dispatched, merged or logged as missed."""
+
+from agentcron.core.delivery.pulse import Pulse
+from agentcron.core.instants import MINUTE_MS, SECOND_MS
+from agentcron.core.jobs import lifecycle
+from agentcron.core.jobs.lifecycle import unrecorded
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.runs import RunKind
+from agentcron.core.stats.heartbeat import overlaps_pause
+from agentcron.core.stats.tallies import OUTSIDE_WINDOW, SKIPPED_BY_POLICY
+from agentcron.core.storage.transaction import Transaction
+
+ORDINARY_LATENESS_MS = MINUTE_MS
+
+
+def dispatch_due(tx: Transaction, job: Job, pulse: Pulse) -> None:
+    first_ms = job.next_dispatch_at_ms
+    if first_ms is None or first_ms > tx.now_ms:
+        return
+    newest_ms = unrecorded(job, until_ms=tx.now_ms).last_ms or first_ms
+    ordinary = tx.now_ms - newest_ms < ORDINARY_LATENESS_MS or newest_ms >= pulse.ticking_since_ms
+    late_until_ms = newest_ms - 1 if ordinary else newest_ms
+
+    policy = job.settings.catchup_policy
+    if policy == "skip":
+        _miss(tx, job, pulse, late_until_ms, SKIPPED_BY_POLICY)
+    else:
+        window_start_ms = tx.now_ms - job.settings.catchup_window_sec * SECOND_MS
+        _miss(tx, job, pulse, min(late_until_ms, window_start_ms - 1), OUTSIDE_WINDOW)
+
+    job.backlogged = False
+    oldest_ms = job.next_run_at_ms
+    if oldest_ms is None or oldest_ms > newest_ms:
+        return
+    if oldest_ms > late_until_ms:
+        _dispatch(tx, job, newest_ms, "scheduled")
+    elif policy == "run_once":
+        _dispatch(tx, job, newest_ms, "catchup", unrecorded(job, until_ms=newest_ms).size)
+    elif job.open_runs:
+        job.backlogged = True
+    else:
+        _dispatch(tx, job, oldest_ms, "catchup", missed_count=1)
+        job.backlogged = job.status == "active" and oldest_ms < newest_ms
+
+
+def _miss(tx: Transaction, job: Job, pulse: Pulse, until_ms: int, cause: str) -> None:
+    first_ms = job.next_run_at_ms or until_ms
+    if run := lifecycle.log_missed(tx, job, unrecorded(job, until_ms=until_ms), cause):
+        run.missed_in_host_pause = overlaps_pause(pulse.pauses, first_ms, tx.now_ms)
+        lifecycle.advance(tx, job, until_ms)
+
+
+def _dispatch(tx: Transaction, job: Job, at_ms: int, kind: RunKind, missed_count: int = 0) -> None:
+    for earlier in job.open_runs:
+        in_backlog = earlier.kind == "catchup" and job.settings.catchup_policy == "run_all"
+        # What the receiver has yet to be offered is still owed, however stale.
+        if earlier.status == "pending" and not in_backlog and not earlier.awaits_our_resend:
+            lifecycle.overtake(tx, job, earlier, "superseded", "next_occurrence_dispatched")
+    # The run just superseded may have been the failure that disables the job.
+    if job.status == "active":
+        lifecycle.open_run(tx, job, at_ms, kind, missed_count)
+        lifecycle.advance(tx, job, at_ms)

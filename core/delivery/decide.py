@@ -1,0 +1,93 @@
+"""Step 2 of the cycle: what a job needs at an instant, as a change and the sends that follow it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from agentcron.core.delivery import attempts, catchup, challenges
+from agentcron.core.delivery.messages import Challenge, Trigger
+from agentcron.core.delivery.pulse import Pulse
+from agentcron.core.jobs import lifecycle
+from agentcron.core.jobs.credentials import signing_secrets
+from agentcron.core.jobs.endpoints import Endpoint
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.runs import Run
+from agentcron.core.ports.transport import Request
+from agentcron.core.storage.transaction import Transaction
+
+
+@dataclass(slots=True)
+class Send:
+    """A message, decrypted and ready to leave once its change is committed."""
+
+    token: str
+    message: Challenge | Trigger
+    lane: str
+    url: str = field(repr=False)
+    auth_headers: dict[str, str] = field(repr=False)
+    timeout_ms: int
+    decided_at_ms: int
+
+    def request(self, now_ms: int) -> Request:
+        headers, body = self.message.stamp(now_ms)
+        return Request(self.token, self.url, self.auth_headers | headers, body, self.timeout_ms)
+
+
+def decide(tx: Transaction, job: Job, pulse: Pulse) -> list[Send]:
+    """Changes `job` to what it will be at `tx.now_ms`, which may still be ahead."""
+    lifecycle.expire_unclaimed(tx, job)
+    for run in job.open_runs:
+        if run.attempts[-1].outcome == "in_flight" and run.wake_at_ms <= tx.now_ms:
+            attempts.declare_lost(tx, job, run)
+    catchup.dispatch_due(tx, job, pulse)
+    return [*_triggers(tx, job), *_challenges(tx, job)]
+
+
+def _triggers(tx: Transaction, job: Job) -> list[Send]:
+    sends = []
+    for run in job.open_runs:
+        if job.endpoint and run.wake_at_ms <= tx.now_ms:
+            token = attempts.start(tx, job, run)
+            sends.append(_send(tx, job, job.endpoint, token, _trigger(tx, job, run)))
+    return sends
+
+
+def _trigger(tx: Transaction, job: Job, run: Run) -> Trigger:
+    optional_fields: dict[str, Any] = {}
+    if run.kind == "catchup":
+        optional_fields |= {"catchup": True, "missed_count": run.missed_count}
+    return Trigger(
+        job_id=job.id,
+        delivery_id=run.delivery_id,
+        attempt=len(run.attempts),
+        scheduled_at_ms=run.scheduled_at_ms,
+        run_number=run.number,
+        optional_fields=optional_fields,
+        payload_json=job.payload_json,
+        secrets=signing_secrets(tx, job.secrets),
+        signature_in_body=job.settings.signature_in_body,
+    )
+
+
+def _challenges(tx: Transaction, job: Job) -> list[Send]:
+    verification = job.verification
+    if not verification or not verification.candidate:
+        return []
+    if not (token := challenges.start_if_due(tx, job, verification)):
+        return []
+    verify_url = tx.deployment.link(f"/v1/jobs/{job.id}/verify")
+    message = Challenge(job.id, tx.cipher.unseal(verification.challenge), verify_url)
+    return [_send(tx, job, verification.candidate, token, message)]
+
+
+def _send(
+    tx: Transaction, job: Job, endpoint: Endpoint, token: str, message: Challenge | Trigger
+) -> Send:
+    return Send(
+        token=token,
+        message=message,
+        lane=endpoint.lane,
+        url=tx.cipher.unseal(endpoint.url),
+        auth_headers=endpoint.auth_headers(tx.cipher),
+        timeout_ms=job.settings.timeout_ms,
+        decided_at_ms=tx.now_ms,
+    )

@@ -1,0 +1,96 @@
+"""Steps 1 and 3 of the cycle: claim what is nearly due, and commit each plan at its instant."""
+
+from collections.abc import Sequence
+
+from agentcron.core.delivery.agenda import Agenda
+from agentcron.core.delivery.planner import Plan, giving_back, make_plans
+from agentcron.core.delivery.pulse import Pulse
+from agentcron.core.delivery.sender import Sender
+from agentcron.core.delivery.timing import CLAIM_MS, LOOKAHEAD_MS, PLAN_FRESH_MS
+from agentcron.core.engine import Engine
+from agentcron.core.ports.store import Record
+
+BATCH_SIZE = 500
+
+
+class Dispatcher:
+    def __init__(self, engine: Engine, pulse: Pulse, sender: Sender) -> None:
+        self._engine = engine
+        self._store = engine.store
+        self._clock = engine.clock
+        self._pulse = pulse
+        self._sender = sender
+        self._unconfirmed: list[Plan] = []
+        """Plans whose commit failed or has an unknown outcome."""
+        self.agenda = Agenda()
+
+    @property
+    def can_dispatch(self) -> bool:
+        return self.agenda.can_take(self._clock.now_ms(), self._sender.room)
+
+    def next_stored_wake_ms(self) -> int | None:
+        upcoming = self._store.upcoming(limit=1, skip_lanes=self.agenda.backed_up_lanes())
+        return upcoming[0].wake_at_ms if upcoming else None
+
+    def claim(self) -> bool:
+        """Returns whether there may be more to claim."""
+        now_ms, limit = self._clock.now_ms(), min(BATCH_SIZE, self.agenda.space)
+        # Looking first keeps an idle worker from taking the write lock ten times a second.
+        wake_at_ms = self.next_stored_wake_ms() if limit > 0 else None
+        if wake_at_ms is None or wake_at_ms > now_ms + LOOKAHEAD_MS:
+            return False
+        records = self._store.claim(
+            due_by_ms=now_ms + LOOKAHEAD_MS,
+            until_ms=now_ms + CLAIM_MS,
+            limit=limit,
+            skip_lanes=self.agenda.backed_up_lanes(),
+        )
+        unplanned = [record for record in records if not self.agenda.holds(record)]
+        self.agenda.add(self._plan(unplanned, claimed=True))
+        return len(records) == limit
+
+    def dispatch(self) -> None:
+        self._confirm()
+        now_ms = self._clock.now_ms()
+        due = self.agenda.take(now_ms, self._sender.room, BATCH_SIZE)
+        stale = [plan.read for plan in due if now_ms - plan.at_ms > PLAN_FRESH_MS]
+        plans = [plan for plan in due if now_ms - plan.at_ms <= PLAN_FRESH_MS]
+        plans += self._plan(stale, claimed=True)
+        # After the clock is set back, what had fallen due is ahead again.
+        now_ms = self._clock.now_ms()
+        self.agenda.add([plan for plan in plans if plan.at_ms > now_ms])
+        self._commit([plan for plan in plans if plan.at_ms <= now_ms])
+        self._confirm()
+
+    def give_back(self) -> None:
+        self._confirm()
+        if plans := self.agenda.clear():
+            self._store.commit([giving_back(plan.read) for plan in plans])
+
+    def _commit(self, plans: list[Plan]) -> None:
+        if not plans:
+            return
+        self._unconfirmed = plans
+        results = self._store.commit([plan.change for plan in plans])
+        self._unconfirmed = []
+        for plan, committed in zip(plans, results, strict=True):
+            if committed:
+                self._sender.send(plan)
+            else:
+                self._unconfirmed.append(plan)
+
+    def _confirm(self) -> None:
+        """Reload and look: send what turns out to be our own write, and decide the rest again."""
+        if not self._unconfirmed:
+            return
+        current = dict(self._store.get([plan.read.key for plan in self._unconfirmed]))
+        plans, self._unconfirmed = self._unconfirmed, []
+        for plan in plans:
+            record = current.get(plan.read.key)
+            if record and record.version == plan.written.version:
+                del current[record.key]
+                self._sender.send(plan)
+        self.agenda.add(self._plan(list(current.values()), claimed=False))
+
+    def _plan(self, records: Sequence[Record], *, claimed: bool) -> list[Plan]:
+        return make_plans(self._engine, self._pulse, records, claimed=claimed)

@@ -1,0 +1,97 @@
+"""The two things that a webhook receives. Each is prepared ahead, and stamped as it leaves."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from agentcron.core import json_text
+from agentcron.core.delivery import signing
+from agentcron.core.instants import SECOND_MS, format_instant
+
+_COMMON_HEADERS = {"Content-Type": "application/json", "User-Agent": "agentcron"}
+
+
+@dataclass(slots=True)
+class Challenge:
+    job_id: str
+    challenge: str = field(repr=False)
+    verify_url: str
+
+    def stamp(self, now_ms: int) -> tuple[dict[str, str], bytes]:
+        headers = {"X-Cronjob-Event": "url_verification", "X-Cronjob-Job-Id": self.job_id}
+        body = {
+            "type": "url_verification",
+            "job_id": self.job_id,
+            "challenge": self.challenge,
+            "verify_url": self.verify_url,
+        }
+        return _COMMON_HEADERS | headers, msgspec.json.encode(body)
+
+
+@dataclass(slots=True)
+class Trigger:
+    job_id: str
+    delivery_id: str
+    attempt: int
+    scheduled_at_ms: int
+    run_number: int
+    optional_fields: dict[str, Any]
+    payload_json: str
+    secrets: list[str] = field(repr=False)
+    """Newest first."""
+    signature_in_body: bool
+
+    def stamp(self, now_ms: int) -> tuple[dict[str, str], bytes]:
+        timestamp = now_ms // SECOND_MS
+        fields = {
+            "type": "trigger",
+            "job_id": self.job_id,
+            "delivery_id": self.delivery_id,
+            "attempt": self.attempt,
+            "scheduled_at": format_instant(self.scheduled_at_ms),
+            "sent_at": format_instant(now_ms),
+            "run_number": self.run_number,
+            **self.optional_fields,
+        }
+        if self.signature_in_body:
+            fields["cronjob_signature"] = self._body_signature(timestamp, fields)
+        # Last, because some receivers cut long bodies.
+        fields["payload"] = msgspec.Raw(self.payload_json)
+        body = msgspec.json.encode(fields)
+        return self._headers(timestamp, body), body
+
+    def _headers(self, timestamp: int, body: bytes) -> dict[str, str]:
+        signed = timestamp, self.delivery_id, body
+        return {
+            **_COMMON_HEADERS,
+            "X-Cronjob-Event": "trigger",
+            "X-Cronjob-Job-Id": self.job_id,
+            "X-Cronjob-Delivery-Id": self.delivery_id,
+            "X-Cronjob-Attempt": str(self.attempt),
+            "X-Cronjob-Scheduled-At": format_instant(self.scheduled_at_ms),
+            "X-Cronjob-Timestamp": str(timestamp),
+            "X-Cronjob-Signature": ", ".join(
+                [f"v1={signing.header_signature(secret, *signed)}" for secret in self.secrets]
+            ),
+            "webhook-id": self.delivery_id,
+            "webhook-timestamp": str(timestamp),
+            "webhook-signature": " ".join(
+                [f"v1,{signing.standard_webhooks_signature(key, *signed)}" for key in self.secrets]
+            ),
+        }
+
+    def _body_signature(self, timestamp: int, fields: dict[str, Any]) -> dict[str, Any]:
+        canonical = json_text.canonical({**fields, "payload": json.loads(self.payload_json)})
+        signatures = [
+            signing.body_signature(secret, timestamp, self.delivery_id, canonical)
+            for secret in self.secrets
+        ]
+        return {
+            "version": "v1",
+            "timestamp": timestamp,
+            "delivery_id": self.delivery_id,
+            "signatures": signatures,
+            "signature": signatures[0],
+        }

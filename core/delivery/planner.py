@@ -1,0 +1,83 @@
+"""Turns records into plans. A record that cannot be decided is put off, and harms no other."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from agentcron.core.delivery.decide import Send, decide
+from agentcron.core.delivery.pulse import Pulse
+from agentcron.core.delivery.timing import LOOKAHEAD_MS
+from agentcron.core.engine import Engine
+from agentcron.core.instants import MINUTE_MS
+from agentcron.core.jobs.repository import JOBS, save_job
+from agentcron.core.ports.store import Change, Record, StoreUnavailable
+from agentcron.core.storage.transaction import Snapshot
+
+POSTPONE_MS = MINUTE_MS
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class Plan:
+    """What to commit at `at_ms`, and to send if that succeeds."""
+
+    read: Record
+    at_ms: int
+    change: Change
+    written: Record
+    sends: list[Send]
+
+    @property
+    def lane(self) -> str:
+        """Empty if it needs no send slot."""
+        return self.sends[0].lane if self.sends else ""
+
+
+def make_plans(
+    engine: Engine, pulse: Pulse, records: Iterable[Record], *, claimed: bool
+) -> list[Plan]:
+    """A claimed record always gets a plan, since the claim displaced its wake time."""
+    now_ms = engine.clock.now_ms()
+    snapshot: Snapshot = {}
+    plans = []
+    for record in records:
+        snapshot[record.key] = record
+        try:
+            plan = _plan(engine, pulse, record, now_ms, snapshot, claimed)
+        except StoreUnavailable:
+            raise
+        except Exception as error:
+            # The type alone: a decoder's message may quote the record.
+            fields = {"key": "/".join(record.key), "error": type(error).__name__}
+            log.error("record postponed", extra={"fields": fields})
+            plan = _rewake(record, now_ms, now_ms + POSTPONE_MS)
+        if plan:
+            plans.append(plan)
+    return plans
+
+
+def giving_back(record: Record) -> Change:
+    """Writes the record as it is, unless someone else has written it since."""
+    return Change(expect={record.key: record.version}, put=[record])
+
+
+def _plan(
+    engine: Engine, pulse: Pulse, record: Record, now_ms: int, snapshot: Snapshot, claimed: bool
+) -> Plan | None:
+    tx = engine.begin(now_ms, snapshot)
+    job = tx.get(JOBS, record.key[1])
+    wake_at_ms = job.wake_at_ms if job else None
+    if job is None or wake_at_ms is None or wake_at_ms > now_ms + LOOKAHEAD_MS:
+        return _rewake(record, now_ms, wake_at_ms) if claimed else None
+    tx.now_ms = max(now_ms, wake_at_ms)
+    sends = decide(tx, job, pulse)
+    save_job(tx, job)
+    change, written = tx.change(), tx.written(record.key)
+    assert change and written
+    return Plan(record._replace(wake_at_ms=wake_at_ms), tx.now_ms, change, written, sends)
+
+
+def _rewake(record: Record, now_ms: int, wake_at_ms: int | None) -> Plan:
+    moved = record._replace(wake_at_ms=wake_at_ms)
+    return Plan(moved, now_ms, giving_back(moved), moved, [])

@@ -1,0 +1,107 @@
+"""Step 5 of the cycle: outcomes are written in batches, and only while their token is open."""
+
+import logging
+from collections.abc import Sequence
+
+from agentcron.core.delivery import attempts, challenges
+from agentcron.core.delivery.messages import Trigger
+from agentcron.core.delivery.pulse import Pulse
+from agentcron.core.delivery.sender import Outcome
+from agentcron.core.engine import Engine
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.repository import JOBS, save_job
+from agentcron.core.jobs.runs import ON_TIME_MS
+from agentcron.core.ports.store import Change, Key, StoreUnavailable
+from agentcron.core.stats.heartbeat import overlaps_pause
+from agentcron.core.storage.transaction import Snapshot, Transaction
+
+log = logging.getLogger(__name__)
+
+
+def record_outcomes(
+    engine: Engine, pulse: Pulse, outcomes: Sequence[Outcome], *, alongside: Sequence[Change]
+) -> list[Outcome]:
+    """Returns those that met a conflict, each with its job reloaded, to be recorded again.
+
+    After an error it is safe to call this again: an outcome that did land is a conflict, and
+    then finds its token closed.
+    """
+    by_job: dict[Key, list[Outcome]] = {}
+    for outcome in outcomes:
+        by_job.setdefault(outcome.job_record.key, []).append(outcome)
+    now_ms = engine.clock.now_ms()
+    changes = {
+        key: change
+        for key, group in by_job.items()
+        if (change := _change_for(engine, pulse, group, now_ms))
+    }
+    results = engine.store.commit([*changes.values(), *alongside])
+    conflicts = [key for key, committed in zip(changes, results, strict=False) if not committed]
+    reloaded = engine.store.get(conflicts) if conflicts else {}
+    for key, group in by_job.items():
+        if key not in reloaded:
+            for outcome in group:
+                _log(outcome)
+    return [
+        outcome._replace(job_record=record)
+        for key, record in reloaded.items()
+        for outcome in by_job[key]
+    ]
+
+
+def _change_for(engine: Engine, pulse: Pulse, group: list[Outcome], now_ms: int) -> Change | None:
+    record = group[-1].job_record
+    # Copies from different commits cannot all be current, so then the job is read afresh.
+    is_one_copy = all(outcome.job_record.version == record.version for outcome in group)
+    snapshot: Snapshot = {record.key: record} if is_one_copy else {}
+    tx = engine.begin(now_ms, snapshot)
+    try:
+        job = tx.get(JOBS, record.key[1])
+        if job and sum(_apply(tx, job, pulse, outcome) for outcome in group):
+            save_job(tx, job)
+    except StoreUnavailable:
+        raise
+    except Exception as error:
+        fields = {"job_id": record.key[1], "error": type(error).__name__}
+        log.error("outcome not recorded", extra={"fields": fields})
+        return None
+    return tx.change()
+
+
+def _apply(tx: Transaction, job: Job, pulse: Pulse, outcome: Outcome) -> bool:
+    """False if the token is closed: a stalled worker cannot overwrite its successor's result."""
+    send, _, sent_at_ms, reply = outcome
+    for run in job.open_runs:
+        attempt = run.attempts[-1]
+        if attempt.token != send.token:
+            continue
+        if reply is None:
+            attempts.withdraw(tx, job, run)
+            return True
+        due_at_ms = attempt.due_at_ms if run.count("retryable") else run.scheduled_at_ms
+        if sent_at_ms - due_at_ms > ON_TIME_MS:
+            attempt.after_host_pause = overlaps_pause(pulse.pauses, due_at_ms, sent_at_ms)
+        attempts.record_reply(tx, job, run, sent_at_ms, reply)
+        return True
+    verification = job.verification
+    if not verification or verification.send_token != send.token:
+        return False
+    if reply is None:
+        challenges.withdraw(tx, verification)
+    else:
+        challenges.record_reply(tx, job, verification, reply)
+    return True
+
+
+def _log(outcome: Outcome) -> None:
+    message, reply = outcome.send.message, outcome.reply
+    if reply is None or not log.isEnabledFor(logging.INFO):
+        return
+    fields: dict[str, str | int] = {"job_id": message.job_id}
+    event = "challenge sent"
+    if isinstance(message, Trigger):
+        event = "trigger sent"
+        fields["delivery_id"], fields["attempt"] = message.delivery_id, message.attempt
+        fields["delay_ms"] = outcome.sent_at_ms - message.scheduled_at_ms
+    fields["result"], fields["duration_ms"] = attempts.result_code(reply), reply.duration_ms
+    log.info(event, extra={"fields": fields})

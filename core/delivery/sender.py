@@ -1,0 +1,127 @@
+"""Step 4 of the cycle: committed messages leave as their lane has slots."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from agentcron.core.delivery.decide import Send
+from agentcron.core.delivery.planner import Plan
+from agentcron.core.delivery.timing import LEAVE_WITHIN_MS
+from agentcron.core.ports.clock import Clock
+from agentcron.core.ports.store import Record
+from agentcron.core.ports.transport import Reply, Transport
+
+MAX_SENDS = 2048
+QUEUE_MS = 250
+"""A lane may have as much committed and waiting as it got through in this long."""
+
+
+class Outcome(NamedTuple):
+    send: Send
+    job_record: Record
+    """As it was committed. Unless someone has changed it, recording needs no read."""
+    sent_at_ms: int = 0
+    reply: Reply | None = None
+    """None if the message never left."""
+
+
+@dataclass(slots=True)
+class _Lane:
+    in_flight: int = 0
+    waiting: deque[Outcome] = field(default_factory=deque)
+    quick_replies_at_ms: deque[int] = field(default_factory=deque)
+
+
+class Sender:
+    def __init__(self, transport: Transport, clock: Clock, slots_per_lane: int) -> None:
+        self._transport = transport
+        self._clock = clock
+        self._slots = slots_per_lane
+        self._lanes: dict[str, _Lane] = {}
+        self._in_flight: dict[str, Outcome] = {}
+        self._last_reply_at_ms = clock.monotonic_ms()
+        self.load = 0
+        """Messages in flight or waiting for a slot."""
+        self.outcomes: list[Outcome] = []
+
+    @property
+    def is_flowing(self) -> bool:
+        """Whether messages are queued for slots that replies keep freeing."""
+        return self.load > len(self._in_flight) and (
+            self._clock.monotonic_ms() - self._last_reply_at_ms < QUEUE_MS
+        )
+
+    def room(self, name: str, promised: int) -> int:
+        """How many more messages could leave on this lane soon."""
+        if not name:
+            return MAX_SENDS
+        lane = self._lanes.get(name) or _Lane()
+        if len(lane.waiting) > self._slots:
+            return 0  # Letting the queue run down makes the next commit a large one.
+        self._age(lane)
+        held = lane.in_flight + len(lane.waiting)
+        # No lane may hold more than stays free, so dead hosts can never take every slot.
+        fair_share = (MAX_SENDS - self.load - promised - held + 1) // 2
+        return min(self._slots + len(lane.quick_replies_at_ms) - held, fair_share)
+
+    def send(self, plan: Plan) -> None:
+        for send in plan.sends:
+            lane = self._lanes.get(send.lane) or self._lanes.setdefault(send.lane, _Lane())
+            lane.waiting.append(Outcome(send, plan.written))
+            self.load += 1
+            self._fill(lane)
+
+    def collect(self, wait_ms: int = 0) -> None:
+        if not self._in_flight:
+            return
+        replies = self._transport.collect(wait_ms)
+        monotonic_ms = self._clock.monotonic_ms()
+        for reply in replies:
+            self._last_reply_at_ms = monotonic_ms
+            send, record, sent_at_ms, _ = self._in_flight.pop(reply.request_id)
+            lane = self._lanes[send.lane]
+            lane.in_flight -= 1
+            if reply.duration_ms < QUEUE_MS:
+                lane.quick_replies_at_ms.append(monotonic_ms)
+            self._finish(Outcome(send, record, sent_at_ms, reply))
+            self._fill(lane)
+
+    def tidy(self) -> None:
+        """Withdraw what is stuck behind a lane that has stalled, and forget idle lanes."""
+        now_ms = self._clock.now_ms()
+        for name, lane in list(self._lanes.items()):
+            while lane.waiting and not _may_leave(lane.waiting[0].send, now_ms):
+                self._finish(lane.waiting.popleft())
+            self._age(lane)
+            if not lane.in_flight and not lane.quick_replies_at_ms:
+                del self._lanes[name]
+
+    def withdraw_waiting(self) -> None:
+        for lane in self._lanes.values():
+            while lane.waiting:
+                self._finish(lane.waiting.popleft())
+
+    def _fill(self, lane: _Lane) -> None:
+        while lane.waiting and lane.in_flight < self._slots:
+            unsent = lane.waiting.popleft()
+            send, now_ms = unsent.send, self._clock.now_ms()
+            if _may_leave(send, now_ms):
+                lane.in_flight += 1
+                self._in_flight[send.token] = Outcome(send, unsent.job_record, now_ms)
+                self._transport.submit(send.request(now_ms))
+            else:
+                self._finish(unsent)
+
+    def _finish(self, outcome: Outcome) -> None:
+        self.load -= 1
+        self.outcomes.append(outcome)
+
+    def _age(self, lane: _Lane) -> None:
+        oldest_ms = self._clock.monotonic_ms() - QUEUE_MS
+        while lane.quick_replies_at_ms and lane.quick_replies_at_ms[0] < oldest_ms:
+            lane.quick_replies_at_ms.popleft()
+
+
+def _may_leave(send: Send, now_ms: int) -> bool:
+    """Not early after the clock was set back, and not so late that it could be taken for lost."""
+    return send.decided_at_ms <= now_ms <= send.decided_at_ms + LEAVE_WITHIN_MS

@@ -1,0 +1,193 @@
+"""The worker's cycle: claim, decide, commit, send, record. Any number run it, with no leader.
+
+This file only chooses what to do next. Sending goes first, since it is what makes a trigger
+late; recording and chores fill the gaps, and have deadlines of their own.
+"""
+
+import logging
+
+from agentcron.core.delivery.dispatcher import BATCH_SIZE, Dispatcher
+from agentcron.core.delivery.messages import Trigger
+from agentcron.core.delivery.pulse import Pulse, warn_of_setback
+from agentcron.core.delivery.recorder import record_outcomes
+from agentcron.core.delivery.sender import Outcome, Sender
+from agentcron.core.delivery.timing import POLL_MS, RECORD_WITHIN_MS
+from agentcron.core.engine import Engine
+from agentcron.core.instants import SECOND_MS
+from agentcron.core.ports.store import Change, StoreUnavailable
+from agentcron.core.ports.transport import Transport
+from agentcron.core.stats.heartbeat import LastSend, beat, last_heartbeat
+
+CHORES_EVERY_MS = SECOND_MS
+QUIET_BEFORE_INSTANT_MS = 20
+"""Nothing that can wait is started this close to a plan's instant."""
+STORE_RETRY_MS = 500
+FINAL_RECORD_MS = 5 * SECOND_MS
+SWEEP_SIZE = 1000
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(self, engine: Engine, transport: Transport) -> None:
+        self._engine = engine
+        self._clock = engine.clock
+        self._pulse = Pulse(engine.clock)
+        self._sender = Sender(transport, engine.clock, engine.policy.sends_per_host)
+        self._dispatcher = Dispatcher(engine, self._pulse, self._sender)
+        self._has_beaten = False
+        self._more_to_claim = self._more_to_sweep = False
+        # Monotonic times.
+        self._poll_at_ms = self._chores_at_ms = engine.clock.monotonic_ms()
+        self._record_by_ms: int | None = None
+        self._retry_store_at_ms: int | None = None
+
+    def step(self) -> None:
+        """One turn. It does a bounded amount of work, and outlives a store that fails."""
+        self._pulse.tick()
+        self._sender.collect()
+        if self._retry_store_at_ms is not None and not self._is_time(self._retry_store_at_ms):
+            self._pulse.store_failed()
+            return
+        try:
+            self._turn()
+        except StoreUnavailable as error:
+            if self._retry_store_at_ms is None:
+                log.error("store unavailable", extra={"fields": {"error": str(error)}})
+            self._pulse.store_failed()
+            self._retry_store_at_ms = self._clock.monotonic_ms() + STORE_RETRY_MS
+            self._chores_at_ms = self._retry_store_at_ms
+        else:
+            if self._retry_store_at_ms is not None:
+                log.info("store available again")
+            self._retry_store_at_ms = None
+
+    def rest(self) -> None:
+        """Wait for the next instant, reply or poll, whichever comes first."""
+        if self._retry_store_at_ms is not None:
+            self._wait(POLL_MS)
+        elif not self._has_work():
+            until_poll_ms = self._poll_at_ms - self._clock.monotonic_ms()
+            self._wait(min(self._until_next_plan_ms(), max(1, until_poll_ms)))
+
+    def run_until(self, end_ms: int) -> None:
+        """Do all that falls due up to `end_ms`, going straight from each instant to the next.
+
+        It does not poll in between, so with a manual clock a year takes seconds.
+        """
+        while True:
+            self._more_to_claim = True
+            self.step()
+            if self._retry_store_at_ms is not None:
+                raise StoreUnavailable("the worker could not use the store")
+            if self._has_work() or self._sender.load:
+                self.rest()
+                continue
+            now_ms = self._clock.now_ms()
+            wakes_ms = [self._dispatcher.agenda.next_at_ms, self._dispatcher.next_stored_wake_ms()]
+            next_ms = min((at_ms for at_ms in wakes_ms if at_ms is not None), default=end_ms + 1)
+            if now_ms >= end_ms and next_ms > end_ms:
+                return
+            self._wait(min(next_ms, end_ms) - now_ms)
+
+    def finish(self) -> None:
+        """Give claims back, then see the attempts in flight through and record them."""
+        try:
+            self._dispatcher.give_back()
+        except StoreUnavailable:
+            log.warning("claims left to lapse")
+        self._sender.withdraw_waiting()
+        give_up_at_ms = self._clock.monotonic_ms() + FINAL_RECORD_MS
+        while self._sender.load or (self._sender.outcomes and not self._is_time(give_up_at_ms)):
+            if self._sender.load:
+                self._sender.collect(POLL_MS)
+                give_up_at_ms = self._clock.monotonic_ms() + FINAL_RECORD_MS
+            try:
+                self._record()
+            except StoreUnavailable:
+                self._clock.wait(POLL_MS)
+        if self._sender.outcomes:
+            log.error("outcomes lost", extra={"fields": {"count": len(self._sender.outcomes)}})
+
+    def _turn(self) -> None:
+        if self._sender.outcomes and self._record_by_ms is None:
+            self._record_by_ms = self._clock.monotonic_ms() + RECORD_WITHIN_MS
+        if self._record_by_ms is not None and self._is_time(self._record_by_ms):
+            # Ahead of any dispatch, or we might declare our own answered attempts lost.
+            self._record()
+            if self._sender.outcomes:
+                return
+        self._dispatcher.dispatch()
+        if 0 < self._until_next_plan_ms() < QUIET_BEFORE_INSTANT_MS and not self._is_time(
+            self._poll_at_ms + POLL_MS
+        ):
+            return
+        if self._more_to_claim or self._is_time(self._poll_at_ms):
+            self._poll_at_ms = self._clock.monotonic_ms() + POLL_MS
+            self._more_to_claim = self._dispatcher.claim()
+            self._dispatcher.dispatch()
+        if not self._sender.is_flowing:
+            self._record()
+        if self._is_time(self._chores_at_ms):
+            self._do_chores()
+        if self._more_to_sweep and not self._sender.is_flowing:
+            swept = self._engine.store.sweep(now_ms=self._clock.now_ms(), limit=SWEEP_SIZE)
+            self._more_to_sweep = swept == SWEEP_SIZE
+
+    def _record(self) -> None:
+        outcomes = self._sender.outcomes
+        if batch := outcomes[:BATCH_SIZE]:
+            again = record_outcomes(self._engine, self._pulse, batch, alongside=self._beat(batch))
+            outcomes[:BATCH_SIZE] = again
+        if not outcomes:
+            self._record_by_ms = None
+
+    def _do_chores(self) -> None:
+        self._sender.tidy()
+        self._dispatcher.agenda.shed(self._clock.now_ms())
+        self._engine.store.commit(self._beat([]))
+        self._more_to_sweep = True
+        self._chores_at_ms = self._clock.monotonic_ms() + CHORES_EVERY_MS
+
+    def _beat(self, outcomes: list[Outcome]) -> list[Change]:
+        """A conflict needs no retry: it means that another worker has just beaten."""
+        tx = self._engine.begin(self._clock.now_ms())
+        if not self._has_beaten and (previous := last_heartbeat(tx)):
+            warn_of_setback(previous.at_ms - tx.now_ms)
+        self._has_beaten = True
+        beat(tx, self._pulse.pauses, _last_first_send(outcomes))
+        return [change] if (change := tx.change()) else []
+
+    def _has_work(self) -> bool:
+        if self._dispatcher.can_dispatch:
+            return True
+        if self._until_next_plan_ms() < QUIET_BEFORE_INSTANT_MS:
+            return False
+        can_wait = bool(self._sender.outcomes) or self._more_to_sweep
+        return self._more_to_claim or (can_wait and not self._sender.is_flowing)
+
+    def _until_next_plan_ms(self) -> int:
+        at_ms = self._dispatcher.agenda.next_at_ms
+        return POLL_MS if at_ms is None else at_ms - self._clock.now_ms()
+
+    def _is_time(self, monotonic_ms: int) -> bool:
+        return self._clock.monotonic_ms() >= monotonic_ms
+
+    def _wait(self, duration_ms: int) -> None:
+        duration_ms = max(0, duration_ms)
+        self._pulse.expect_rest(duration_ms)
+        if self._sender.load:
+            self._sender.collect(duration_ms)
+        else:
+            self._clock.wait(duration_ms)
+
+
+def _last_first_send(outcomes: list[Outcome]) -> LastSend | None:
+    sends = [
+        (outcome.sent_at_ms, outcome.sent_at_ms - message.scheduled_at_ms)
+        for outcome in outcomes
+        if outcome.reply
+        and isinstance(message := outcome.send.message, Trigger)
+        and message.attempt == 1
+    ]
+    return LastSend(at_ms=max(sends)[0], delay_ms=max(sends)[1]) if sends else None

@@ -1,0 +1,47 @@
+"""Ids and tokens. Randomness is passed in, so that a simulation can replay from a seed."""
+
+import base64
+import hashlib
+import hmac
+import re
+from random import Random
+
+from ulid import base32
+
+_ULID = "[0-9A-HJKMNP-TV-Z]{26}"
+
+
+def new_id(kind: str, instant_ms: int, random: Random) -> str:
+    """`kind_<ULID>`. Ids of one kind sort by `instant_ms`."""
+    return id_floor(kind, instant_ms) + base32.encode_randomness(random.randbytes(10))
+
+
+def id_floor(kind: str, instant_ms: int) -> str:
+    """Sorts after every id from before `instant_ms`, and before all others."""
+    return f"{kind}_{base32.encode_timestamp(max(0, instant_ms).to_bytes(6))}"
+
+
+def id_pattern(kind: str) -> str:
+    return f"^{kind}_{_ULID}$"
+
+
+def is_id(kind: str, text: str) -> bool:
+    return re.fullmatch(id_pattern(kind), text) is not None
+
+
+def new_nonce(random: Random) -> str:
+    """Tells one write or one attempt from another. It is no secret."""
+    return random.randbytes(8).hex()
+
+
+def new_token(kind: str, random: Random) -> str:
+    return f"{kind}_{base64.b32encode(random.randbytes(30)).decode().lower()}"
+
+
+def digest(token: str) -> str:
+    """How a token is stored. Tokens are too random to need a salt or a slow hash."""
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+def is_token(presented: str, stored_digest: str | None) -> bool:
+    return hmac.compare_digest(digest(presented), stored_digest or "")

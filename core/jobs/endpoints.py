@@ -1,0 +1,69 @@
+"""Where triggers go."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+
+from agentcron.core.errors import invalid
+from agentcron.core.ports.cipher import Cipher, Sealed
+from agentcron.core.storage.table import Part
+from agentcron.core.storage.transaction import Transaction
+
+_AUTH_HEADER = re.compile(r"authorization|x-(?!cronjob-)[a-z0-9_-]+", re.IGNORECASE | re.ASCII)
+
+
+@dataclass(frozen=True)
+class OutgoingAuth:
+    """A header that the receiver requires."""
+
+    header: str
+    value: str = field(repr=False)
+
+
+class Endpoint(Part):
+    url: Sealed
+    host: str
+    origin: str
+    lane: str
+    auth_header: str | None = None
+    auth_value: Sealed | None = None
+
+    def auth_headers(self, cipher: Cipher) -> dict[str, str]:
+        if self.auth_header is None or self.auth_value is None:
+            return {}
+        return {self.auth_header: cipher.unseal(self.auth_value)}
+
+
+def new_endpoint(tx: Transaction, url: str, auth: OutgoingAuth | None) -> Endpoint:
+    target = tx.policy.guard.check_url(url)
+    endpoint = Endpoint(
+        url=tx.cipher.seal(url.strip()),
+        host=target.host,
+        origin=target.origin,
+        lane=tx.deployment.fingerprint(f"{target.host}:{target.port}")[:12],
+    )
+    if auth:
+        endpoint.auth_header = _checked_header(auth.header)
+        endpoint.auth_value = tx.cipher.seal(_checked_value(auth.value))
+    return endpoint
+
+
+def _checked_header(header: str) -> str:
+    header = header.strip()
+    if not _AUTH_HEADER.fullmatch(header):
+        raise invalid(
+            "outgoing_auth.header",
+            "outgoing_auth.header must be Authorization or a name such as X-Api-Key: X- and then "
+            "letters, digits and hyphens. X-Cronjob-… is reserved.",
+        )
+    return "Authorization" if header.lower() == "authorization" else header
+
+
+def _checked_value(value: str) -> str:
+    if not value.strip() or any(unicodedata.category(char) == "Cc" for char in value):
+        raise invalid(
+            "outgoing_auth.value",
+            "outgoing_auth.value must not be blank, or hold a line break or other control "
+            "character. Check for a newline at its end.",
+        )
+    return value.strip(" ")

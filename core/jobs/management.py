@@ -1,0 +1,81 @@
+"""What a job's owner can do to it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from agentcron.core.errors import Refusal, invalid, invalid_state
+from agentcron.core.jobs import credentials, lifecycle
+from agentcron.core.jobs.credentials import Issued
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.repository import find_job, save_job
+from agentcron.core.jobs.settings import check_signable
+from agentcron.core.schedules.schedule import Once
+from agentcron.core.storage.transaction import Transaction
+
+
+def managed_job(tx: Transaction, job_id: str, management_token: str | None) -> Job:
+    """Refuses in the same words whether or not the job exists."""
+    job = find_job(tx, job_id)
+    if not job or not credentials.admits(job.tokens, management_token or "", tx.now_ms):
+        raise Refusal(
+            "unauthorized",
+            "Send 'Authorization: Bearer <management_token>', with this job's current act_mt_… "
+            "token. A deleted job has none.",
+        )
+    return job
+
+
+def change_settings(tx: Transaction, job: Job, changes: Mapping[str, Any]) -> None:
+    if "max_runs" in changes:
+        _check_max_runs(job, changes["max_runs"])
+    job.settings = replace(job.settings, **changes)
+    check_signable(job.settings, job.payload_json)
+    if "max_runs" in changes and job.status == "completed":
+        lifecycle.activate(tx, job)
+    save_edit(tx, job)
+
+
+def pause(tx: Transaction, job: Job, reason: str = "paused_by_owner") -> None:
+    lifecycle.pause(tx, job, reason)
+    save_job(tx, job)
+
+
+def resume(tx: Transaction, job: Job) -> None:
+    lifecycle.resume(tx, job)
+    save_job(tx, job)
+
+
+def delete(tx: Transaction, job: Job, reason: str = "deleted_by_owner") -> None:
+    lifecycle.delete(tx, job, reason)
+    save_job(tx, job)
+
+
+def rotate_secret(tx: Transaction, job: Job, grace_sec: int) -> Issued:
+    issued = credentials.issue_secret(tx, job.secrets, grace_sec)
+    save_edit(tx, job)
+    return issued
+
+
+def rotate_token(tx: Transaction, job: Job, grace_sec: int) -> Issued:
+    issued = credentials.issue_token(tx, job.tokens, grace_sec)
+    save_edit(tx, job)
+    return issued
+
+
+def save_edit(tx: Transaction, job: Job) -> None:
+    job.updated_at_ms = tx.now_ms
+    save_job(tx, job)
+
+
+def _check_max_runs(job: Job, max_runs: int | None) -> None:
+    if isinstance(job.schedule, Once):
+        raise invalid_state("A one-time job runs once, so its max_runs cannot be changed.")
+    if job.status == "completed" and job.status_reason != lifecycle.MAX_RUNS_REACHED:
+        raise invalid_state(f"The job completed with {job.status_reason}. Create a new one.")
+    if max_runs is not None and max_runs <= job.run_count:
+        raise invalid(
+            "max_runs",
+            f"max_runs must be above run_count, which is {job.run_count}, or null for no limit.",
+        )

@@ -1,0 +1,83 @@
+"""The job: a webhook, a schedule and the runs still open, stored and changed as one."""
+
+from typing import Literal
+
+import msgspec
+
+from agentcron.core.instants import DAY_MS
+from agentcron.core.jobs.credentials import Credential
+from agentcron.core.jobs.endpoints import Endpoint
+from agentcron.core.jobs.runs import RETENTION_MS, Run
+from agentcron.core.jobs.settings import DeliverySettings
+from agentcron.core.jobs.verification import Verification
+from agentcron.core.schedules.schedule import Schedule
+from agentcron.core.storage.table import Stored
+
+UNVERIFIED_RETENTION_MS = DAY_MS
+
+JobStatus = Literal["pending_verification", "active", "paused", "completed", "disabled", "deleted"]
+
+
+class Job(Stored, kw_only=True):
+    id: str
+    name: str | None = None
+    status: JobStatus
+    status_reason: str | None = None
+    created_at_ms: int
+    updated_at_ms: int
+
+    schedule: Schedule
+    settings: DeliverySettings
+    payload_json: str = "{}"
+
+    endpoint: Endpoint | None = None
+    """Set only by verification."""
+    verification: Verification | None = None
+    setup_token_digest: str | None = None
+    exempt_from_limits: bool = False
+    claim_by_ms: int | None = None
+    """Set between verification and the issue of credentials."""
+    secrets: list[Credential] = msgspec.field(default_factory=list)
+    tokens: list[Credential] = msgspec.field(default_factory=list)
+
+    next_run_at_ms: int | None = None
+    """The earliest occurrence not yet recorded. None unless the schedule is running."""
+    last_occurrence_ms: int = 0
+    """The latest one recorded. No clock change can bring it, or one before it, back."""
+    backlogged: bool = False
+    """Late occurrences are going out one at a time."""
+    run_count: int = 0
+    runs: list[Run] = msgspec.field(default_factory=list)
+    """The open ones. Saving the job moves those that have ended to the run log."""
+    consecutive_failures: int = 0
+    failing_since_ms: int | None = None
+
+    @property
+    def shown_endpoint(self) -> Endpoint | None:
+        """The verified endpoint or, until there is one, the candidate."""
+        return self.endpoint or (self.verification.candidate if self.verification else None)
+
+    @property
+    def open_runs(self) -> list[Run]:
+        return [run for run in self.runs if run.status == "pending"]
+
+    @property
+    def next_dispatch_at_ms(self) -> int | None:
+        return None if self.backlogged and self.open_runs else self.next_run_at_ms
+
+    @property
+    def wake_at_ms(self) -> int | None:
+        """The earliest thing that the worker owes this job."""
+        obligations = [
+            self.next_dispatch_at_ms,
+            self.claim_by_ms,
+            self.verification.send_at_ms if self.verification else None,
+            *(run.wake_at_ms for run in self.open_runs),
+        ]
+        return min((at_ms for at_ms in obligations if at_ms is not None), default=None)
+
+    @property
+    def expires_at_ms(self) -> int | None:
+        if self.status == "pending_verification" and self.verification:
+            return self.verification.expires_at_ms + UNVERIFIED_RETENTION_MS
+        return self.updated_at_ms + RETENTION_MS if self.status == "deleted" else None

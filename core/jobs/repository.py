@@ -1,0 +1,32 @@
+"""Where jobs and their ended runs are kept."""
+
+from agentcron.core.identifiers import is_id
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.runs import RETENTION_MS, Run
+from agentcron.core.stats.tallies import count_run
+from agentcron.core.storage.table import Table
+from agentcron.core.storage.transaction import Transaction
+
+
+def _wake(job: Job) -> tuple[int | None, str]:
+    endpoint = job.shown_endpoint
+    return job.wake_at_ms, endpoint.lane if endpoint else ""
+
+
+JOBS = Table("jobs", Job, wake=_wake, expiry=lambda job: job.expires_at_ms)
+RUNS = Table("runs", Run, expiry=lambda run: (run.final_at_ms or 0) + RETENTION_MS)
+
+
+def find_job(tx: Transaction, job_id: str) -> Job | None:
+    """`job_id` may be anything that a caller sent."""
+    return tx.get(JOBS, job_id) if is_id("job", job_id) else None
+
+
+def save_job(tx: Transaction, job: Job) -> None:
+    """Open runs stay inside the job, so a dispatch is a single write."""
+    for run in job.runs:
+        count_run(tx, job.id, run)
+        if run.status != "pending":
+            tx.put(RUNS, run.id, run, scope=job.id)
+    job.runs = job.open_runs
+    tx.put(JOBS, job.id, job)

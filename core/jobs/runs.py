@@ -1,0 +1,105 @@
+"""A run is one occurrence of a job, and an attempt is one try at delivering it."""
+
+from typing import Literal
+
+import msgspec
+
+from agentcron.core.instants import DAY_MS
+from agentcron.core.storage.table import Part, Stored
+
+RETENTION_MS = 30 * DAY_MS
+ON_TIME_MS = 1000
+
+RunKind = Literal["scheduled", "catchup"]
+RunStatus = Literal["pending", "succeeded", "failed", "missed", "superseded", "cancelled"]
+AttemptOutcome = Literal[
+    "scheduled", "in_flight", "succeeded", "retryable", "failed", "lost", "cancelled"
+]
+
+
+class Attempt(Part):
+    due_at_ms: int
+    outcome: AttemptOutcome = "scheduled"
+    token: str | None = None
+    """Only the holder may record the outcome."""
+    overdue_at_ms: int | None = None
+    """When it counts as lost, if nothing has been recorded."""
+    sent_at_ms: int | None = None
+    duration_ms: int | None = None
+    status_code: int | None = None
+    error: str | None = None
+    response_excerpt: str | None = None
+    after_host_pause: bool = False
+
+    @property
+    def delay_ms(self) -> int | None:
+        return None if self.sent_at_ms is None else self.sent_at_ms - self.due_at_ms
+
+
+class Sample(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """All that statistics need to know about a run."""
+
+    status: RunStatus
+    delay_ms: int | None
+    after_host_pause: bool
+    missed_by_scheduler: int
+
+
+class Run(Stored):
+    id: str
+    """Its ULID holds `scheduled_at_ms`, so ids sort by it."""
+    number: int
+    scheduled_at_ms: int
+    kind: RunKind = "scheduled"
+    status: RunStatus = "pending"
+    missed_count: int = 0
+    attempts: list[Attempt] = msgspec.field(default_factory=list)
+    """While the run is pending, the last one is scheduled or in flight."""
+    overtaken: tuple[Literal["superseded", "cancelled"], str] | None = None
+    """How and why it ends, if the attempt in flight turns out to need a retry."""
+    final_at_ms: int | None = None
+    final_reason: str | None = None
+    missed_in_host_pause: bool = False
+    counted: Sample | None = None
+    """What the tallies hold for this run, so that the next save adds only the difference."""
+
+    @property
+    def delivery_id(self) -> str:
+        return "dlv" + self.id.removeprefix("run")
+
+    @property
+    def attempts_made(self) -> int:
+        return sum(attempt.sent_at_ms is not None for attempt in self.attempts)
+
+    @property
+    def first_sent(self) -> Attempt | None:
+        """A lost attempt may never have left, so it cannot make a run look punctual."""
+        for attempt in self.attempts:
+            if attempt.sent_at_ms is not None and attempt.outcome != "lost":
+                return attempt
+        return None
+
+    @property
+    def first_delay_ms(self) -> int | None:
+        first = self.first_sent
+        return first.sent_at_ms - self.scheduled_at_ms if first and first.sent_at_ms else None
+
+    @property
+    def after_host_pause(self) -> bool:
+        first = self.first_sent
+        return first.after_host_pause if first else self.missed_in_host_pause
+
+    @property
+    def wake_at_ms(self) -> int:
+        attempt = self.attempts[-1]
+        return attempt.overdue_at_ms or attempt.due_at_ms
+
+    @property
+    def awaits_our_resend(self) -> bool:
+        """It is waiting because of us, and not because the receiver failed."""
+        return self.attempts[-1].outcome == "scheduled" and (
+            len(self.attempts) == 1 or self.attempts[-2].outcome == "lost"
+        )
+
+    def count(self, outcome: AttemptOutcome) -> int:
+        return sum(attempt.outcome == outcome for attempt in self.attempts)

@@ -1,0 +1,58 @@
+"""What a caller chooses about a job, with each default and range."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import msgspec
+
+from agentcron.core import json_text
+from agentcron.core.errors import Refusal, invalid
+
+MAX_PAYLOAD_BYTES = 8192
+
+CatchupPolicy = Literal["skip", "run_once", "run_all"]
+
+RANGES = {
+    "max_runs": range(1, 1_000_000 + 1),
+    "catchup_window_sec": range(604_800 + 1),
+    "retry_max_attempts": range(1, 10 + 1),
+    "retry_base_sec": range(1, 3600 + 1),
+    "retry_max_backoff_sec": range(1, 86_400 + 1),
+    "timeout_ms": range(1000, 30_000 + 1),
+}
+
+
+class DeliverySettings(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+    """Stored in full, so that a job keeps its settings if a default changes."""
+
+    max_runs: int | None = None
+    catchup_policy: CatchupPolicy = "run_once"
+    catchup_window_sec: int = 3600
+    retry_max_attempts: int = 5
+    retry_base_sec: int = 30
+    retry_max_backoff_sec: int = 3600
+    timeout_ms: int = 10_000
+    signature_in_body: bool = False
+
+
+def encode_payload(payload: Mapping[str, Any]) -> str:
+    payload_json = json_text.compact(payload)
+    if (size_bytes := len(payload_json.encode())) > MAX_PAYLOAD_BYTES:
+        raise Refusal(
+            "invalid_request",
+            f"payload is {size_bytes} bytes as compact UTF-8 JSON, and the limit is "
+            f"{MAX_PAYLOAD_BYTES}. Send a reference to the data in its place.",
+            field="payload",
+            limit=MAX_PAYLOAD_BYTES,
+        )
+    return payload_json
+
+
+def check_signable(settings: DeliverySettings, payload_json: str) -> None:
+    if settings.signature_in_body and not json_text.has_canonical_form(json.loads(payload_json)):
+        raise invalid(
+            "signature_in_body",
+            "signature_in_body cannot cover this payload: it holds an integer beyond 2^53-1, "
+            "which JSON parsers round. Put that number in a string.",
+        )

@@ -1,0 +1,17 @@
+"""What an operator may tune."""
+
+from dataclasses import dataclass, field
+
+from agentcron.core.delivery.addresses import AddressGuard
+
+
+@dataclass(frozen=True)
+class Policy:
+    guard: AddressGuard = field(default_factory=AddressGuard)
+    registration_token: str | None = field(default=None, repr=False)
+    creates_per_minute: int = 60
+    pending_per_host: int = 50
+    sends_per_host: int = 32
+    stale_after_sec: int = 30
+    late_threshold_ms: int = 30_000
+    allowed_misses: int = 0

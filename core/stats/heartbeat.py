@@ -1,0 +1,63 @@
+"""The one record that every worker writes, about once a second, to show that its loop turns."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from agentcron.core.instants import DAY_MS, HOUR_MS
+from agentcron.core.storage.table import Part, Stored, Table
+from agentcron.core.storage.transaction import Transaction
+
+MAX_PAUSES = 500
+
+
+class HostPause(Part):
+    started_at_ms: int
+    ended_at_ms: int
+
+
+class LastSend(Part):
+    at_ms: int
+    delay_ms: int
+
+
+class Heartbeat(Stored):
+    at_ms: int
+    gaps: list[tuple[int, int]] = msgspec.field(default_factory=list)
+    """When a gap between beats ended, and its length; each is longer than all that follow it."""
+    pauses: list[HostPause] = msgspec.field(default_factory=list)
+    """Those of the last day, and the latest whatever its age."""
+    last_send: LastSend | None = None
+
+    def longest_gap_ms(self, since_ms: int) -> int | None:
+        return max((gap_ms for at_ms, gap_ms in self.gaps if at_ms >= since_ms), default=None)
+
+    def pauses_since(self, since_ms: int) -> list[HostPause]:
+        return [pause for pause in self.pauses if pause.ended_at_ms >= since_ms]
+
+
+HEARTBEATS = Table("heartbeat", Heartbeat)
+_NAME = "workers"
+
+
+def last_heartbeat(tx: Transaction) -> Heartbeat | None:
+    return tx.get(HEARTBEATS, _NAME)
+
+
+def beat(tx: Transaction, pauses: Sequence[HostPause], last_send: LastSend | None) -> None:
+    heartbeat = last_heartbeat(tx) or Heartbeat(at_ms=tx.now_ms)
+    gap_ms = max(0, tx.now_ms - heartbeat.at_ms)
+    longer = [gap for gap in heartbeat.gaps if gap[0] >= tx.now_ms - HOUR_MS and gap[1] > gap_ms]
+    heartbeat.at_ms, heartbeat.gaps = tx.now_ms, [*longer, (tx.now_ms, gap_ms)]
+    for pause in pauses:
+        # Workers on one host all see the same pause.
+        if not overlaps_pause(heartbeat.pauses, pause.started_at_ms, pause.ended_at_ms):
+            heartbeat.pauses.append(pause)
+    recent = heartbeat.pauses_since(tx.now_ms - DAY_MS)
+    heartbeat.pauses = recent[-MAX_PAUSES:] or heartbeat.pauses[-1:]
+    heartbeat.last_send = last_send or heartbeat.last_send
+    tx.put(HEARTBEATS, _NAME, heartbeat)
+
+
+def overlaps_pause(pauses: Sequence[HostPause], from_ms: int, until_ms: int) -> bool:
+    return any(pause.started_at_ms < until_ms and from_ms < pause.ended_at_ms for pause in pauses)

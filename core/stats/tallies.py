@@ -1,0 +1,123 @@
+"""Runs are counted as they are saved, so reading statistics costs little however long the log.
+
+A tally counts the runs of one period that have the same sample. A job's tallies keep exact
+delays. The service's round them up to a histogram's bins, by the minute and by the hour.
+"""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import cast
+
+from msgspec.structs import replace
+
+from agentcron.core.instants import DAY_MS, HOUR_MS, MINUTE_MS
+from agentcron.core.jobs.runs import RETENTION_MS, Run, RunStatus, Sample
+from agentcron.core.ports.store import Tally
+from agentcron.core.storage.transaction import Transaction
+
+JOB_PERIOD_MS = 6 * HOUR_MS
+
+OUTSIDE_WINDOW = "outside_catchup_window"
+SKIPPED_BY_POLICY = "catchup_skipped"
+_SCHEDULER_WAS_LATE = (OUTSIDE_WINDOW, SKIPPED_BY_POLICY)
+
+_SERVICE_PARTITIONS = {MINUTE_MS: "service-minutes", HOUR_MS: "service-hours"}
+_DECADE = (10, 11, 12, 13, 14, 16, 18, 20, 22, 25, 28, 30, 35, 40, 45, 50, 60, 70, 80, 90)
+_BINS_MS = [*range(10), *(step * 10**power for power in range(14) for step in _DECADE)]
+
+
+def sample_of(run: Run) -> Sample:
+    missed = run.missed_count if run.final_reason in _SCHEDULER_WAS_LATE else 0
+    return Sample(run.status, run.first_delay_ms, run.after_host_pause, missed)
+
+
+def count_run(tx: Transaction, job_id: str, run: Run) -> None:
+    """Move the run from the tallies that it was counted in to those that describe it now."""
+    sample = sample_of(run)
+    if sample == run.counted:
+        return
+    minute_ms = period_start(run.scheduled_at_ms, MINUTE_MS)
+    for counted, amount in ((run.counted, -1), (sample, 1)):
+        if counted is None:
+            continue
+        for tally in _service_tallies(minute_ms, counted, amount):
+            tx.add(tally)
+        # A job's open runs are read from the job, which saves a write at dispatch.
+        if counted.status != "pending":
+            name = _name(period_start(minute_ms, JOB_PERIOD_MS), counted)
+            tx.add(Tally((f"job-stats:{job_id}", name), amount, tx.now_ms + RETENTION_MS))
+    run.counted = sample
+
+
+def job_samples(tx: Transaction, job_id: str, from_ms: int) -> Counter[Sample]:
+    """Of the ended runs in the periods that start at `from_ms` or later."""
+    return _total(_read(tx, f"job-stats:{job_id}", from_ms))
+
+
+def periods_with(tx: Transaction, job_id: str, status: RunStatus) -> set[int]:
+    tallies = _read(tx, f"job-stats:{job_id}", 0)
+    return {start_ms for start_ms, sample, _ in tallies if sample.status == status}
+
+
+def service_samples(tx: Transaction, from_ms: int) -> Counter[Sample]:
+    """Of every run scheduled from the first whole minute at or after `from_ms`."""
+    hour_ms = next_period_start(from_ms, HOUR_MS)
+    minutes = _read(tx, _SERVICE_PARTITIONS[MINUTE_MS], from_ms, hour_ms)
+    return _total(minutes) + _total(_read(tx, _SERVICE_PARTITIONS[HOUR_MS], hour_ms))
+
+
+def period_start(instant_ms: int, period_ms: int) -> int:
+    return instant_ms - instant_ms % period_ms
+
+
+def next_period_start(instant_ms: int, period_ms: int) -> int:
+    """`instant_ms` itself, if a period starts there."""
+    return instant_ms + -instant_ms % period_ms
+
+
+@lru_cache(maxsize=4096)
+def _service_tallies(minute_ms: int, sample: Sample, amount: int) -> list[Tally]:
+    if sample.delay_ms is not None:
+        sample = replace(sample, delay_ms=_BINS_MS[bisect_left(_BINS_MS, sample.delay_ms)])
+    return [
+        Tally(
+            (partition, _name(period_start(minute_ms, period_ms), sample)),
+            amount,
+            period_start(minute_ms, period_ms) + period_ms + DAY_MS,
+        )
+        for period_ms, partition in _SERVICE_PARTITIONS.items()
+    ]
+
+
+def _name(start_ms: int, sample: Sample) -> str:
+    delay = "" if sample.delay_ms is None else sample.delay_ms
+    return (
+        f"{start_ms:015}/{sample.status}/{delay}/{sample.after_host_pause:d}/"
+        f"{sample.missed_by_scheduler}"
+    )
+
+
+@lru_cache(maxsize=4096)
+def _parse_sample(text: str) -> Sample:
+    status, delay, paused, missed = text.split("/")
+    return Sample(
+        cast("RunStatus", status), int(delay) if delay else None, paused == "1", int(missed)
+    )
+
+
+def _read(
+    tx: Transaction, partition: str, from_ms: int, before_ms: int | None = None
+) -> Iterator[tuple[int, Sample, int]]:
+    before = None if before_ms is None else f"{before_ms:015}"
+    for name, amount in tx.tallies(partition, after=f"{from_ms:015}", before=before).items():
+        start, _, sample = name.partition("/")
+        yield int(start), _parse_sample(sample), amount
+
+
+def _total(tallies: Iterator[tuple[int, Sample, int]]) -> Counter[Sample]:
+    total: Counter[Sample] = Counter()
+    for _, sample, amount in tallies:
+        total[sample] += amount
+    return total

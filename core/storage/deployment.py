@@ -1,0 +1,77 @@
+"""What every process on one store must agree on: the format, the keys and the public URL."""
+
+import hmac
+import json
+from random import Random
+
+from agentcron.core.errors import CannotStart
+from agentcron.core.identifiers import new_nonce, new_token
+from agentcron.core.ports.cipher import CannotUnseal, Cipher, Sealed
+from agentcron.core.ports.store import Change, Record, Store
+from agentcron.core.storage.table import FORMAT_VERSION, Stored, Table
+
+
+class Manifest(Stored):
+    salts: list[Sealed]
+    """One salt, sealed under each key that may have sealed other data. All must open."""
+    public_url: str = ""
+
+
+MANIFESTS = Table("deployment", Manifest)
+MANIFEST_KEY = MANIFESTS.key("manifest")
+
+
+class Deployment:
+    def __init__(self, store: Store, salt: str, public_url: str | None) -> None:
+        self._store = store
+        self._salt = salt.encode()
+        self._public_url = public_url
+
+    def link(self, path: str) -> str:
+        """A process that serves no HTTP reads the URL each time, as the API may have moved."""
+        if self._public_url is not None:
+            return self._public_url + path
+        return MANIFESTS.decode(self._store.get([MANIFEST_KEY])[MANIFEST_KEY]).public_url + path
+
+    def fingerprint(self, text: str) -> str:
+        """A keyed hash that stays the same when keys are rotated."""
+        return hmac.digest(self._salt, text.encode(), "sha256").hex()[:32]
+
+
+def open_deployment(
+    store: Store, cipher: Cipher, random: Random, public_url: str | None
+) -> Deployment:
+    """Set up an empty store, or check that these keys and this release can read it."""
+    while True:
+        record = store.get([MANIFEST_KEY]).get(MANIFEST_KEY)
+        stored = read_manifest(record) if record else Manifest(salts=[])
+        salt = open_salt(stored, cipher) if record else new_token("salt", random)
+        wanted = Manifest(salts=list(stored.salts), public_url=public_url or stored.public_url)
+        if not any(map(cipher.is_current, stored.salts)):
+            wanted.salts.append(cipher.seal(salt))
+        change = Change(
+            expect={MANIFEST_KEY: record.version if record else None},
+            put=[MANIFESTS.encode(MANIFEST_KEY, new_nonce(random), wanted)],
+        )
+        if wanted == stored or store.commit([change])[0]:
+            return Deployment(store, salt, public_url)
+
+
+def read_manifest(record: Record) -> Manifest:
+    stored_format = json.loads(record.body)["format"]
+    if stored_format > FORMAT_VERSION:
+        raise CannotStart(
+            f"The store is in format {stored_format}, which is newer than this release's "
+            f"format {FORMAT_VERSION}. Upgrade agentcron."
+        )
+    return MANIFESTS.decode(record)
+
+
+def open_salt(manifest: Manifest, cipher: Cipher) -> str:
+    try:
+        return [cipher.unseal(salt) for salt in manifest.salts].pop()
+    except CannotUnseal:
+        raise CannotStart(
+            "Wrong key: this data was encrypted with a key that AGENTCRON_SECRET_KEY does not "
+            "hold. List every key that has been in use, newest first, separated by commas."
+        ) from None

@@ -1,0 +1,52 @@
+"""Whatever goes wrong, the answer is one envelope: `{"error": code, "message": advice}`."""
+
+import logging
+
+from agentcron.core.errors import Refusal
+from agentcron.core.ports.store import StoreUnavailable
+from agentcron.entrypoints.api.operation import Answer
+
+STORE_RETRY_AFTER_SEC = 2
+
+STATUS_OF = {
+    "invalid_request": 400,
+    "webhook_url_refused": 400,
+    "invalid_challenge": 400,
+    "unauthorized": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    "method_not_allowed": 405,
+    "invalid_state": 409,
+    "verification_expired": 410,
+    "payload_too_large": 413,
+    "rate_limited": 429,
+    "internal_error": 500,
+    "storage_unavailable": 503,
+}
+
+log = logging.getLogger(__name__)
+
+
+def failure_answer(error: Exception) -> Answer:
+    refusal = _as_refusal(error)
+    headers = {}
+    if "retry_after_sec" in refusal.details:
+        headers["Retry-After"] = str(refusal.details["retry_after_sec"])
+    if refusal.code == "unauthorized":
+        headers["WWW-Authenticate"] = "Bearer"
+    body = {"error": refusal.code, "message": refusal.message, **refusal.details}
+    return Answer(STATUS_OF[refusal.code], body, headers)
+
+
+def _as_refusal(error: Exception) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, StoreUnavailable):
+        log.error("store unavailable", extra={"fields": {"error": str(error)}})
+        return Refusal(
+            "storage_unavailable",
+            "The store did not answer. Try again shortly.",
+            retry_after_sec=STORE_RETRY_AFTER_SEC,
+        )
+    log.error("request failed", exc_info=error)
+    return Refusal("internal_error", "This is a fault in the service. Its log has the details.")

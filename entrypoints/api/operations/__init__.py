@@ -1,0 +1,1 @@
+"""Each operation: authorize, validate, call the use case, render."""

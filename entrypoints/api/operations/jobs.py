@@ -1,0 +1,78 @@
+"""Managing a job, with its management token."""
+
+from agentcron.core.errors import invalid
+from agentcron.core.jobs import management
+from agentcron.core.jobs.model import Job
+from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.api.operation import Call, Routes
+from agentcron.entrypoints.api.schemas import jobs as schemas
+from agentcron.entrypoints.api.views import jobs as views
+
+routes = Routes()
+
+
+def managed_job(tx: Transaction, call: Call) -> Job:
+    return management.managed_job(tx, call.path["id"], call.bearer)
+
+
+@routes.add("getJob", "GET /v1/jobs/{id}", "management_token")
+def get_job(tx: Transaction, call: Call) -> views.JobView:
+    """A job's settings, status and next run."""
+    return views.job_view(managed_job(tx, call), tx.now_ms)
+
+
+@routes.add("updateJob", "PATCH /v1/jobs/{id}", "management_token", body=schemas.UpdateJob())
+def update_job(tx: Transaction, call: Call) -> views.JobView:
+    """Change signature_in_body or max_runs. Raising max_runs restarts a job that reached it."""
+    job = managed_job(tx, call)
+    if not call.body:
+        raise invalid("body", "Send signature_in_body, max_runs or both.")
+    management.change_settings(tx, job, call.body)
+    return views.job_view(job, tx.now_ms)
+
+
+@routes.add("deleteJob", "DELETE /v1/jobs/{id}", "management_token")
+def delete_job(tx: Transaction, call: Call) -> views.DeletedJob:
+    """Stop the job for good, and revoke its credentials."""
+    job = managed_job(tx, call)
+    management.delete(tx, job)
+    return views.deleted_job(job)
+
+
+@routes.add("pauseJob", "POST /v1/jobs/{id}/pause", "management_token")
+def pause_job(tx: Transaction, call: Call) -> views.JobView:
+    """Stop triggers and retries until it is resumed."""
+    job = managed_job(tx, call)
+    management.pause(tx, job)
+    return views.job_view(job, tx.now_ms)
+
+
+@routes.add("resumeJob", "POST /v1/jobs/{id}/resume", "management_token")
+def resume_job(tx: Transaction, call: Call) -> views.JobView:
+    """Restart a paused or disabled job at its next occurrence. Those between are not made up."""
+    job = managed_job(tx, call)
+    management.resume(tx, job)
+    return views.job_view(job, tx.now_ms)
+
+
+@routes.add(
+    "rotateSecret",
+    "POST /v1/jobs/{id}/rotate-secret",
+    "management_token",
+    body=schemas.RotateSecret(),
+)
+def rotate_secret(tx: Transaction, call: Call) -> views.RotatedSecret:
+    """A new hmac_secret, shown once. During the grace, both secrets sign."""
+    job = managed_job(tx, call)
+    issued = management.rotate_secret(tx, job, call.body["grace_sec"])
+    return {**views.rotation(job, issued, tx.now_ms), "hmac_secret": issued.plain}
+
+
+@routes.add(
+    "rotateToken", "POST /v1/jobs/{id}/rotate-token", "management_token", body=schemas.RotateToken()
+)
+def rotate_token(tx: Transaction, call: Call) -> views.RotatedToken:
+    """A new management_token, shown once. The old one stops after the grace."""
+    job = managed_job(tx, call)
+    issued = management.rotate_token(tx, job, call.body["grace_sec"])
+    return {**views.rotation(job, issued, tx.now_ms), "management_token": issued.plain}

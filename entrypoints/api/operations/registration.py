@@ -1,0 +1,61 @@
+"""Creating a job and proving control of its webhook."""
+
+from agentcron.core.jobs import admission, registration
+from agentcron.core.jobs.repository import find_job
+from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.api.operation import Call, Routes
+from agentcron.entrypoints.api.schemas import jobs as schemas
+from agentcron.entrypoints.api.views import registration as views
+
+routes = Routes()
+
+_CREATION = {"status": 202, "body": schemas.CreateJob()}
+
+
+@routes.add("createJobViaEntryHost", "POST /", "registration_token", **_CREATION)
+@routes.add("createJob", "POST /v1/jobs", "registration_token", **_CREATION)
+def create_job(tx: Transaction, call: Call) -> views.CreatedJob:
+    """Create a job. Its webhook then gets a challenge."""
+    trusted = admission.is_trusted(tx, call.bearer)
+    job, setup_token = registration.register(
+        tx,
+        schemas.job_spec(call.body, tx.now_ms),
+        url=call.body["webhook_url"],
+        auth=schemas.outgoing_auth(call.body),
+        mode=call.body["verification_mode"],
+        stranger_address=None if trusted else call.client_address,
+    )
+    return views.created_job(tx, job, setup_token)
+
+
+@routes.add(
+    "verifyChallenge", "POST /v1/jobs/{id}/verify", "public", body=schemas.ChallengeAnswer()
+)
+def verify_challenge(tx: Transaction, call: Call) -> views.IssuedCredentials:
+    """Send back the challenge that the webhook got. Returns the credentials, once."""
+    job = registration.answer_challenge(tx, find_job(tx, call.path["id"]), call.body["challenge"])
+    credentials = registration.claim_by_callback(tx, job)
+    return {"job_id": job.id, "status": job.status, **views.credential_fields(tx, job, credentials)}
+
+
+@routes.add("getVerification", "GET /v1/jobs/{id}/verification", "setup_token")
+def get_verification(tx: Transaction, call: Call) -> views.Polled | views.PolledWithCredentials:
+    """How verification stands. The first call after an echo returns the credentials, once."""
+    job = registration.job_in_setup(tx, call.path["id"], call.bearer)
+    state, credentials = registration.claim_credentials(tx, job)
+    polled = views.polled(job, state, tx.now_ms)
+    if credentials is None:
+        return polled
+    issued: views.PolledWithCredentials = {
+        **polled,
+        **views.credential_fields(tx, job, credentials),
+    }
+    return issued
+
+
+@routes.add("retryVerification", "POST /v1/jobs/{id}/verification/retry", "setup_token", status=202)
+def retry_verification(tx: Transaction, call: Call) -> views.RetryResult:
+    """Send a new challenge, which voids the last. Up to 5 times, 60 s apart."""
+    job = registration.job_in_setup(tx, call.path["id"], call.bearer)
+    verification = registration.resend_challenge(tx, job)
+    return {"job_id": job.id, "verification": views.challenge_count(verification, tx.now_ms)}

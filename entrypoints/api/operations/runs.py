@@ -1,0 +1,51 @@
+"""A job's run log and statistics."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from agentcron.core.instants import parse_instant
+from agentcron.core.jobs import history
+from agentcron.core.jobs.model import Job
+from agentcron.core.stats.summary import summarize_jobs
+from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.api.operation import Call, Routes
+from agentcron.entrypoints.api.operations.jobs import managed_job
+from agentcron.entrypoints.api.schemas import jobs as schemas
+from agentcron.entrypoints.api.views import runs as views
+
+routes = Routes()
+
+
+def page_of_runs(tx: Transaction, job: Job, query: Mapping[str, Any]) -> history.RunPage:
+    """`query` is a loaded `RunsQuery`."""
+    return history.list_runs(
+        tx,
+        job,
+        since_ms=parse_instant(query["since"], "since") if "since" in query else None,
+        until_ms=parse_instant(query["until"], "until") if "until" in query else None,
+        status=query.get("status"),
+        limit=query["limit"],
+        cursor=query.get("cursor"),
+    )
+
+
+@routes.add("listRuns", "GET /v1/jobs/{id}/runs", "management_token", query=schemas.RunsQuery())
+def list_runs(tx: Transaction, call: Call) -> views.RunsPage:
+    """The last 30 days of runs, newest first."""
+    job = managed_job(tx, call)
+    runs, next_cursor = page_of_runs(tx, job, call.query)
+    return {"job_id": job.id, "runs": list(map(views.run_view, runs)), "next_cursor": next_cursor}
+
+
+@routes.add("getRun", "GET /v1/jobs/{id}/runs/{run_id}", "management_token")
+def get_run(tx: Transaction, call: Call) -> views.RunDetail:
+    """One run, with each attempt and what the webhook answered."""
+    job = managed_job(tx, call)
+    return views.run_detail(job.id, history.find_run(tx, job, call.path["run_id"]))
+
+
+@routes.add("getStats", "GET /v1/jobs/{id}/stats", "management_token", query=schemas.StatsQuery())
+def get_stats(tx: Transaction, call: Call) -> views.Stats:
+    """How punctual and how successful the job's runs were."""
+    job, window = managed_job(tx, call), call.query["window"]
+    return views.stats(job.id, summarize_jobs(tx, [job], window), window, tx.now_ms)

@@ -1,0 +1,28 @@
+"""What anyone may ask."""
+
+from agentcron.core.instants import parse_instant
+from agentcron.core.schedules.parsing import parse_schedule
+from agentcron.core.schedules.preview import preview
+from agentcron.core.stats.health import check_health
+from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.api.operation import Call, Routes
+from agentcron.entrypoints.api.schemas.jobs import PreviewInput
+from agentcron.entrypoints.api.views import service as views
+
+routes = Routes()
+
+
+@routes.add("getStatus", "GET /status", "public")
+def get_status(tx: Transaction, call: Call) -> views.Status:
+    """The time now, the scheduler's heartbeat and its punctuality over all jobs."""
+    uptime_ms = call.engine.clock.monotonic_ms() - call.engine.started_monotonic_ms
+    return views.status(check_health(tx), tx.now_ms, uptime_ms)
+
+
+@routes.add("previewSchedule", "POST /v1/schedules/preview", "public", body=PreviewInput())
+def preview_schedule(tx: Transaction, call: Call) -> views.PreviewView:
+    """When a schedule would fire, in English, with warnings. Stores nothing."""
+    body = call.body
+    after_ms = parse_instant(body["after"], "after") if "after" in body else tx.now_ms
+    schedule = parse_schedule(**body["schedule"], now_ms=after_ms, dialect=body["dialect"])
+    return views.preview_view(preview(schedule, after_ms=after_ms, count=body["count"]), tx.now_ms)

@@ -1,0 +1,15 @@
+"""Pieces that several responses share."""
+
+from typing import Literal
+
+from agentcron.core.instants import format_instant
+
+LateCause = Literal["host_pause"] | None
+
+
+def instant(instant_ms: int | None) -> str | None:
+    return None if instant_ms is None else format_instant(instant_ms)
+
+
+def late_cause(after_host_pause: bool) -> LateCause:
+    return "host_pause" if after_host_pause else None
