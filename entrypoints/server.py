@@ -12,6 +12,7 @@ from typing import Any
 from gunicorn.app.base import BaseApplication
 from gunicorn.arbiter import Arbiter
 from gunicorn.glogging import Logger
+from gunicorn.http.body import Body
 from gunicorn.http.errors import LimitRequestHeaders, LimitRequestLine, ParseException
 from gunicorn.workers.gthread import ThreadWorker
 
@@ -85,7 +86,20 @@ class _Logger(Logger):  # type: ignore[misc]
         self.error_log.propagate = True
 
 
+class _Body(Body):  # type: ignore[misc]
+    def read(self, size: int | None = None) -> Any:
+        """An app knows no exception of gunicorn's, and would take bad chunks for its own fault."""
+        try:
+            return super().read(size)
+        except ParseException:
+            raise OSError("the body is badly chunked") from None
+
+
 class _Worker(ThreadWorker):  # type: ignore[misc]
+    def handle_request(self, req: Any, conn: Any) -> Any:
+        req.body = _Body(req.body.reader)
+        return super().handle_request(req, conn)
+
     def handle_error(self, req: Any, client: socket.socket, addr: Any, exc: BaseException) -> None:
         """Gunicorn would answer in HTML, and log the offending line, which may hold a token."""
         if not isinstance(exc, ParseException):

@@ -7,7 +7,8 @@ import queue
 import time
 from dataclasses import dataclass
 from email.message import Message
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
 from typing import Any
 
 _MAX_CLOCK_SKEW_SEC = 300
@@ -21,12 +22,14 @@ class Arrival:
     answer: int
 
 
-class Receiver(ThreadingHTTPServer):
+class Receiver(ThreadingTCPServer):
     """Echoes challenges, refuses a bad signature, and fails each run's first attempt."""
+
+    daemon_threads = True
 
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/hook"
+        self.url = f"http://127.0.0.1:{self.server_address[1]}/hook"
         self.hmac_secret = ""
         self.arrivals: queue.Queue[Arrival] = queue.Queue()
 

@@ -24,6 +24,13 @@ Settings are environment variables. The usual ones (docs/running.md has all):
   AGENTCRON_REGISTRATION_TOKEN  needed to create a job, if set
 """
 
+
+class _LogFormatOption(click.Option):
+    def resolve_envvar_value(self, ctx: click.Context) -> str | None:
+        """As with every setting, spaces around it are ignored and a blank is unset."""
+        return (super().resolve_envvar_value(ctx) or "").strip() or None
+
+
 bind_option = click.option(
     "--bind",
     default="127.0.0.1:8080",
@@ -33,6 +40,7 @@ bind_option = click.option(
 )
 log_format_option = click.option(
     "--log-format",
+    cls=_LogFormatOption,
     type=click.Choice(list(FORMATTERS), case_sensitive=False),
     default="text",
     show_default=True,

@@ -2,6 +2,8 @@
 
 import time
 
+import psutil
+
 from tests.support.service import Service
 
 SETTLE_SEC = 2
@@ -16,15 +18,14 @@ def idle(directory):
         before_sec = _cpu_sec(processes)
         time.sleep(WINDOW_SEC)
         share = (_cpu_sec(processes) - before_sec) / WINDOW_SEC
-        # A page that processes share counts once for each, so this is an upper bound.
-        resident_mb = sum(process.memory_info().rss for process in processes) / 1e6
+        memory = [process.memory_full_info() for process in processes]
 
     yield f"CPU over {WINDOW_SEC} s", f"{share:.1%} of a core", "at most 2%"
-    yield (
-        f"resident memory of {len(processes)} processes",
-        f"{resident_mb:.0f} MB",
-        "at most 250 MB",
-    )
+    # Forked processes share most of their pages. Only Linux can count each page once.
+    if psutil.LINUX:
+        yield "memory (PSS)", f"{sum(one.pss for one in memory) / 1e6:.0f} MB", "at most 250 MB"
+    resident_mb = sum(one.rss for one in memory) / 1e6
+    yield f"RSS of {len(memory)} processes, shared pages repeated", f"{resident_mb:.0f} MB", ""
 
 
 def _cpu_sec(processes):

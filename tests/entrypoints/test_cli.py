@@ -84,7 +84,8 @@ def test_bind_is_read_as_people_write_it(bind):
         ("worker", {"STORE": "mysql://me:private@db"}, "sqlite:///agentcron.db"),
         ("worker", {"STORE": "sqlite:///missing/a.db"}, "directory that exists"),
         ("api --bind 0", {"STORE": "a.db", "SECRET_KEY": SECRET_KEY}, "AGENTCRON_STORE"),
-        ("serve --bind 0", {"SENDS_PER_HOST": "many"}, "AGENTCRON_SENDS_PER_HOST"),
+        ("serve --bind 0", {"SENDS_PER_HOST": "many", "LOG_FORMAT": " "}, "SENDS_PER_HOST"),
+        ("worker", {"TRANSPORT": "pigeon", "LOG_FORMAT": "JSON\r"}, "AGENTCRON_TRANSPORT"),
     ],
 )
 def test_what_stops_the_start_is_one_line_and_leaves_no_file(line, settings, advice, tmp_path):

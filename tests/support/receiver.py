@@ -9,7 +9,8 @@ import time
 from dataclasses import dataclass
 from datetime import datetime
 from email.message import Message
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
 
 from tests.support.reference import check_webhook
 
@@ -38,14 +39,17 @@ class Arrival:
         return f"v1={digest.hexdigest()}" in self.headers["X-Cronjob-Signature"].split(", ")
 
 
-class Receiver(ThreadingHTTPServer):
+class Receiver(ThreadingTCPServer):
     """Use it as a context manager. With `tls`, an `ssl.SSLContext`, it speaks https."""
+
+    daemon_threads = True
+    request_queue_size = 128
 
     def __init__(self, *, tls=None, host="127.0.0.1"):
         super().__init__(("127.0.0.1", 0), _Handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.url = f"{'https' if tls else 'http'}://{host}:{self.server_port}/hook"
+        self.url = f"{'https' if tls else 'http'}://{host}:{self.server_address[1]}/hook"
         self.echoes = True
         self.statuses = []  # For the coming triggers; 200 once these run out.
         self.may_answer = threading.Event()  # Cleared, it keeps triggers in flight.
