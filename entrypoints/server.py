@@ -50,8 +50,8 @@ class _Application(BaseApplication):  # type: ignore[misc]
     def load_config(self) -> None:
         options = {
             "bind": f"fd://{self._listener_fd}",
-            "workers": 2,
-            "threads": 16,
+            "workers": 1,
+            "threads": 32,
             "worker_class": _Worker,
             "graceful_timeout": 10,
             "logger_class": _Logger,
