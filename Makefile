@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo serve test test-integration bench
+.PHONY: demo serve test test-integration bench soak
 
 demo: $(BIN)/agentcron
 	@$(BIN)/agentcron demo
@@ -17,6 +17,9 @@ test-integration: $(BIN)/tox
 
 bench: $(BIN)/tox
 	$(BIN)/tox run -e bench -- $(ROWS)
+
+soak: $(BIN)/tox
+	$(BIN)/tox run -e soak
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

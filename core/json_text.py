@@ -5,6 +5,7 @@ import math
 import re
 from typing import Any, NoReturn
 
+import msgspec
 import rfc8785
 
 from agentcron.core.errors import invalid
@@ -15,10 +16,17 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _TOO_DEEP = f"The JSON nests deeper than {MAX_NESTING} levels. Flatten it."
 
 
+class _Decimal(float):
+    """Remembers its digits, of which a float may hold only the first seventeen."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
 def decode(raw: bytes) -> Any:
     """Refuses what parsers disagree on: repeated keys, NaN, infinities, lone surrogates."""
     try:
-        value = json.loads(raw, object_pairs_hook=_without_repeats)
+        value = json.loads(raw, object_pairs_hook=_without_repeats, parse_float=_Decimal)
     except json.JSONDecodeError as error:
         _refuse(f"The body is not JSON: {error.msg} at line {error.lineno}, column {error.colno}.")
     except UnicodeDecodeError as error:
@@ -45,8 +53,8 @@ def check(value: object, depth: int = 1) -> None:
 
 
 def compact(value: object) -> str:
-    """Keeps the order of keys, and integers of any size."""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    """Keeps the order of keys, and each decoded number as it was written."""
+    return msgspec.json.encode(value, enc_hook=lambda number: msgspec.Raw(number.text)).decode()
 
 
 def canonical(value: Any) -> bytes:

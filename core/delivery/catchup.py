@@ -26,7 +26,9 @@ def dispatch_due(tx: Transaction, job: Job, pulse: Pulse) -> None:
         _miss(tx, job, pulse, late_until_ms, SKIPPED_BY_POLICY)
     else:
         window_start_ms = tx.now_ms - job.settings.catchup_window_sec * SECOND_MS
-        _miss(tx, job, pulse, min(late_until_ms, window_start_ms - 1), OUTSIDE_WINDOW)
+        held_by_receiver = job.backlogged and first_ms >= pulse.ticking_since_ms
+        cause = "behind_backlog" if held_by_receiver else OUTSIDE_WINDOW
+        _miss(tx, job, pulse, min(late_until_ms, window_start_ms - 1), cause)
 
     job.backlogged = False
     oldest_ms = job.next_run_at_ms
@@ -36,7 +38,7 @@ def dispatch_due(tx: Transaction, job: Job, pulse: Pulse) -> None:
         _dispatch(tx, job, newest_ms, "scheduled")
     elif policy == "run_once":
         _dispatch(tx, job, newest_ms, "catchup", unrecorded(job, until_ms=newest_ms).size)
-    elif job.open_runs:
+    elif any(run.kind == "catchup" for run in job.open_runs):
         job.backlogged = True
     else:
         _dispatch(tx, job, oldest_ms, "catchup", missed_count=1)
@@ -53,8 +55,7 @@ def _miss(tx: Transaction, job: Job, pulse: Pulse, until_ms: int, cause: str) ->
 def _dispatch(tx: Transaction, job: Job, at_ms: int, kind: RunKind, missed_count: int = 0) -> None:
     for earlier in job.open_runs:
         in_backlog = earlier.kind == "catchup" and job.settings.catchup_policy == "run_all"
-        # What the receiver has yet to be offered is still owed, however stale.
-        if earlier.status == "pending" and not in_backlog and not earlier.awaits_our_resend:
+        if earlier.status == "pending" and not in_backlog:
             lifecycle.overtake(tx, job, earlier, "superseded", "next_occurrence_dispatched")
     # The run just superseded may have been the failure that disables the job.
     if job.status == "active":

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agentcron.core.delivery import attempts, catchup, challenges
-from agentcron.core.delivery.messages import Challenge, Trigger
+from agentcron.core.delivery.messages import ChallengeMessage, TriggerMessage
 from agentcron.core.delivery.pulse import Pulse
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.credentials import signing_secrets
@@ -20,7 +20,7 @@ class Send:
     """A message, decrypted and ready to leave once its change is committed."""
 
     token: str
-    message: Challenge | Trigger
+    message: ChallengeMessage | TriggerMessage
     lane: str
     url: str = field(repr=False)
     auth_headers: dict[str, str] = field(repr=False)
@@ -51,11 +51,11 @@ def _triggers(tx: Transaction, job: Job) -> list[Send]:
     return sends
 
 
-def _trigger(tx: Transaction, job: Job, run: Run) -> Trigger:
+def _trigger(tx: Transaction, job: Job, run: Run) -> TriggerMessage:
     optional_fields: dict[str, Any] = {}
     if run.kind == "catchup":
         optional_fields |= {"catchup": True, "missed_count": run.missed_count}
-    return Trigger(
+    return TriggerMessage(
         job_id=job.id,
         delivery_id=run.delivery_id,
         attempt=len(run.attempts),
@@ -75,12 +75,16 @@ def _challenges(tx: Transaction, job: Job) -> list[Send]:
     if not (token := challenges.start_if_due(tx, job, verification)):
         return []
     verify_url = tx.deployment.link(f"/v1/jobs/{job.id}/verify")
-    message = Challenge(job.id, tx.cipher.unseal(verification.challenge), verify_url)
+    message = ChallengeMessage(job.id, tx.cipher.unseal(verification.challenge), verify_url)
     return [_send(tx, job, verification.candidate, token, message)]
 
 
 def _send(
-    tx: Transaction, job: Job, endpoint: Endpoint, token: str, message: Challenge | Trigger
+    tx: Transaction,
+    job: Job,
+    endpoint: Endpoint,
+    token: str,
+    message: ChallengeMessage | TriggerMessage,
 ) -> Send:
     return Send(
         token=token,

@@ -1,6 +1,6 @@
 """Steps 1 and 3 of the cycle: claim what is nearly due, and commit each plan at its instant."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from agentcron.core.delivery.agenda import Agenda
 from agentcron.core.delivery.planner import Plan, giving_back, make_plans
@@ -8,18 +8,24 @@ from agentcron.core.delivery.pulse import Pulse
 from agentcron.core.delivery.sender import Sender
 from agentcron.core.delivery.timing import CLAIM_MS, LOOKAHEAD_MS, PLAN_FRESH_MS
 from agentcron.core.engine import Engine
+from agentcron.core.jobs.endpoints import HANDLER_SCHEME
 from agentcron.core.ports.store import Record
 
 BATCH_SIZE = 500
 
 
 class Dispatcher:
-    def __init__(self, engine: Engine, pulse: Pulse, sender: Sender) -> None:
+    def __init__(
+        self, engine: Engine, pulse: Pulse, sender: Sender, handler_urls: Container[str]
+    ) -> None:
         self._engine = engine
         self._store = engine.store
         self._clock = engine.clock
         self._pulse = pulse
         self._sender = sender
+        self._handler_urls = handler_urls
+        self._foreign_lanes: set[str] = set()
+        """Those of handlers that this worker lacks, learnt as it comes across them."""
         self._unconfirmed: list[Plan] = []
         """Plans whose commit failed or has an unknown outcome."""
         self.agenda = Agenda()
@@ -29,7 +35,7 @@ class Dispatcher:
         return self.agenda.can_take(self._clock.now_ms(), self._sender.room)
 
     def next_stored_wake_ms(self) -> int | None:
-        upcoming = self._store.upcoming(limit=1, skip_lanes=self.agenda.backed_up_lanes())
+        upcoming = self._store.upcoming(limit=1, skip_lanes=self._lanes_to_skip())
         return upcoming[0].wake_at_ms if upcoming else None
 
     def claim(self) -> bool:
@@ -43,8 +49,11 @@ class Dispatcher:
             due_by_ms=now_ms + LOOKAHEAD_MS,
             until_ms=now_ms + CLAIM_MS,
             limit=limit,
-            skip_lanes=self.agenda.backed_up_lanes(),
+            skip_lanes=self._lanes_to_skip(),
         )
+        if foreign := [record for record in records if self._is_foreign(record.lane)]:
+            self._foreign_lanes.update(record.lane for record in foreign)
+            self._store.commit([giving_back(record) for record in foreign])
         unplanned = [record for record in records if not self.agenda.holds(record)]
         self.agenda.add(self._plan(unplanned, claimed=True))
         return len(records) == limit
@@ -93,4 +102,12 @@ class Dispatcher:
         self.agenda.add(self._plan(list(current.values()), claimed=False))
 
     def _plan(self, records: Sequence[Record], *, claimed: bool) -> list[Plan]:
-        return make_plans(self._engine, self._pulse, records, claimed=claimed)
+        ours = [record for record in records if not self._is_foreign(record.lane)]
+        return make_plans(self._engine, self._pulse, ours, claimed=claimed)
+
+    def _lanes_to_skip(self) -> list[str]:
+        # A handler may be registered while the worker runs.
+        return [*self.agenda.backed_up_lanes(), *filter(self._is_foreign, self._foreign_lanes)]
+
+    def _is_foreign(self, lane: str) -> bool:
+        return lane.startswith(HANDLER_SCHEME) and lane not in self._handler_urls

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, NotRequired, TypedDict
 
 import msgspec
 
@@ -13,8 +13,32 @@ from agentcron.core.instants import SECOND_MS, format_instant
 _COMMON_HEADERS = {"Content-Type": "application/json", "User-Agent": "agentcron"}
 
 
+class BodySignature(TypedDict):
+    version: Literal["v1"]
+    timestamp: int
+    delivery_id: str
+    signatures: list[str]
+    signature: str
+
+
+class Trigger(TypedDict):
+    """The body that a webhook or a handler receives."""
+
+    type: Literal["trigger"]
+    job_id: str
+    delivery_id: str
+    attempt: int
+    scheduled_at: str
+    sent_at: str
+    run_number: int
+    catchup: NotRequired[bool]
+    missed_count: NotRequired[int]
+    cronjob_signature: NotRequired[BodySignature]
+    payload: dict[str, Any]
+
+
 @dataclass(slots=True)
-class Challenge:
+class ChallengeMessage:
     job_id: str
     challenge: str = field(repr=False)
     verify_url: str
@@ -31,7 +55,7 @@ class Challenge:
 
 
 @dataclass(slots=True)
-class Trigger:
+class TriggerMessage:
     job_id: str
     delivery_id: str
     attempt: int
@@ -82,7 +106,7 @@ class Trigger:
             ),
         }
 
-    def _body_signature(self, timestamp: int, fields: dict[str, Any]) -> dict[str, Any]:
+    def _body_signature(self, timestamp: int, fields: dict[str, Any]) -> BodySignature:
         canonical = json_text.canonical({**fields, "payload": json.loads(self.payload_json)})
         signatures = [
             signing.body_signature(secret, timestamp, self.delivery_id, canonical)

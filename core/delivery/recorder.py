@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from agentcron.core.delivery import attempts, challenges
-from agentcron.core.delivery.messages import Trigger
+from agentcron.core.delivery.messages import TriggerMessage
 from agentcron.core.delivery.pulse import Pulse
 from agentcron.core.delivery.sender import Outcome
 from agentcron.core.engine import Engine
@@ -99,7 +99,7 @@ def _log(outcome: Outcome) -> None:
         return
     fields: dict[str, str | int] = {"job_id": message.job_id}
     event = "challenge sent"
-    if isinstance(message, Trigger):
+    if isinstance(message, TriggerMessage):
         event = "trigger sent"
         fields["delivery_id"], fields["attempt"] = message.delivery_id, message.attempt
         fields["delay_ms"] = outcome.sent_at_ms - message.scheduled_at_ms

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from agentcron.core.delivery.decide import Send
 from agentcron.core.delivery.planner import Plan
-from agentcron.core.delivery.timing import LEAVE_WITHIN_MS
+from agentcron.core.delivery.timing import LEAVE_WITHIN_MS, RECORD_WITHIN_MS, overdue_at_ms
 from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Record
 from agentcron.core.ports.transport import Reply, Transport
 
-MAX_SENDS = 2048
+MAX_SENDS = 2560
+RESERVED_SENDS = 512
 QUEUE_MS = 250
 """A lane may have as much committed and waiting as it got through in this long."""
 
@@ -43,6 +44,8 @@ class Sender:
         self.load = 0
         """Messages in flight or waiting for a slot."""
         self.outcomes: list[Outcome] = []
+        self.record_by_ms: int | None = None
+        """When `outcomes` can wait no longer. Whoever empties them clears it."""
 
     @property
     def is_flowing(self) -> bool:
@@ -60,8 +63,11 @@ class Sender:
             return 0  # Letting the queue run down makes the next commit a large one.
         self._age(lane)
         held = lane.in_flight + len(lane.waiting)
-        # No lane may hold more than stays free, so dead hosts can never take every slot.
-        fair_share = (MAX_SENDS - self.load - promised - held + 1) // 2
+        free = MAX_SENDS - self.load - promised
+        # A lane holds no more than it leaves free, and one that is not answering quickly gets a
+        # single slot of the reserve at most. So it takes hundreds of dead hosts to block others.
+        available = free if lane.quick_replies_at_ms else free - RESERVED_SENDS
+        fair_share = max((available - held + 1) // 2, min(free, 1 - held))
         return min(self._slots + len(lane.quick_replies_at_ms) - held, fair_share)
 
     def send(self, plan: Plan) -> None:
@@ -115,6 +121,9 @@ class Sender:
     def _finish(self, outcome: Outcome) -> None:
         self.load -= 1
         self.outcomes.append(outcome)
+        overdue_ms = overdue_at_ms(outcome.send.decided_at_ms, outcome.send.timeout_ms)
+        by_ms = min(self._clock.now_ms() + RECORD_WITHIN_MS, overdue_ms - RECORD_WITHIN_MS)
+        self.record_by_ms = min(by_ms, self.record_by_ms or by_ms)
 
     def _age(self, lane: _Lane) -> None:
         oldest_ms = self._clock.monotonic_ms() - QUEUE_MS

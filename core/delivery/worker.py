@@ -5,13 +5,14 @@ late; recording and chores fill the gaps, and have deadlines of their own.
 """
 
 import logging
+from collections.abc import Container
 
 from agentcron.core.delivery.dispatcher import BATCH_SIZE, Dispatcher
-from agentcron.core.delivery.messages import Trigger
+from agentcron.core.delivery.messages import TriggerMessage
 from agentcron.core.delivery.pulse import Pulse, warn_of_setback
 from agentcron.core.delivery.recorder import record_outcomes
 from agentcron.core.delivery.sender import Outcome, Sender
-from agentcron.core.delivery.timing import POLL_MS, RECORD_WITHIN_MS
+from agentcron.core.delivery.timing import POLL_MS
 from agentcron.core.engine import Engine
 from agentcron.core.instants import SECOND_MS
 from agentcron.core.ports.store import Change, StoreUnavailable
@@ -29,17 +30,19 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, engine: Engine, transport: Transport) -> None:
+    def __init__(
+        self, engine: Engine, transport: Transport, handler_urls: Container[str] = ()
+    ) -> None:
+        """`handler_urls` are the Python handlers that `transport` can reach."""
         self._engine = engine
         self._clock = engine.clock
         self._pulse = Pulse(engine.clock)
         self._sender = Sender(transport, engine.clock, engine.policy.sends_per_host)
-        self._dispatcher = Dispatcher(engine, self._pulse, self._sender)
+        self._dispatcher = Dispatcher(engine, self._pulse, self._sender, handler_urls)
         self._has_beaten = False
         self._more_to_claim = self._more_to_sweep = False
         # Monotonic times.
         self._poll_at_ms = self._chores_at_ms = engine.clock.monotonic_ms()
-        self._record_by_ms: int | None = None
         self._retry_store_at_ms: int | None = None
 
     def step(self) -> None:
@@ -110,9 +113,8 @@ class Worker:
             log.error("outcomes lost", extra={"fields": {"count": len(self._sender.outcomes)}})
 
     def _turn(self) -> None:
-        if self._sender.outcomes and self._record_by_ms is None:
-            self._record_by_ms = self._clock.monotonic_ms() + RECORD_WITHIN_MS
-        if self._record_by_ms is not None and self._is_time(self._record_by_ms):
+        record_by_ms = self._sender.record_by_ms
+        if record_by_ms is not None and record_by_ms <= self._clock.now_ms():
             # Ahead of any dispatch, or we might declare our own answered attempts lost.
             self._record()
             if self._sender.outcomes:
@@ -140,7 +142,7 @@ class Worker:
             again = record_outcomes(self._engine, self._pulse, batch, alongside=self._beat(batch))
             outcomes[:BATCH_SIZE] = again
         if not outcomes:
-            self._record_by_ms = None
+            self._sender.record_by_ms = None
 
     def _do_chores(self) -> None:
         self._sender.tidy()
@@ -187,7 +189,7 @@ def _last_first_send(outcomes: list[Outcome]) -> LastSend | None:
         (outcome.sent_at_ms, outcome.sent_at_ms - message.scheduled_at_ms)
         for outcome in outcomes
         if outcome.reply
-        and isinstance(message := outcome.send.message, Trigger)
+        and isinstance(message := outcome.send.message, TriggerMessage)
         and message.attempt == 1
     ]
     return LastSend(at_ms=max(sends)[0], delay_ms=max(sends)[1]) if sends else None

@@ -9,6 +9,10 @@ from agentcron.core.ports.cipher import Cipher, Sealed
 from agentcron.core.storage.table import Part
 from agentcron.core.storage.transaction import Transaction
 
+HANDLER_SCHEME = "handler://"
+"""A Python function in the worker's own process. Its URL is also its lane."""
+
+_HANDLER_NAME = re.compile(r"[\w.:-]{1,100}", re.ASCII)
 _AUTH_HEADER = re.compile(r"authorization|x-(?!cronjob-)[a-z0-9_-]+", re.IGNORECASE | re.ASCII)
 
 
@@ -33,19 +37,38 @@ class Endpoint(Part):
             return {}
         return {self.auth_header: cipher.unseal(self.auth_value)}
 
+    def is_same(self, other: "Endpoint", cipher: Cipher) -> bool:
+        """Sealing one text twice gives different bytes, so this compares them unsealed."""
+        same_url = cipher.unseal(self.url) == cipher.unseal(other.url)
+        return same_url and self.auth_headers(cipher) == other.auth_headers(cipher)
+
 
 def new_endpoint(tx: Transaction, url: str, auth: OutgoingAuth | None) -> Endpoint:
     target = tx.policy.guard.check_url(url)
+    host = target.host.removesuffix(".")
     endpoint = Endpoint(
         url=tx.cipher.seal(url.strip()),
-        host=target.host,
+        host=host,
         origin=target.origin,
-        lane=tx.deployment.fingerprint(f"{target.host}:{target.port}")[:12],
+        lane=tx.deployment.fingerprint(f"{host}:{target.port}")[:12],
     )
     if auth:
         endpoint.auth_header = _checked_header(auth.header)
         endpoint.auth_value = tx.cipher.seal(_checked_value(auth.value))
     return endpoint
+
+
+def handler_url(name: str) -> str:
+    if not isinstance(name, str) or not _HANDLER_NAME.fullmatch(name):
+        raise invalid(
+            "handler", "handler must be a name: a string of up to 100 letters, digits and _ . : -"
+        )
+    return HANDLER_SCHEME + name
+
+
+def handler_endpoint(tx: Transaction, name: str) -> Endpoint:
+    url = handler_url(name)
+    return Endpoint(url=tx.cipher.seal(url), host=name, origin=url, lane=url)
 
 
 def _checked_header(header: str) -> str:

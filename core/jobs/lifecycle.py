@@ -5,7 +5,7 @@
     active -> disabled                                by failing for long enough
     paused, disabled -> active                        resumed, from the next point
     active -> completed                               the last run is dispatched
-    completed -> active                               max_runs is raised
+    completed -> active                               max_runs is raised, or the timing changed
     any -> deleted                                    for good
 
 Only an active job has a next occurrence, and only once its credentials are issued. A run is
@@ -20,7 +20,7 @@ from agentcron.core.instants import DAY_MS, HOUR_MS
 from agentcron.core.jobs.model import Job, JobStatus
 from agentcron.core.jobs.runs import Attempt, Run, RunKind, RunStatus
 from agentcron.core.jobs.verification import Mode, Verification
-from agentcron.core.schedules.schedule import Stretch
+from agentcron.core.schedules.schedule import Interval, Schedule, Stretch, same_timing
 from agentcron.core.storage.transaction import Transaction
 
 CLAIM_WINDOW_MS = HOUR_MS
@@ -69,8 +69,27 @@ def advance(tx: Transaction, job: Job, past_ms: int) -> None:
     job.next_run_at_ms = job.schedule.next_after(max(past_ms, job.last_occurrence_ms))
     if job.next_run_at_ms is None:
         _set_status(tx, job, "completed", "schedule_finished")
-    elif job.settings.max_runs is not None and job.run_count >= job.settings.max_runs:
+    elif _has_run_enough(job):
         _set_status(tx, job, "completed", MAX_RUNS_REACHED)
+
+
+def reschedule(tx: Transaction, job: Job, schedule: Schedule) -> None:
+    """The same timing keeps its place. A new one logs what the old one still owed as missed."""
+    if same_timing(job.schedule, schedule):
+        job.schedule = job.schedule if isinstance(schedule, Interval) else schedule
+        return
+    log_missed(tx, job, unrecorded(job, until_ms=tx.now_ms), "schedule_changed")
+    job.schedule = schedule
+    if job.status in ("active", "completed"):
+        activate(tx, job)
+
+
+def apply_run_limit(tx: Transaction, job: Job) -> None:
+    """After max_runs has changed."""
+    if job.status == "active" and _has_run_enough(job):
+        _set_status(tx, job, "completed", MAX_RUNS_REACHED)
+    elif job.status_reason == MAX_RUNS_REACHED and not _has_run_enough(job):
+        activate(tx, job)
 
 
 def pause(tx: Transaction, job: Job, reason: str) -> None:
@@ -145,7 +164,9 @@ def overtake(
 ) -> None:
     """End a run that is waiting. One in flight ends this way only if it needs a retry."""
     attempt = run.attempts[-1]
-    if attempt.outcome == "scheduled":
+    # What the receiver has yet to be offered is still owed, however stale.
+    is_owed = status == "superseded" and run.awaits_our_resend
+    if attempt.outcome == "scheduled" and not is_owed:
         attempt.outcome = "cancelled"
         end_run(tx, job, run, status, reason)
     elif run.overtaken is None or status == "cancelled":
@@ -158,6 +179,10 @@ def end_run(tx: Transaction, job: Job, run: Run, status: RunStatus, reason: str 
         job.consecutive_failures, job.failing_since_ms = 0, None
     elif status in ("failed", "superseded"):
         _count_failure(tx, job, run)
+
+
+def _has_run_enough(job: Job) -> bool:
+    return job.settings.max_runs is not None and job.run_count >= job.settings.max_runs
 
 
 def _count_failure(tx: Transaction, job: Job, run: Run) -> None:

@@ -9,7 +9,8 @@ from agentcron.core.errors import Refusal, invalid, invalid_state
 from agentcron.core.jobs import credentials, lifecycle
 from agentcron.core.jobs.credentials import Issued
 from agentcron.core.jobs.model import Job
-from agentcron.core.jobs.repository import find_job, save_job
+from agentcron.core.jobs.registration import JobSpec
+from agentcron.core.jobs.repository import JOB_KEYS, find_job, save_job
 from agentcron.core.jobs.settings import check_signable
 from agentcron.core.schedules.schedule import Once
 from agentcron.core.storage.transaction import Transaction
@@ -32,9 +33,16 @@ def change_settings(tx: Transaction, job: Job, changes: Mapping[str, Any]) -> No
         _check_max_runs(job, changes["max_runs"])
     job.settings = replace(job.settings, **changes)
     check_signable(job.settings, job.payload_json)
-    if "max_runs" in changes and job.status == "completed":
-        lifecycle.activate(tx, job)
+    lifecycle.apply_run_limit(tx, job)
     save_edit(tx, job)
+
+
+def revise(tx: Transaction, job: Job, spec: JobSpec) -> None:
+    """Make the job match `spec`. Its id, secrets and history stay, and so does a pause."""
+    check_signable(spec.settings, spec.payload_json)
+    job.name, job.payload_json, job.settings = spec.name, spec.payload_json, spec.settings
+    lifecycle.reschedule(tx, job, spec.schedule)
+    lifecycle.apply_run_limit(tx, job)
 
 
 def pause(tx: Transaction, job: Job, reason: str = "paused_by_owner") -> None:
@@ -49,6 +57,8 @@ def resume(tx: Transaction, job: Job) -> None:
 
 def delete(tx: Transaction, job: Job, reason: str = "deleted_by_owner") -> None:
     lifecycle.delete(tx, job, reason)
+    if job.key is not None:
+        tx.delete(JOB_KEYS, job.key)
     save_job(tx, job)
 
 

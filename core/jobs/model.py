@@ -20,6 +20,8 @@ JobStatus = Literal["pending_verification", "active", "paused", "completed", "di
 
 class Job(Stored, kw_only=True):
     id: str
+    key: str | None = None
+    """The name by which an embedding program knows it."""
     name: str | None = None
     status: JobStatus
     status_reason: str | None = None

@@ -4,8 +4,12 @@ from agentcron.core.identifiers import is_id
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.runs import RETENTION_MS, Run
 from agentcron.core.stats.tallies import count_run
-from agentcron.core.storage.table import Table
+from agentcron.core.storage.table import Stored, Table
 from agentcron.core.storage.transaction import Transaction
+
+
+class JobKey(Stored):
+    job_id: str
 
 
 def _wake(job: Job) -> tuple[int | None, str]:
@@ -15,6 +19,7 @@ def _wake(job: Job) -> tuple[int | None, str]:
 
 JOBS = Table("jobs", Job, wake=_wake, expiry=lambda job: job.expires_at_ms)
 RUNS = Table("runs", Run, expiry=lambda run: (run.final_at_ms or 0) + RETENTION_MS)
+JOB_KEYS = Table("job-keys", JobKey)
 
 
 def find_job(tx: Transaction, job_id: str) -> Job | None:

@@ -26,8 +26,12 @@ def parse_schedule(
     run_at: str | None = None,
     now_ms: int,
     dialect: Dialect = "job",
+    current: Schedule | None = None,
 ) -> Schedule:
-    """Reads the members of the Jobs API's `schedule` object."""
+    """Reads the members of the Jobs API's `schedule` object.
+
+    Repeating the `current` schedule is accepted even if its `run_at` has passed.
+    """
     kinds = {"cron": cron, "interval_sec": interval_sec, "run_at": run_at}
     given = [name for name, value in kinds.items() if value is not None]
     if len(given) != 1:
@@ -53,7 +57,7 @@ def parse_schedule(
     if interval_sec is not None:
         return _interval(interval_sec, now_ms, "schedule.interval_sec")
     assert run_at is not None
-    return _once(run_at, now_ms, "schedule.run_at")
+    return _once(run_at, now_ms, "schedule.run_at", current)
 
 
 def parse_expression(
@@ -91,9 +95,9 @@ def _interval(interval_sec: int, now_ms: int, field: str) -> Interval:
     return Interval(interval_sec, now_ms)
 
 
-def _once(run_at: str, now_ms: int, field: str) -> Once:
+def _once(run_at: str, now_ms: int, field: str, current: Schedule | None) -> Once:
     run_at_ms = parse_instant(run_at, field)
-    if run_at_ms <= now_ms:
+    if run_at_ms <= now_ms and Once(run_at_ms) != current:
         raise invalid(
             field,
             f"{field} must be in the future: it is {format_instant(run_at_ms)}, "

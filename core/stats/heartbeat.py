@@ -41,7 +41,10 @@ _NAME = "workers"
 
 
 def last_heartbeat(tx: Transaction) -> Heartbeat | None:
-    return tx.get(HEARTBEATS, _NAME)
+    try:
+        return tx.get(HEARTBEATS, _NAME)
+    except msgspec.DecodeError:
+        return None  # The next beat replaces it, and nothing else depends on it.
 
 
 def beat(tx: Transaction, pauses: Sequence[HostPause], last_send: LastSend | None) -> None:

@@ -17,7 +17,7 @@ from agentcron.core.ports.transport import Reply
 from agentcron.entrypoints.api.app import create_app
 from tests.support.reference import check_response, check_webhook
 
-KEY = "a key for tests, of thirty-two characters or more"
+KEY = "a key for tests that has thirty-two characters or more"
 PUBLIC_URL = "https://cron.example"
 WEBHOOK_URL = "https://agent.example/hooks/secret-path"
 SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000

@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from agentcron.core.jobs import credentials, history
 from agentcron.core.jobs.endpoints import OutgoingAuth
+from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.registration import JobSpec
 from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.jobs.settings import RANGES, CatchupPolicy, DeliverySettings, encode_payload
@@ -117,11 +118,13 @@ class PreviewInput(Schema):
     dialect = Choice(get_args(Dialect), load_default="job", doc="named: for an agent's schedules.")
 
 
-def job_spec(body: Mapping[str, Any], now_ms: int) -> JobSpec:
+def job_spec(body: Mapping[str, Any], now_ms: int, current: Job | None = None) -> JobSpec:
     """From a loaded `JobInput`."""
     settings = {name: body[name] for name in DeliverySettings.__struct_fields__ if name in body}
     return JobSpec(
-        schedule=parse_schedule(**body["schedule"], now_ms=now_ms),
+        schedule=parse_schedule(
+            **body["schedule"], now_ms=now_ms, current=current.schedule if current else None
+        ),
         settings=DeliverySettings(**settings),
         name=body.get("name"),
         payload_json=encode_payload(body.get("payload", {})),

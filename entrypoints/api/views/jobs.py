@@ -5,7 +5,7 @@ from typing import Any, Literal, TypedDict
 
 from agentcron.core.instants import format_instant
 from agentcron.core.jobs.credentials import Credential, Issued, live
-from agentcron.core.jobs.endpoints import Endpoint
+from agentcron.core.jobs.endpoints import HANDLER_SCHEME, Endpoint
 from agentcron.core.jobs.model import Job, JobStatus
 from agentcron.core.jobs.settings import CatchupPolicy
 from agentcron.core.schedules.schedule import Cron, Interval, Schedule
@@ -131,7 +131,8 @@ def job_view(job: Job, now_ms: int) -> JobView:
 def webhook_view(endpoint: Endpoint | None) -> WebhookView:
     if endpoint is None:
         return {"host": "", "url_masked": ""}
-    return {"host": endpoint.host, "url_masked": f"{endpoint.origin}/***"}
+    path = "" if endpoint.origin.startswith(HANDLER_SCHEME) else "/***"
+    return {"host": endpoint.host, "url_masked": endpoint.origin + path}
 
 
 def outgoing_auth_view(endpoint: Endpoint | None) -> OutgoingAuthView | None:

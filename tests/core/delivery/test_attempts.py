@@ -148,3 +148,20 @@ def test_a_lost_attempt_is_resent_even_when_a_newer_occurrence_is_due(world):
     world.run()
     assert job.runs("status", "first_delay_ms") == [("succeeded", MINUTE), ("succeeded", 0)]
     assert job.outcomes() == ["lost", "succeeded"]
+
+
+def test_a_resent_run_gets_no_retry_once_a_newer_one_has_gone(world):
+    world.on_trigger = lambda _: None
+    job = world.job(max_runs=2)
+    world.tick(MINUTE)
+    world.on_trigger = lambda request: reply(500 if b'"run_number":1' in request.body else 200)
+    world.downtime(MINUTE)
+    world.run(HOUR)
+    assert job.runs("status", "attempts") == [("superseded", 2), ("succeeded", 1)]
+
+
+def test_a_410_leaves_a_completed_job_completed(world):
+    world.on_trigger = lambda _: reply(410)
+    job = world.job(max_runs=1)
+    world.run(MINUTE)
+    assert job.read("status") == ("completed",)

@@ -87,3 +87,21 @@ def test_an_interval_stays_on_its_grid(world):
     world.downtime(100 * SECOND)
     world.run(200 * SECOND)
     assert world.sent("scheduled_at") == [world.at(n * 90 * SECOND) for n in (1, 2, 3)]
+
+
+def test_a_backlog_does_not_wait_for_a_retry_from_before_the_downtime(world):
+    world.on_trigger = lambda _: reply(500 if len(world.triggers) == 1 else 200)
+    job = world.job(catchup_policy="run_all", retry_base_sec=3600)
+    world.run(MINUTE)
+    world.downtime(130 * SECOND)
+    world.run()
+    assert job.runs("status") == [("superseded",), ("succeeded",), ("succeeded",)]
+
+
+def test_misses_behind_a_failing_backlog_are_not_blamed_on_the_scheduler(world):
+    world.on_trigger = lambda _: reply(500)
+    job = world.job(catchup_policy="run_all")
+    world.downtime(3 * MINUTE)
+    world.run(4 * HOUR)
+    assert ("behind_backlog",) in job.runs("final_reason")
+    assert world.status()["deliveries"]["last_1h"]["missed_count"] == 0

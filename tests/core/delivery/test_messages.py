@@ -3,7 +3,7 @@ import hashlib
 import hmac
 import json
 
-from tests.support.world import DAY, MINUTE
+from tests.support.world import DAY, MINUTE, JobHandle
 
 
 def mac(secret, text):
@@ -65,3 +65,13 @@ def test_outgoing_auth_goes_with_challenges_and_triggers(world):
     world.job(outgoing_auth={"header": "x-api-key", "value": "clé"})
     world.run(MINUTE)
     assert [request.headers["x-api-key"] for request in world.transport.requests] == ["clé"] * 2
+
+
+def test_decimals_keep_every_digit(world):
+    payload = b'{"amount":12345678901234567.89,"tiny":1e-400}'
+    body = b'{"webhook_url":"https://a.example","schedule":{"interval_sec":60},"payload":%s}'
+    job = JobHandle(world, world.call("POST", "/v1/jobs", body % payload).json)
+    world.run()
+    job.poll()
+    world.run(MINUTE)
+    assert world.triggers[0].body.endswith(payload + b"}")

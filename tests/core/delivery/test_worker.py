@@ -3,6 +3,7 @@ import logging
 import pytest
 
 from agentcron.adapters.transport.recording import RecordingTransport
+from agentcron.core.delivery import agenda, sender
 from agentcron.core.delivery.worker import Worker
 from agentcron.core.ports.store import Change
 from tests.support.stores import FlakyStore
@@ -59,11 +60,13 @@ def test_a_stalled_worker_cannot_overwrite_its_successor(world):
     job = world.job(max_runs=1)
     world.tick(MINUTE)
     stalled, stalled_transport = world.worker, world.transport
-    world.on_trigger = lambda _: reply()
     world.restart_worker()
-    world.run(MINUTE)
+    world.tick(20 * SECOND)
     stalled_transport.finish(world.triggers[0], reply(410))
     stalled.run_until(world.clock.now_ms())
+    assert job.outcomes() == ["lost", "in_flight"]
+    world.transport.finish(world.triggers[1], reply())
+    world.run()
     assert job.outcomes() == ["lost", "succeeded"]
 
 
@@ -195,3 +198,79 @@ def test_each_attempt_is_logged_without_secrets(world, caplog):
     logged = repr([record.fields for record in caplog.records])
     assert job.id in logged
     assert not any(secret in logged for secret in ("hunter2", "secret-path", job.secret))
+
+
+def test_an_answer_waiting_through_a_host_pause_is_not_taken_for_lost(world):
+    world.on_trigger = lambda _: None
+    job = world.job(max_runs=1)
+    world.tick(MINUTE)
+    world.transport.finish(world.triggers[0], reply())
+    world.clock.advance(20 * SECOND)
+    world.tick(SECOND)
+    assert job.outcomes() == ["succeeded"]
+
+
+def test_an_unreadable_heartbeat_is_replaced(world):
+    world.job()
+    (record,) = world.store.scan("heartbeat", limit=1)
+    world.store.commit([Change(put=[record._replace(body="{}")])])
+    assert world.status()["status"] == "degraded"
+    world.run(MINUTE)
+    assert (len(world.triggers), world.status()["status"]) == (1, "ok")
+
+
+def test_a_clock_set_back_during_the_commit_sends_nothing_early():
+    world = World(FlakyStore())
+    world.job()
+    world.run(MINUTE - 1)
+    world.clock.advance(1)
+
+    def set_back():
+        world.clock.set(world.clock.now_ms() - 10 * SECOND)
+        world.store.before_commit = lambda: None
+
+    world.store.before_commit = set_back
+    world.run(MINUTE - 1)
+    assert world.sent("sent_at") == [world.at(MINUTE)]
+
+
+def test_an_outage_is_downtime_for_catch_up():
+    world = World(FlakyStore())
+    job = world.job(schedule={"run_at": world.at(SECOND)}, catchup_policy="skip")
+    world.store.away = True
+    world.tick(2 * MINUTE)
+    world.store.away = False
+    world.tick(SECOND)
+    assert job.runs("status") == [("missed",)]
+
+
+@pytest.mark.parametrize(
+    ("limits", "late_ms"),
+    [
+        ({"MAX_SENDS": 24, "RESERVED_SENDS": 12}, 0),
+        ({"MAX_PLANS": 20, "LANE_BACKLOG": 1}, 20 * SECOND),
+    ],
+)
+def test_dead_hosts_cannot_crowd_out_a_healthy_one(monkeypatch, limits, late_ms):
+    for name, value in limits.items():
+        monkeypatch.setattr(sender if hasattr(sender, name) else agenda, name, value)
+    world = World(creates_per_minute=0, sends_per_host=4)
+    world.on_trigger = lambda request: None if "dead" in request.url else reply()
+    for number in range(80):
+        world.job(webhook_url=f"https://dead{number % 8}.example/", timeout_ms=30_000)
+    healthy = world.job(schedule={"run_at": world.at(MINUTE + SECOND)})
+    world.tick(MINUTE + 25 * SECOND)
+    assert healthy.runs()[0]["first_delay_ms"] <= late_ms
+
+
+def test_finishing_withdraws_what_has_not_left():
+    world = World(sends_per_host=1)
+    world.on_trigger = lambda _: reply() if len(world.triggers) != 3 else None
+    jobs = [world.job(max_runs=1) for _ in range(8)]
+    world.tick(MINUTE + 500)
+    world.transport.finish(world.triggers[2], reply())
+    world.worker.finish()
+    assert len(world.triggers) == 3
+    world.restart_worker()
+    world.run()
+    assert [job.outcomes() for job in jobs] == [["succeeded"]] * 8

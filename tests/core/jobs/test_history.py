@@ -1,5 +1,7 @@
 import pytest
 
+from agentcron.core.jobs.history import list_runs
+from agentcron.core.jobs.repository import find_job
 from tests.support.world import DAY, HOUR, MINUTE, refusal, reply
 
 
@@ -49,3 +51,13 @@ def test_a_run_belongs_to_one_job_and_is_kept_30_days(world):
     world.clock.advance(MINUTE)
     assert refusal(job.call("GET", path)) == (404, "not_found")
     assert job.runs() == []
+
+
+def test_a_run_that_ends_while_the_log_is_read_is_listed_once(world):
+    world.on_trigger = lambda _: reply(500 if len(world.triggers) == 1 else 200)
+    job = world.job(max_runs=1)
+    world.run(MINUTE)
+    tx = world.engine.begin(world.clock.now_ms())
+    as_read = find_job(tx, job.id)
+    world.run(HOUR)
+    assert len(list_runs(tx, as_read).runs) == 1

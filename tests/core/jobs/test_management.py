@@ -107,9 +107,11 @@ def test_a_refused_update_changes_nothing(world, fields, patch, expected):
 
 def test_delete_stops_the_job_and_revokes_its_tokens(world):
     world.on_trigger = lambda _: reply(500)
-    job = world.job()
+    job = world.job(payload={"private": 1})
     world.run(MINUTE)
     assert job.call("DELETE").json["deleted_at"] == world.at(MINUTE)
+    (remains,) = world.store.scan("jobs", limit=1)
+    assert not any(word in remains.body for word in ("private", "secrets", "endpoint"))
     world.run(DAY)
     assert len(world.triggers) == 1
     assert [job.call("GET").status_code, job.poll().status_code] == [401, 401]

@@ -176,7 +176,7 @@ def test_live_challenges_are_limited_per_host():
     world.on_challenge = lambda _: reply()
     first, second = world.pending_job(), world.pending_job()
     world.run()
-    assert refusal(world.request_job(webhook_url="https://agent.example:8443/"))[0] == 429
+    assert refusal(world.request_job(webhook_url="https://agent.example.:8443/"))[0] == 429
     assert world.request_job(webhook_url="https://other.example/").status_code == 202
     second.verify(next(c["challenge"] for c in world.challenges if c["job_id"] == second.id))
     assert [world.request_job().status_code for _ in range(2)] == [202, 429]
@@ -192,3 +192,10 @@ def test_no_secret_is_stored_in_the_clear(world):
     challenge = world.challenges[0]["challenge"]
     for secret in (job.secret, job.token, job.setup_token, challenge, "hunter2", "secret-path"):
         assert secret not in stored
+
+
+def test_a_challenge_that_expired_unsent_stays_unsent(world):
+    world.pending_job()
+    world.downtime(15 * MINUTE)
+    world.run()
+    assert not world.challenges

@@ -59,3 +59,9 @@ def test_a_tick_five_seconds_late_is_no_pause(world):
     world.clock.advance(5 * SECOND)
     world.run()
     assert world.status()["host_pause"]["last"] is None
+
+
+def test_a_heartbeat_from_the_future_is_stale(world):
+    world.run()
+    world.clock.set(world.start_ms - HOUR)
+    assert world.status()["scheduler"]["state"] == "stale"

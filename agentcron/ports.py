@@ -1,0 +1,21 @@
+"""What you need to write an adapter. `agentcron.contracts` tells you whether it is right."""
+
+from agentcron.core.delivery.addresses import AddressGuard
+from agentcron.core.ports.clock import Clock
+from agentcron.core.ports.store import Change, Key, Record, Store, StoreUnavailable, Tally
+from agentcron.core.ports.transport import Failure, Reply, Request, Transport
+
+__all__ = [
+    "AddressGuard",
+    "Change",
+    "Clock",
+    "Failure",
+    "Key",
+    "Record",
+    "Reply",
+    "Request",
+    "Store",
+    "StoreUnavailable",
+    "Tally",
+    "Transport",
+]

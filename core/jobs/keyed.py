@@ -1,0 +1,53 @@
+"""Jobs that a trusted program declares by key. They need no challenge, and never double."""
+
+from copy import deepcopy
+
+from agentcron.core.errors import Refusal, invalid
+from agentcron.core.identifiers import is_id
+from agentcron.core.jobs import lifecycle, management
+from agentcron.core.jobs.credentials import issue_secret
+from agentcron.core.jobs.endpoints import Endpoint
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.registration import JobSpec, new_job
+from agentcron.core.jobs.repository import JOB_KEYS, JobKey, find_job, save_job
+from agentcron.core.storage.transaction import Transaction
+
+MAX_KEY_LENGTH = 200
+
+
+def keyed_job(tx: Transaction, key: str) -> Job | None:
+    is_key = isinstance(key, str) and 0 < len(key) <= MAX_KEY_LENGTH and key.isprintable()
+    if not is_key or is_id("job", key):
+        raise invalid(
+            "key", f"key must be 1 to {MAX_KEY_LENGTH} printable characters, and not a job's id."
+        )
+    entry = tx.get(JOB_KEYS, key)
+    return find_job(tx, entry.job_id) if entry else None
+
+
+def any_job(tx: Transaction, key_or_id: str) -> Job:
+    """For a caller who is trusted with every job."""
+    job = find_job(tx, key_or_id) if is_id("job", key_or_id) else keyed_job(tx, key_or_id)
+    if job is None or job.status == "deleted":
+        raise Refusal("not_found", f"No job has the key or id {key_or_id!r}.")
+    return job
+
+
+def ensure_job(tx: Transaction, key: str, spec: JobSpec, endpoint: Endpoint) -> Job:
+    """Create the job, or make it match. If it already does, nothing is written."""
+    job = keyed_job(tx, key)
+    if job is None:
+        job = new_job(tx, spec)
+        job.key, job.endpoint = key, endpoint
+        issue_secret(tx, job.secrets)
+        lifecycle.start_schedule(tx, job)
+        tx.put(JOB_KEYS, key, JobKey(job_id=job.id))
+        save_job(tx, job)
+        return job
+    before = deepcopy(job)
+    if not (job.endpoint and job.endpoint.is_same(endpoint, tx.cipher)):
+        job.endpoint = endpoint
+    management.revise(tx, job, spec)
+    if job != before:
+        management.save_edit(tx, job)
+    return job

@@ -1,0 +1,38 @@
+"""The service's container, with an embedding program's own settings and adapters put in."""
+
+import secrets
+from collections.abc import Mapping
+
+from agentcron.adapters.storage.urls import MEMORY_URL
+from agentcron.core.errors import CannotStart
+from agentcron.core.ports.clock import Clock
+from agentcron.core.ports.store import Store
+from agentcron.core.ports.transport import Transport
+from agentcron.entrypoints.container import Container
+from agentcron.entrypoints.settings import Settings
+
+
+def wire(
+    store: str | Store | None,
+    variables: Mapping[str, str],
+    clock: Clock | None,
+    transport: Transport | None,
+) -> Container:
+    container = Container()
+    if isinstance(store, str):
+        variables = {**variables, "AGENTCRON_STORE": store}
+    elif store is not None:
+        container.store.override(store)
+    settings = Settings.from_environment(variables)
+    if not settings.secret_keys:
+        if container.store.overridden:
+            raise CannotStart("With a store of your own, give Scheduler a secret_key.")
+        if settings.store_url.lower() == MEMORY_URL:
+            container.keys.override([secrets.token_hex(32)])  # The data will not outlive it.
+    container.settings.override(settings)
+    container.public_url.override(settings.public_url)
+    if clock is not None:
+        container.clock.override(clock)
+    if transport is not None:
+        container.transport.override(transport)
+    return container
