@@ -47,6 +47,31 @@ def test_anything_else_is_refused_without_being_quoted(url):
 def test_a_driver_is_loaded_only_when_chosen():
     program = (
         "import sys; from agentcron.adapters.storage.urls import open_store;"
-        "open_store('memory://'); sys.exit('sqlite3' in sys.modules)"
+        "open_store('memory://');"
+        "sys.exit(not {'sqlite3', 'redis', 'psycopg'}.isdisjoint(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        *("redis://", "redis://:hunter2@127.0.0.1:port", "redis://:hunter2@127.0.0.1:1/jobs"),
+        *("redis://:hunter2/x@127.0.0.1:1", "rediss://:hunter2#x@127.0.0.1:1"),
+        *("redis://127.0.0.1:1?hunter2=1", "postgresql://127.0.0.1:1/a?hunter2=1"),
+        *("postgres://me:hunter2/x@127.0.0.1:1/a", "postgres://me:x@hunter2@127.0.0.1:1/a"),
+        *("postgres://me:hunter2%@127.0.0.1:1/a", "postgres://me:hunter2@127.0.0.1:port/a"),
+    ],
+)
+def test_a_mistyped_server_url_is_refused_without_being_quoted(url):
+    with pytest.raises(CannotStart, match=r"AGENTCRON_STORE.*percent-encode") as refusal:
+        open_store(url)
+    assert "hunter2" not in str(refusal.value)
+    assert refusal.value.__context__ is None
+
+
+def test_a_missing_driver_names_the_extra(monkeypatch):
+    monkeypatch.delitem(sys.modules, "agentcron.adapters.storage.postgres", raising=False)
+    monkeypatch.setitem(sys.modules, "psycopg.types.json", None)
+    with pytest.raises(CannotStart, match=r"agentcron\[postgres\]"):
+        open_store("postgresql://127.0.0.1:1/a")

@@ -1,0 +1,124 @@
+"""A few connections to a database server, shared by the threads of one process."""
+
+import os
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Generic, Protocol, TypeVar
+
+from agentcron.core.errors import CannotStart
+from agentcron.core.ports.store import StoreUnavailable
+
+# Twelve processes fit within PostgreSQL's default max_connections.
+MAX_CONNECTIONS = 8
+
+
+class Misconfigured(StoreUnavailable):
+    """Waiting will not help. The text says what will."""
+
+
+class Deadline:
+    def __init__(self, duration_ms: int) -> None:
+        self._at_sec = time.monotonic() + duration_ms / 1000
+
+    def remaining_sec(self) -> float:
+        """Raises TimeoutError if there is none."""
+        remaining_sec = self._at_sec - time.monotonic()
+        if remaining_sec <= 0:
+            raise TimeoutError
+        return remaining_sec
+
+
+class Pooled(Protocol):
+    deadline: Deadline
+    """That of the call in progress."""
+
+    def is_stale(self) -> bool:
+        """Whether the server hung up while this was idle. Does not wait."""
+
+    def close(self) -> None: ...
+
+
+Connection = TypeVar("Connection", bound=Pooled)
+
+
+class Pool(Generic[Connection]):
+    """Never repeats a command: after a lost reply, that could apply a write twice."""
+
+    def __init__(
+        self,
+        connect: Callable[[Deadline], Connection],
+        explain: Callable[[Exception], StoreUnavailable],
+        deadline_ms: int,
+    ) -> None:
+        self._connect = connect
+        self._explain = explain
+        self._deadline_ms = deadline_ms
+        self.start_afresh()
+        _all_pools.add(self)
+
+    def start_afresh(self) -> None:
+        """Forget connections without a goodbye, which in a forked child would end the parent's."""
+        self._idle: deque[Connection] = deque()
+        self._vacancies = threading.Semaphore(MAX_CONNECTIONS)
+
+    @contextmanager
+    def opening(self) -> Iterator[None]:
+        """For a store's first calls. Leaves nothing open, as the process may be about to fork."""
+        try:
+            yield
+        except Misconfigured as error:
+            raise CannotStart(str(error)) from None
+        finally:
+            self.close()
+
+    @contextmanager
+    def connection(self) -> Iterator[Connection]:
+        """One deadline covers the wait for a connection and everything that is done with it."""
+        deadline = Deadline(self._deadline_ms)
+        vacancies = self._vacancies
+        if not vacancies.acquire(timeout=self._deadline_ms / 1000):
+            raise self._explain(TimeoutError())
+        connection = None
+        try:
+            connection = self._take_idle() or self._connect(deadline)
+            connection.deadline = deadline
+            yield connection
+        except BaseException as error:
+            if connection:
+                connection.close()
+            # What broke this one may have broken the others without a sign.
+            self.close()
+            if isinstance(error, CannotStart) or not isinstance(error, Exception):
+                raise
+            # A driver's own text can quote stored data, or a password.
+            raise self._explain(error) from None
+        else:
+            self._idle.append(connection)
+        finally:
+            vacancies.release()
+
+    def close(self) -> None:
+        while connection := self._take_idle():
+            connection.close()
+
+    def _take_idle(self) -> Connection | None:
+        with suppress(IndexError):
+            while (connection := self._idle.pop()).is_stale():
+                connection.close()
+            return connection
+        return None
+
+
+_all_pools: weakref.WeakSet[Pool[Any]] = weakref.WeakSet()
+
+
+def _start_all_afresh() -> None:
+    for pool in _all_pools:
+        pool.start_afresh()
+
+
+os.register_at_fork(after_in_child=_start_all_afresh)

@@ -1,0 +1,156 @@
+"""A store in one PostgreSQL database, shared by any number of processes and machines."""
+
+import logging
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import msgspec
+from psycopg.types.json import Jsonb
+
+from agentcron.adapters.storage.pool import Pool
+from agentcron.adapters.storage.postgres_connection import PostgresConnection, check_url, explain
+from agentcron.adapters.storage.postgres_guess import Guess
+from agentcron.adapters.storage.postgres_schema import prepare
+from agentcron.core.ports.store import Change, Key, Record, Tally
+
+log = logging.getLogger(__name__)
+
+END_OF_TIME_MS = 2**63 - 1
+DUMP_PAGE_ROWS = 200
+
+GET = """
+    SELECT found.* FROM jsonb_array_elements(%s) AS k, LATERAL (
+        SELECT * FROM agentcron.records WHERE partition = k->>0 AND sort_key = k->>1 LIMIT 1
+    ) AS found
+"""
+RISKS_IF_OFF = {
+    "fsync": "PostgreSQL answers before a write is on disk. Set fsync to on.",
+    "full_page_writes": "A power cut can corrupt PostgreSQL's pages. Set full_page_writes to on.",
+}
+
+Row = Sequence[Any]
+
+
+class PostgresStore:
+    """Raises `CannotStart` if `url` cannot hold the store, and `StoreUnavailable` if not now."""
+
+    def __init__(self, url: str, *, deadline_ms: int = 5000) -> None:
+        check_url(url)
+        self._pool = Pool(partial(PostgresConnection.open, url, deadline_ms), explain, deadline_ms)
+        with self._pool.opening():
+            with self._pool.connection() as connection:
+                prepare(connection)
+            for risk in self.durability_risks():
+                log.warning("the store could lose a write", extra={"fields": {"risk": risk}})
+
+    def durability_risks(self) -> list[str]:
+        """How the server could lose an acknowledged write. Each names the setting to change."""
+        return [
+            risk
+            for setting, risk in RISKS_IF_OFF.items()
+            if self._run("SELECT current_setting(%s)", [setting]) == [("off",)]
+        ]
+
+    def get(self, keys: Collection[Key]) -> Mapping[Key, Record]:
+        return {record.key: record for record in map(_record, self._run(GET, [_json(list(keys))]))}
+
+    def scan(
+        self,
+        partition: str,
+        *,
+        after: str | None = None,
+        before: str | None = None,
+        limit: int,
+        reverse: bool = False,
+    ) -> Sequence[Record]:
+        rows = self._run(
+            f"SELECT * FROM agentcron.records WHERE {_between(after, before)} "
+            f"ORDER BY sort_key {'DESC' if reverse else 'ASC'} LIMIT %(limit)s",
+            {"partition": partition, "after": after, "before": before, "limit": limit},
+        )
+        return list(map(_record, rows))
+
+    def commit(self, changes: Sequence[Change]) -> Sequence[bool]:
+        if not changes:
+            return []
+        guess = Guess(changes)
+        with self._pool.connection() as connection:
+            while True:  # Until the deadline.
+                applied, put, delete, add = guess.verdict()
+                lists = (
+                    guess.version_guards(),
+                    guess.total_guards(applied),
+                    [record.key for record in put] + delete,
+                    [record.key + record[1:] for record in put],
+                    [tally.key + tally[1:3] for tally in add],
+                )
+                [(versions, totals)] = connection.execute(
+                    "CALL agentcron.write(%s, %s, %s, %s, %s, NULL, NULL)", list(map(_json, lists))
+                )
+                if not versions and not totals:
+                    return applied
+                guess.correct(versions or (), totals or ())
+
+    def claim(
+        self, *, due_by_ms: int, until_ms: int, limit: int, skip_lanes: Collection[str] = ()
+    ) -> Sequence[Record]:
+        [(rows,)] = self._run(
+            "CALL agentcron.claim(%s, %s, %s, %s, NULL)",
+            [due_by_ms, until_ms, limit, list(skip_lanes)],
+        )
+        return list(map(_record, rows or ()))
+
+    def upcoming(self, *, limit: int, skip_lanes: Collection[str] = ()) -> Sequence[Record]:
+        wanted = [END_OF_TIME_MS, limit, list(skip_lanes)]
+        return list(map(_record, self._run("SELECT * FROM agentcron.earliest(%s, %s, %s)", wanted)))
+
+    def tallies(
+        self, partition: str, *, after: str | None = None, before: str | None = None
+    ) -> Mapping[Key, int]:
+        rows = self._run(
+            f"SELECT sort_key, amount FROM agentcron.tallies WHERE {_between(after, before)}",
+            {"partition": partition, "after": after, "before": before},
+        )
+        return {(partition, sort_key): amount for sort_key, amount in rows}
+
+    def sweep(self, *, now_ms: int, limit: int) -> int:
+        [(count,)] = self._run("CALL agentcron.sweep(%s, %s, NULL)", [now_ms, limit])
+        return int(count)
+
+    def dump(self) -> Iterator[Record | Tally]:
+        yield from map(_record, self._pages("records"))
+        for partition, sort_key, amount, expires_at_ms in self._pages("tallies"):
+            yield Tally((partition, sort_key), amount, expires_at_ms)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _run(self, query: str, parameters: Row | Mapping[str, object]) -> Sequence[Row]:
+        with self._pool.connection() as connection:
+            return connection.execute(query, parameters).fetchall()
+
+    def _pages(self, table: str) -> Iterator[Row]:
+        select = f"SELECT * FROM agentcron.{table}"
+        page = f"ORDER BY partition, sort_key LIMIT {DUMP_PAGE_ROWS}"
+        rows = self._run(f"{select} {page}", ())
+        while rows:
+            yield from rows
+            after = "(partition, sort_key) > (%s, %s)"
+            rows = self._run(f"{select} WHERE {after} {page}", rows[-1][:2])
+
+
+def _between(after: str | None, before: str | None) -> str:
+    return (
+        "partition = %(partition)s"
+        + ("" if after is None else " AND sort_key > %(after)s")
+        + ("" if before is None else " AND sort_key < %(before)s")
+    )
+
+
+def _json(rows: object) -> Jsonb:
+    return Jsonb(rows, dumps=msgspec.json.encode)
+
+
+def _record(row: Row) -> Record:
+    return Record((row[0], row[1]), *row[2:])

@@ -1,0 +1,113 @@
+"""Reaching a PostgreSQL server, and saying what went wrong without quoting it."""
+
+import math
+import re
+import selectors
+from contextlib import suppress
+from typing import Any, Self, TypeVar
+
+import psycopg
+from psycopg.abc import PQGen
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.rows import TupleRow
+
+from agentcron.adapters.storage.pool import Deadline, Misconfigured
+from agentcron.core.errors import CannotStart
+from agentcron.core.ports.store import StoreUnavailable
+
+T = TypeVar("T")
+
+# Every statement is a walk along an index. Statistics taken before a burst would say otherwise.
+SESSION = """
+    SET default_transaction_isolation = 'read committed';
+    SET statement_timeout = {deadline_ms};
+    SET idle_in_transaction_session_timeout = {deadline_ms};
+    SET plan_cache_mode = force_generic_plan;
+    SET jit = off;
+    SET max_parallel_workers_per_gather = 0;
+    SET enable_seqscan = off;
+    SET enable_bitmapscan = off;
+    SET enable_hashjoin = off;
+    SET enable_mergejoin = off;
+"""
+
+# An error at login comes with no code, only with text.
+FIXES = {
+    "authentication failed|no password supplied|role .* does not exist": (
+        "PostgreSQL refused the user name or password. Correct them in AGENTCRON_STORE, "
+        "and percent-encode any punctuation."
+    ),
+    "database .* does not exist": (
+        "PostgreSQL has no such database. Create it with createdb, or correct AGENTCRON_STORE."
+    ),
+    "pg_hba.conf": "PostgreSQL does not admit this user from here. Add a line to its pg_hba.conf.",
+    "InsufficientPrivilege|permission denied for database": (
+        "The PostgreSQL user lacks a privilege. Make it the owner of the database, "
+        "and of the schema agentcron if that exists."
+    ),
+    r"certificate|server does not support SSL|invalid \w+ value": (
+        "The connection to PostgreSQL cannot be made as asked. "
+        "Check sslmode, sslrootcert and the other ?options in AGENTCRON_STORE."
+    ),
+}
+CAUSES = {
+    "Timeout|QueryCanceled": "no answer within the deadline",
+    "Connection refused": "connection refused",
+    "resolve host": "unknown host",
+    "too many clients|connection slots": "too many connections (max_connections)",
+    "the database system is": "it is starting or stopping",
+    "server closed the connection": "the connection was lost",
+}
+
+
+class PostgresConnection(psycopg.Connection[TupleRow]):
+    deadline: Deadline
+
+    @classmethod
+    def open(cls, url: str, deadline_ms: int, deadline: Deadline) -> Self:
+        connection = cls.connect(
+            url,
+            autocommit=True,
+            client_encoding="UTF8",
+            fallback_application_name="agentcron",
+            connect_timeout=math.ceil(deadline.remaining_sec()),
+        )
+        connection.deadline = deadline
+        try:
+            connection.execute(SESSION.format(deadline_ms=deadline_ms))
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def wait(self, gen: PQGen[T], *args: Any, **kwargs: Any) -> T:
+        """All of psycopg's waiting passes here. A server that hangs enforces no timeout itself."""
+        return super().wait(gen, timeout=self.deadline.remaining_sec())
+
+    def is_stale(self) -> bool:
+        with selectors.PollSelector() as selector:
+            selector.register(self, selectors.EVENT_READ)
+            return bool(selector.select(timeout=0))
+
+
+def check_url(url: str) -> None:
+    with suppress(psycopg.Error, ValueError):
+        parts = conninfo_to_dict(url)
+        # Bare punctuation in a password spills the rest of it into these.
+        spilled = "@" in f"{parts.get('host')}{parts.get('dbname')}"
+        if not spilled and re.fullmatch(r"[0-9,]*", str(parts.get("port", ""))):
+            return
+    raise CannotStart(
+        "AGENTCRON_STORE is not a PostgreSQL URL such as postgresql://user:password@host/database. "
+        "Check the port and any ?options, and percent-encode punctuation in the password."
+    )
+
+
+def explain(error: Exception) -> StoreUnavailable:
+    name = type(error).__name__
+    # The name of an error that has a code says enough, and its text may hold anything.
+    text = name if getattr(error, "sqlstate", None) else f"{name} {error}"
+    if fix := next((fix for sign, fix in FIXES.items() if re.search(sign, text)), None):
+        return Misconfigured(fix)
+    cause = next((cause for sign, cause in CAUSES.items() if re.search(sign, text)), name)
+    return StoreUnavailable(f"PostgreSQL: {cause}")

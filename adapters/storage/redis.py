@@ -1,0 +1,196 @@
+"""A store in one Redis database, shared by any number of processes and machines."""
+
+import logging
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from msgspec import msgpack
+from redis import ResponseError
+
+from agentcron.adapters.storage import redis_scripts as scripts
+from agentcron.adapters.storage.pool import Pool
+from agentcron.adapters.storage.redis_connection import (
+    NO_CLUSTER,
+    RedisConnection,
+    check_url,
+    explain,
+)
+from agentcron.core.errors import CannotStart
+from agentcron.core.ports.store import Change, Key, Record, Tally
+
+log = logging.getLogger(__name__)
+
+SCHEMA_KEY = f"{scripts.PREFIX}schema"
+SCHEMA_VERSION = 1
+DUMP_PAGE_ROWS = 200
+NO_LIMIT = -1
+
+Row = list[Any]
+
+
+class RedisStore:
+    """Raises `CannotStart` if `url` cannot hold the store, and `StoreUnavailable` if not now."""
+
+    def __init__(self, url: str, *, deadline_ms: int = 5000) -> None:
+        check_url(url)
+        self._pool = Pool(partial(RedisConnection, url), explain, deadline_ms)
+        with self._pool.opening():
+            with self._pool.connection() as connection:
+                _prepare(connection)
+            for risk in self.durability_risks():
+                log.warning("the store could lose a write", extra={"fields": {"risk": risk}})
+
+    def durability_risks(self) -> list[str]:
+        """How the server could lose an acknowledged write. Each names the setting to change."""
+        with self._pool.connection() as connection:
+            settings = _server_settings(connection)
+        risks = []
+        # The volatile-* policies evict only keys with a time to live, and ours have none.
+        if settings.get("maxmemory_policy", "").startswith("allkeys"):
+            risks.append("Redis evicts keys when it is full. Set maxmemory-policy to noeviction.")
+        if settings.get("aof_enabled") == "0":
+            risks.append("Redis keeps no append-only file. Set appendonly to yes.")
+        if settings.get("appendfsync", "always") != "always":
+            risks.append("Redis answers before a write is on disk. Set appendfsync to always.")
+        if settings.get("no-appendfsync-on-rewrite") == "yes":
+            risks.append("Redis skips syncs while it saves. Set no-appendfsync-on-rewrite to no.")
+        if not settings.keys() >= {"maxmemory_policy", "aof_enabled", "appendfsync"}:
+            risks.append(
+                "Redis does not show all its settings. Check that appendonly is yes, "
+                "appendfsync is always and maxmemory-policy is noeviction."
+            )
+        return risks
+
+    def get(self, keys: Collection[Key]) -> Mapping[Key, Record]:
+        rows = self._run(scripts.GET, list(map(_id, keys)))
+        return {record.key: record for record in map(_record, rows)}
+
+    def scan(
+        self,
+        partition: str,
+        *,
+        after: str | None = None,
+        before: str | None = None,
+        limit: int,
+        reverse: bool = False,
+    ) -> Sequence[Record]:
+        low, high = _between(partition, after, before)
+        span = ("ZREVRANGEBYLEX", high, low) if reverse else ("ZRANGEBYLEX", low, high)
+        return list(map(_record, self._run(scripts.SCAN, *span, limit)))
+
+    def commit(self, changes: Sequence[Change]) -> Sequence[bool]:
+        if not changes:
+            return []
+        applied: list[bool] = self._run(scripts.COMMIT, *_batch(changes))
+        return applied
+
+    def claim(
+        self, *, due_by_ms: int, until_ms: int, limit: int, skip_lanes: Collection[str] = ()
+    ) -> Sequence[Record]:
+        rows = self._run(scripts.CLAIM, due_by_ms, until_ms, limit, list(skip_lanes))
+        return list(map(_record, rows))
+
+    def upcoming(self, *, limit: int, skip_lanes: Collection[str] = ()) -> Sequence[Record]:
+        return list(map(_record, self._run(scripts.UPCOMING, limit, list(skip_lanes))))
+
+    def tallies(
+        self, partition: str, *, after: str | None = None, before: str | None = None
+    ) -> Mapping[Key, int]:
+        rows = self._run(scripts.READ_TALLIES, *_between(partition, after, before), NO_LIMIT, False)
+        return {_key(joined): int(amount) for joined, amount, _ in rows}
+
+    def sweep(self, *, now_ms: int, limit: int) -> int:
+        return int(self._run(scripts.SWEEP, now_ms, limit))
+
+    def dump(self) -> Iterator[Record | Tally]:
+        size = DUMP_PAGE_ROWS
+        records = _pages(lambda low: self._run(scripts.SCAN, "ZRANGEBYLEX", low, "+", size))
+        tallies = _pages(lambda low: self._run(scripts.READ_TALLIES, low, "+", size, True))
+        yield from map(_record, records)
+        for joined, amount, expiry in tallies:
+            yield Tally(_key(joined), int(amount), int(float(expiry)) if expiry else None)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _run(self, script: bytes, *arguments: object) -> Any:
+        # Sending the script each time costs microseconds, and a restart leaves nothing to reload.
+        with self._pool.connection() as connection:
+            return msgpack.decode(connection.call("EVAL", script, 0, msgpack.encode(arguments)))
+
+
+def _prepare(connection: RedisConnection) -> None:
+    if _server_settings(connection).get("cluster_enabled") == "1":
+        raise CannotStart(NO_CLUSTER)
+    # Reading first lets a process start on a full server, and sweep it.
+    if connection.call("GET", SCHEMA_KEY) is None:
+        connection.call("SET", SCHEMA_KEY, SCHEMA_VERSION, "NX")
+    if (version := int(connection.call("GET", SCHEMA_KEY))) > SCHEMA_VERSION:
+        raise CannotStart(
+            f"The Redis store has schema version {version}, and this agentcron reads up to "
+            f"{SCHEMA_VERSION}. Upgrade agentcron, or restore a backup from before the upgrade."
+        )
+
+
+def _server_settings(connection: RedisConnection) -> dict[str, str]:
+    """As much as the server will tell. Hosted ones often disable CONFIG."""
+    settings: dict[str, str] = {}
+    with suppress(ResponseError):
+        lines = connection.call("INFO").decode(errors="replace").splitlines()
+        settings.update(line.split(":", 1) for line in lines if ":" in line)
+    with suppress(ResponseError):
+        words = [word.decode() for word in connection.call("CONFIG", "GET", "*appendfsync*")]
+        settings.update(zip(words[::2], words[1::2], strict=True))
+    return settings
+
+
+def _batch(changes: Sequence[Change]) -> tuple[list[object], list[str], list[str]]:
+    """The arguments of the commit script. Changes share tallies, so those go by number."""
+    rows: list[object] = []
+    keys: set[Key] = set()
+    numbers: dict[Key, int] = {}
+    for expect, put, delete, add in changes:
+        keys.update(expect, delete, [record.key for record in put])
+        # A Lua table cannot hold nil as a value of its own, so false stands for None.
+        versions = {_id(key): False if v is None else v for key, v in expect.items()}
+        flat: list[int | None] = []
+        for key, amount, expires_at_ms, ceiling in add:
+            flat += numbers.setdefault(key, len(numbers) + 1), amount, expires_at_ms, ceiling
+        rows.append((versions, put, delete, flat, len(flat)))
+    return rows, list(map(_id, keys)), list(map(_id, numbers))
+
+
+def _pages(read_from: Callable[[str], list[Row]]) -> Iterator[Row]:
+    rows = read_from("-")
+    while rows:
+        yield from rows
+        rows = read_from(f"({rows[-1][0]}")
+
+
+def _between(partition: str, after: str | None, before: str | None) -> tuple[str, str]:
+    return (
+        f"[{partition}\0" if after is None else f"({partition}\0{after}",
+        f"({partition}\1" if before is None else f"({partition}\0{before}",
+    )
+
+
+_id = "\0".join
+
+
+def _key(joined: str) -> Key:
+    partition, _, sort_key = joined.partition("\0")
+    return partition, sort_key
+
+
+def _record(row: Row) -> Record:
+    joined, version, body, wake_at_ms, lane, expires_at_ms = row
+    return Record(
+        _key(joined),
+        version,
+        body,
+        None if wake_at_ms is False else wake_at_ms,
+        lane,
+        None if expires_at_ms is False else expires_at_ms,
+    )
