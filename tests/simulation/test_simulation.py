@@ -1,0 +1,94 @@
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from tests.simulation import faults
+from tests.simulation.__main__ import main
+from tests.simulation.plants import PLANTS
+from tests.simulation.runner import run_seed
+
+SEEDS = 60
+SEEDS_TO_CATCH_A_PLANT = 600
+
+# Prints all that happens in a seed that fails, after running `warm_up` seeds in the same process.
+REPLAY = """
+import sys, pytest
+from tests.simulation.__main__ import main
+from tests.simulation.plants import PLANTS
+from tests.simulation.runner import run_seed
+seed, warm_up, plant = sys.argv[1:]
+PLANTS[plant].apply(pytest.MonkeyPatch())
+for other in range(int(warm_up)):
+    run_seed(1000 + other)
+sys.exit(main(["--first", seed, "--seeds", "1", "--trace"]))
+"""
+
+
+def first_catch(plant):
+    for result in map(run_seed, range(SEEDS_TO_CATCH_A_PLANT)):
+        if any(check == plant.check and plant.finding in text for check, text in result.violations):
+            return result
+    return None
+
+
+def test_the_promise_holds_under_every_kind_of_fault():
+    totals = Counter()
+    for result in map(run_seed, range(SEEDS)):
+        assert not result.violations, result.report()
+        totals.update(result.sim.totals)
+    expected = {
+        *(f"fault_{kind}" for kind in faults.KINDS),
+        *(f"receiver_{kind}" for kind in ("fails", "hangs", "is_gone")),
+        *(f"acknowledged_{kind}" for kind in ("pause", "resume", "edit", "delete")),
+        *(f"runs_{kind}" for kind in ("succeeded", "failed", "superseded", "cancelled", "catchup")),
+        *(f"runs_missed_{cause}" for cause in ("catchup_skipped", "outside_catchup_window")),
+        "runs_missed_job_paused",
+        "attempts_lost",
+        "conflicts",
+    }
+    assert expected - set(+totals) == set()
+
+
+@pytest.mark.parametrize("name", PLANTS)
+def test_a_planted_bug_is_caught_for_the_right_reason(name):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        PLANTS[name].apply(monkeypatch)
+        caught = first_catch(PLANTS[name])
+    assert caught, f"{PLANTS[name].check} let it through"
+    assert run_seed(caught.seed).violations == []
+
+
+def test_a_plant_that_no_longer_fits_the_core_says_so(monkeypatch):
+    plant = next(iter(PLANTS.values()))._replace(correct="text that the core does not hold")
+    with pytest.raises(LookupError, match="Update the plant"):
+        plant.apply(monkeypatch)
+
+
+def test_a_failure_names_its_seed_and_replays_from_it_in_any_process(monkeypatch):
+    name = "sends after the clock was set back"
+    PLANTS[name].apply(monkeypatch)
+    failure = first_catch(PLANTS[name])
+    assert f"--first {failure.seed} --seeds 1" in failure.report()
+    expected = "\n".join([*failure.sim.history.lines(), failure.report()])
+    for hash_seed, warm_up in (("1", "0"), ("2", "3")):
+        replay = subprocess.run(
+            [sys.executable, "-c", REPLAY, str(failure.seed), warm_up, name],
+            cwd=Path(__file__).parents[2],
+            env=os.environ | {"PYTHONHASHSEED": hash_seed},
+            capture_output=True,
+            text=True,
+        )
+        assert (replay.returncode, replay.stderr) == (1, "")
+        assert replay.stdout.startswith(expected)
+
+
+def test_the_command_prints_totals(capsys):
+    assert main(["--seeds", "3", "--first", "5"]) == 0
+    *totals, summary = capsys.readouterr().out.splitlines()
+    runs = sum(run_seed(seed).sim.totals["runs"] for seed in (5, 6, 7))
+    assert [str(runs), "runs"] in map(str.split, totals)
+    assert summary.startswith("3 seeds, 0 failed")
