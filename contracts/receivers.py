@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from io import BufferedReader
 from typing import NamedTuple, Self
 
-OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+HEAD = b"HTTP/1.1 200 OK\r\n"
+OK = HEAD + b"Content-Length: 2\r\n\r\nok"
 
 
 class Received(NamedTuple):

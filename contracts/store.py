@@ -24,6 +24,16 @@ class StoreContract(ABC):
     shared_between_processes: ClassVar[bool] = True
     """False for a store of which a forked child gets its own copy."""
 
+    model_settings: ClassVar[settings] = settings(
+        max_examples=40,
+        stateful_step_count=30,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    """How long Hypothesis searches for a difference from the model."""
+
     @abstractmethod
     def make_store(self) -> Store:
         """An empty store. A test may ask for many, and closes each before it asks for the next."""
@@ -48,17 +58,7 @@ class StoreContract(ABC):
             def __init__(self) -> None:
                 super().__init__(make_store())
 
-        run_state_machine_as_test(
-            Machine,
-            settings=settings(
-                max_examples=40,
-                stateful_step_count=30,
-                derandomize=True,
-                database=None,
-                deadline=None,
-                suppress_health_check=list(HealthCheck),
-            ),
-        )
+        run_state_machine_as_test(Machine, settings=self.model_settings)
 
     def test_odd_text_is_kept_apart_and_ordered_by_its_bytes(self, store: Store) -> None:
         texts = sorted(ODD_TEXTS, key=str.encode)
@@ -85,6 +85,26 @@ class StoreContract(ABC):
         ]
         assert list(store.commit([change for change, _ in script])) == [ok for _, ok in script]
         assert set(store.dump()) == {Record(key, "2", ""), Tally(key, 0, 4)}
+
+    def test_a_limit_counts_from_where_the_scan_starts(self, store: Store) -> None:
+        a, b, c = (Record(("p", name), "v", "") for name in "abc")
+        store.commit([Change(put=[b, c, a])])
+        assert list(store.scan("p", limit=2)) == [a, b]
+        assert list(store.scan("p", limit=2, reverse=True)) == [c, b]
+
+    def test_a_claim_moves_only_the_wake_time_of_what_is_due(self, store: Store) -> None:
+        skipped, due, later = (Record(("p", str(n)), "v", "", n, str(n)) for n in (1, 2, 3))
+        store.commit([Change(put=[later, due, skipped])])
+        assert list(store.claim(due_by_ms=2, until_ms=9, limit=9, skip_lanes=["1"])) == [due]
+        assert list(store.upcoming(limit=9)) == [skipped, later, due._replace(wake_at_ms=9)]
+
+    def test_rows_stay_until_a_sweep_at_or_after_their_expiry(self, store: Store) -> None:
+        record = Record(("p", "k"), "v", "", wake_at_ms=1, expires_at_ms=5)
+        store.commit([Change(put=[record], add=[Tally(record.key, 1, expires_at_ms=5)])])
+        assert store.sweep(now_ms=4, limit=9) == 0
+        assert dict(store.get([record.key])) == {record.key: record}
+        assert [store.sweep(now_ms=5, limit=1) for _ in range(3)] == [1, 1, 0]
+        assert list(store.upcoming(limit=9)) == []
 
     def test_large_values_are_exact(self, store: Store) -> None:
         record = Record(("p", "k" * 500), "v", "\U0001f600x" * 200_000)
@@ -118,7 +138,8 @@ class StoreContract(ABC):
                 wins += store.commit([Change({key: old}, [new], add=[Tally(key, 1)])])[0]
 
         race(count)
-        assert int(store.get([key])[key].version) == store.tallies("p")[key] == RACERS * ROUNDS
+        assert int(store.get([key])[key].version) == RACERS * ROUNDS
+        assert dict(store.tallies("p")) == {key: RACERS * ROUNDS}
 
     def test_one_insert_of_a_key_wins(self, store: Store, race: Race) -> None:
         def insert(racer: int) -> list[Record]:
