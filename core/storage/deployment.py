@@ -1,8 +1,9 @@
 """What every process on one store must agree on: the format, the keys and the public URL."""
 
 import hmac
-import json
 from random import Random
+
+import msgspec
 
 from agentcron.core.errors import CannotStart
 from agentcron.core.identifiers import new_nonce, new_token
@@ -15,6 +16,12 @@ class Manifest(Stored):
     salts: list[Sealed]
     """One salt, sealed under each key that may have sealed other data. All must open."""
     public_url: str = ""
+    importing: bool = False
+    """An import holds the manifest's place until its last row is in, so nothing can start."""
+
+
+class _AnyFormat(msgspec.Struct):
+    format: int
 
 
 MANIFESTS = Table("deployment", Manifest)
@@ -45,6 +52,7 @@ def open_deployment(
     while True:
         record = store.get([MANIFEST_KEY]).get(MANIFEST_KEY)
         stored = read_manifest(record) if record else Manifest(salts=[])
+        check_complete(stored)
         salt = open_salt(stored, cipher) if record else new_token("salt", random)
         wanted = Manifest(salts=list(stored.salts), public_url=public_url or stored.public_url)
         if not any(map(cipher.is_current, stored.salts)):
@@ -58,13 +66,21 @@ def open_deployment(
 
 
 def read_manifest(record: Record) -> Manifest:
-    stored_format = json.loads(record.body)["format"]
+    stored_format = msgspec.json.decode(record.body, type=_AnyFormat).format
     if stored_format > FORMAT_VERSION:
         raise CannotStart(
             f"The store is in format {stored_format}, which is newer than this release's "
             f"format {FORMAT_VERSION}. Upgrade agentcron."
         )
     return MANIFESTS.decode(record)
+
+
+def check_complete(manifest: Manifest) -> None:
+    if manifest.importing:
+        raise CannotStart(
+            "The store holds an unfinished import. If it is still running, wait for it. "
+            "Otherwise run `agentcron import` again, which starts it over."
+        )
 
 
 def open_salt(manifest: Manifest, cipher: Cipher) -> str:

@@ -1,0 +1,45 @@
+"""What `export` and `import` share."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from agentcron.adapters.storage.urls import sqlite_path
+from agentcron.core.errors import Refusal
+from agentcron.entrypoints.cli import startup
+
+if TYPE_CHECKING:
+    from agentcron.entrypoints.container import Container
+
+_PROGRESS_EVERY_SEC = 1
+
+
+@contextmanager
+def transferring() -> Iterator["Container"]:
+    with startup.starting("text") as container:
+        try:
+            yield container
+        except Refusal as refusal:
+            raise click.ClickException(refusal.message) from None
+
+
+def existing_key_file(store_url: str) -> Path | None:
+    database = sqlite_path(store_url)
+    key_file = Path(f"{database.resolve()}.key") if database else None
+    return key_file if key_file and key_file.exists() else None
+
+
+class ProgressLines:
+    """A line on standard error every second, which reads as well in a log as on a terminal."""
+
+    def __init__(self) -> None:
+        self._next_at_sec = time.monotonic() + _PROGRESS_EVERY_SEC
+
+    def __call__(self, stage: str, rows: int) -> None:
+        if time.monotonic() >= self._next_at_sec:
+            click.echo(f"{stage}: {rows:,} rows", err=True)
+            self._next_at_sec = time.monotonic() + _PROGRESS_EVERY_SEC
