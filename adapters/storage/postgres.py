@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -23,6 +24,10 @@ GET = """
     SELECT found.* FROM jsonb_array_elements(%s) AS k, LATERAL (
         SELECT * FROM agentcron.records WHERE partition = k->>0 AND sort_key = k->>1 LIMIT 1
     ) AS found
+"""
+UPCOMING = """
+    SELECT * FROM agentcron.records
+    WHERE ctid = ANY (ARRAY(SELECT unnest(agentcron.earliest(%s, %s, %s)))) ORDER BY wake_at_ms
 """
 RISKS_IF_OFF = {
     "fsync": "PostgreSQL answers before a write is on disk. Set fsync to on.",
@@ -82,11 +87,12 @@ class PostgresStore:
                     guess.version_guards(),
                     guess.total_guards(applied),
                     [record.key for record in put] + delete,
-                    [record.key + record[1:] for record in put],
+                    [(*record.key, record.version, *record[3:]) for record in put],
                     [tally.key + tally[1:3] for tally in add],
                 )
                 [(versions, totals)] = connection.execute(
-                    "CALL agentcron.write(%s, %s, %s, %s, %s, NULL, NULL)", list(map(_json, lists))
+                    "CALL agentcron.write(%s, %s, %s, %s, %s, %b, NULL, NULL)",
+                    [*map(_json, lists), [record.body for record in put]],
                 )
                 if not versions and not totals:
                     return applied
@@ -95,15 +101,16 @@ class PostgresStore:
     def claim(
         self, *, due_by_ms: int, until_ms: int, limit: int, skip_lanes: Collection[str] = ()
     ) -> Sequence[Record]:
-        [(rows,)] = self._run(
-            "CALL agentcron.claim(%s, %s, %s, %s, NULL)",
+        [(heads, bodies)] = self._run(
+            "CALL agentcron.claim(%s, %s, %s, %s, NULL, NULL)",
             [due_by_ms, until_ms, limit, list(skip_lanes)],
         )
-        return list(map(_record, rows or ()))
+        pairs = zip(heads or (), bodies or (), strict=True)
+        claimed = [_record([*head[:3], body, *head[3:]]) for head, body in pairs]
+        return sorted(claimed, key=attrgetter("wake_at_ms"))
 
     def upcoming(self, *, limit: int, skip_lanes: Collection[str] = ()) -> Sequence[Record]:
-        wanted = [END_OF_TIME_MS, limit, list(skip_lanes)]
-        return list(map(_record, self._run("SELECT * FROM agentcron.earliest(%s, %s, %s)", wanted)))
+        return list(map(_record, self._run(UPCOMING, [END_OF_TIME_MS, limit, list(skip_lanes)])))
 
     def tallies(
         self, partition: str, *, after: str | None = None, before: str | None = None
@@ -128,7 +135,7 @@ class PostgresStore:
 
     def _run(self, query: str, parameters: Row | Mapping[str, object]) -> Sequence[Row]:
         with self._pool.connection() as connection:
-            return connection.execute(query, parameters).fetchall()
+            return connection.execute(query, parameters, binary=True).fetchall()
 
     def _pages(self, table: str) -> Iterator[Row]:
         select = f"SELECT * FROM agentcron.{table}"

@@ -3,6 +3,7 @@
 Writers take turns under one advisory lock. That rules out deadlock and write skew, and covers
 absent rows, which no row lock can. A procedure takes the lock and commits before it replies, so a
 client that stalls holds up nobody. A list travels as one JSON parameter, so its size is free.
+Bodies travel apart from the rest of their records, the heads, because escaping them is slow.
 """
 
 from agentcron.adapters.storage.postgres_connection import PostgresConnection
@@ -68,8 +69,8 @@ END $$;
 -- The earliest n records lie in the n lanes that wake first. A few from each of those show how
 -- late the nth can be, and only what is earlier than that is read in full.
 CREATE FUNCTION agentcron.earliest(due_by_ms bigint, n bigint, skip text[])
-RETURNS SETOF agentcron.records STABLE LANGUAGE plpgsql AS $$ BEGIN
-    RETURN QUERY WITH first_lanes AS (
+RETURNS tid[] STABLE LANGUAGE plpgsql AS $$ BEGIN
+    RETURN ARRAY(WITH first_lanes AS (
         SELECT lane AS name, wake_at_ms AS wake FROM agentcron.lanes
         WHERE wake_at_ms <= due_by_ms AND lane NOT IN (SELECT unnest(skip))
         ORDER BY wake_at_ms LIMIT n
@@ -90,37 +91,28 @@ RETURNS SETOF agentcron.records STABLE LANGUAGE plpgsql AS $$ BEGIN
             WHERE lane = name AND wake_at_ms <= cut_ms ORDER BY wake_at_ms LIMIT n
         ) AS earlier
         ORDER BY wake_at_ms LIMIT n
-    )
-    SELECT * FROM agentcron.records
-    WHERE ctid = ANY (ARRAY(SELECT place FROM chosen)) ORDER BY wake_at_ms;
+    ) SELECT place FROM chosen);
 END $$;
 
 CREATE PROCEDURE agentcron.claim(
-    due_by_ms bigint, until_ms bigint, n bigint, skip text[], INOUT claimed json
-) LANGUAGE plpgsql AS $$ DECLARE names text[]; BEGIN
+    due_by_ms bigint, until_ms bigint, n bigint, skip text[], INOUT heads json, INOUT bodies text[]
+) LANGUAGE plpgsql AS $$ DECLARE places tid[]; names text[]; BEGIN
     -- Most claims find nothing, and need not wait for a turn.
-    IF NOT EXISTS (SELECT FROM agentcron.earliest(due_by_ms, 1, skip)) THEN RETURN; END IF;
+    IF cardinality(agentcron.earliest(due_by_ms, 1, skip)) = 0 THEN RETURN; END IF;
     PERFORM agentcron.take_turn(durable => false);
-    WITH due AS MATERIALIZED (SELECT * FROM agentcron.earliest(due_by_ms, n, skip)), moved AS (
-        UPDATE agentcron.records SET wake_at_ms = until_ms WHERE ctid = ANY (ARRAY(
-            SELECT (
-                SELECT ctid FROM agentcron.records
-                WHERE partition = due.partition AND sort_key = due.sort_key
-            ) FROM due
-        ))
-    )
-    SELECT array_agg(lane), json_agg(
-        json_build_array(partition, sort_key, version, body, wake_at_ms, lane, expires_at_ms)
-        ORDER BY wake_at_ms
-    ) INTO names, claimed FROM due;
+    places := agentcron.earliest(due_by_ms, n, skip);
+    SELECT array_agg(lane), array_agg(body),
+        json_agg(json_build_array(partition, sort_key, version, wake_at_ms, lane, expires_at_ms))
+    INTO names, bodies, heads FROM agentcron.records WHERE ctid = ANY (places);
+    UPDATE agentcron.records SET wake_at_ms = until_ms WHERE ctid = ANY (places);
     PERFORM agentcron.refresh_lanes(names);
     COMMIT;
 END $$;
 
 -- Writes everything if every guard holds. Otherwise reports what it found, and writes nothing.
 CREATE PROCEDURE agentcron.write(
-    version_guards jsonb, total_guards jsonb, written_keys jsonb, puts jsonb, adds jsonb,
-    INOUT versions json, INOUT totals json
+    version_guards jsonb, total_guards jsonb, written_keys jsonb, heads jsonb, adds jsonb,
+    bodies text[], INOUT versions json, INOUT totals json
 ) LANGUAGE plpgsql AS $$ DECLARE left_lanes text[]; joined_lanes text[]; BEGIN
     PERFORM agentcron.take_turn(durable => true);
     SELECT json_agg(json_build_array(g->0, g->1, version)) INTO versions
@@ -142,8 +134,9 @@ CREATE PROCEDURE agentcron.write(
         ) SELECT array_agg(lane) INTO left_lanes FROM gone WHERE wake_at_ms IS NOT NULL;
         WITH made AS (
             INSERT INTO agentcron.records
-            SELECT r->>0, r->>1, r->>2, r->>3, (r->>4)::bigint, r->>5, (r->>6)::bigint
-            FROM jsonb_array_elements(puts) AS r RETURNING lane, wake_at_ms
+            SELECT r->>0, r->>1, r->>2, body, (r->>3)::bigint, r->>4, (r->>5)::bigint
+            FROM (SELECT jsonb_array_elements(heads) AS r, unnest(bodies) AS body) AS put
+            RETURNING lane, wake_at_ms
         ) SELECT array_agg(lane) INTO joined_lanes FROM made WHERE wake_at_ms IS NOT NULL;
         PERFORM agentcron.refresh_lanes(left_lanes || joined_lanes);
         INSERT INTO agentcron.tallies

@@ -50,19 +50,20 @@ class ServerStoreSuite(StoreContract):
         with closing(self.store_class(url)) as store:
             assert store.tallies("p") == {("p", "opens"): RACERS}
 
-    def test_a_write_survives_a_kill_and_old_connections_are_replaced(self, store):
-        with closing(self.store_class(self.url)) as idle:
-            store.commit([Change(put=[RECORD])])
-            assert idle.upcoming(limit=1) == [RECORD]
-            self.server.kill()
-            try:
+    def test_a_write_survives_a_kill_and_old_connections_are_replaced(self, tmp_path):
+        # A server of its own: recovery syncs every database that other tests have left behind.
+        with type(self.server)(tmp_path, **self.server.settings) as server:
+            url = server.fresh_url()
+            with closing(self.store_class(url)) as busy, closing(self.store_class(url)) as idle:
+                assert idle.upcoming(limit=1) == []
+                busy.commit([Change(put=[RECORD])])
+                server.kill()
                 with pytest.raises(StoreUnavailable, match="connection refused"):
-                    store.upcoming(limit=1)
+                    busy.upcoming(limit=1)
                 with pytest.raises(StoreUnavailable, match="connection refused"):
-                    self.store_class(self.url)
-            finally:
-                self.server.start()
-            assert idle.upcoming(limit=1) == store.upcoming(limit=1) == [RECORD]
+                    self.store_class(url)
+                server.start()
+                assert idle.upcoming(limit=1) == busy.upcoming(limit=1) == [RECORD]
 
     def test_calls_to_a_hung_server_end_and_no_write_is_repeated(self, store):
         def fail(call, *arguments):

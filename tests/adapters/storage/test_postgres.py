@@ -6,7 +6,7 @@ import pytest
 from agentcron.adapters.storage.postgres import PostgresStore
 from agentcron.core.errors import CannotStart
 from agentcron.core.ports.store import Change, Record
-from tests.adapters.storage.server_suite import RECORD, ServerStoreSuite
+from tests.adapters.storage.server_suite import PATIENT_MS, RECORD, ServerStoreSuite
 from tests.support.servers import PostgresServer
 
 pytestmark = pytest.mark.integration
@@ -38,6 +38,13 @@ def database_made_with(server, name, options):
 
 class TestPostgresStore(ServerStoreSuite):
     store_class = PostgresStore
+    url = None
+
+    def make_store(self):
+        # The model asks for dozens of stores, and a database costs far more than a schema.
+        self.url = self.url or self.server.fresh_url()
+        run(self.url, "DROP SCHEMA IF EXISTS agentcron CASCADE")
+        return PostgresStore(self.url, deadline_ms=PATIENT_MS)
 
     def count_connections(self):
         return run(
