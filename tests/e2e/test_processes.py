@@ -81,7 +81,7 @@ def test_stalled_children_are_restarted_but_not_after_the_machine_sleeps(start):
 
 def test_a_killed_supervisor_leaves_no_orphan(start):
     service = start().wait_until_ready()
-    eventually(lambda: len(service.processes()) == 5)
+    eventually(lambda: len(service.processes()) == 4)
     processes = service.processes()
 
     service.process.kill()
@@ -94,13 +94,12 @@ def test_a_killed_supervisor_leaves_no_orphan(start):
     assert service.events("worker stopped")
 
 
+@pytest.mark.parametrize("store_url", ["sqlite"], indirect=True)
 def test_a_trigger_due_while_the_store_is_locked_leaves_afterwards(start, store_url, receiver):
-    if not (database := sqlite_path(store_url)):
-        pytest.skip("only SQLite has a lock on the whole store")
     service = start()
     job = service.register(receiver.url, service.soon(2000))
 
-    with closing(sqlite3.connect(database, timeout=30)) as other_program:
+    with closing(sqlite3.connect(sqlite_path(store_url), timeout=30)) as other_program:
         other_program.execute("BEGIN IMMEDIATE")
         time.sleep(3)
         assert job.get()["job_id"] == job.id
@@ -110,6 +109,7 @@ def test_a_trigger_due_while_the_store_is_locked_leaves_afterwards(start, store_
     assert not service.events("child died")
 
 
+@pytest.mark.parametrize("store_url", ["sqlite"], indirect=True)
 def test_a_worker_waits_for_a_store_that_is_away(start, tmp_path):
     with closing(sqlite3.connect(tmp_path / "away.db")) as other_program:
         other_program.execute("BEGIN EXCLUSIVE")
