@@ -2,9 +2,6 @@
 
 from agentcron.contracts.transport_connections import Addresses, Connections
 from agentcron.contracts.transport_messages import Messages, Misbehaviour
-from agentcron.contracts.transport_rig import REFUSED
-
-__all__ = ["REFUSED", "TransportContract"]
 
 
 class TransportContract(Messages, Misbehaviour, Connections, Addresses):

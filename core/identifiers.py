@@ -4,6 +4,7 @@ import base64
 import hashlib
 import hmac
 import re
+import uuid
 from random import Random
 
 from ulid import base32
@@ -27,6 +28,14 @@ def id_pattern(kind: str) -> str:
 
 def is_id(kind: str, text: str) -> bool:
     return re.fullmatch(id_pattern(kind), text) is not None
+
+
+def new_uuid(random: Random) -> str:
+    return str(uuid.UUID(bytes=random.randbytes(16), version=4))
+
+
+def is_uuid(text: str) -> bool:
+    return re.fullmatch("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", text.lower()) is not None
 
 
 def new_nonce(random: Random) -> str:

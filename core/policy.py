@@ -15,3 +15,11 @@ class Policy:
     stale_after_sec: int = 30
     late_threshold_ms: int = 30_000
     allowed_misses: int = 0
+    configuration_enabled: bool = False
+    admission_enabled: bool = False
+    requests_per_minute: int = 600
+    receipt_retention_sec: int = 86_400
+    max_schedules: int = 100
+    max_enabled_schedules: int = 50
+    max_runs_per_day: int = 2880
+    timer_lead_sec: int = 5

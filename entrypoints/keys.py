@@ -36,8 +36,7 @@ def find_keys(given: tuple[str, ...], store_url: str) -> tuple[str, ...]:
             "AGENTCRON_STORE is not an SQLite URL, such as sqlite:///agentcron.db, so "
             f"AGENTCRON_SECRET_KEY is required. {_HOW_TO_MAKE_ONE}"
         )
-    database = database.resolve()  # Every name for the database leads to the same key.
-    key_file = Path(f"{database}.key")
+    key_file = _key_file_of(database)
     try:
         return parse_keys(_read_or_create(key_file, database))
     except ValueError as problem:
@@ -47,6 +46,15 @@ def find_keys(given: tuple[str, ...], store_url: str) -> tuple[str, ...]:
             f"Cannot use the key file {key_file}: {problem.strerror}. Point AGENTCRON_STORE at a "
             "directory that exists and that this user can write to, or set AGENTCRON_SECRET_KEY."
         ) from None
+
+
+def existing_key_file(store_url: str) -> Path | None:
+    database = sqlite_path(store_url)
+    return _key_file_of(database) if database and _key_file_of(database).exists() else None
+
+
+def _key_file_of(database: Path) -> Path:
+    return Path(f"{database.resolve()}.key")  # Every name for the database leads to the same key.
 
 
 def _read_or_create(key_file: Path, database: Path) -> str:

@@ -30,12 +30,8 @@ class Settings:
     trusted_proxies: int = 0
     allow_networks: tuple[ipaddress.IPv4Network | ipaddress.IPv6Network, ...] = ()
     registration_token: str | None = field(default=None, repr=False)
-    creates_per_minute: int = Policy.creates_per_minute
-    pending_per_host: int = Policy.pending_per_host
-    sends_per_host: int = Policy.sends_per_host
-    stale_after_sec: int = Policy.stale_after_sec
-    late_threshold_ms: int = Policy.late_threshold_ms
-    allowed_misses: int = Policy.allowed_misses
+    tuning: Mapping[str, Any] = field(default_factory=dict)
+    """The fields of `Policy` that differ from their defaults."""
 
     def __post_init__(self) -> None:
         if self.trusted_proxies:
@@ -45,7 +41,7 @@ class Settings:
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> Self:
-        values = {}
+        values: dict[str, Any] = {}
         for name, text in environment.items():
             if name in VARIABLES and text.strip():
                 attribute, parse = VARIABLES[name]
@@ -56,19 +52,11 @@ class Settings:
             elif name.upper().startswith(_PREFIX) and name not in _KNOWN_NAMES:
                 advice = f"It is ignored.{_near_miss_among_names(name)}"
                 log.warning("unknown setting", extra={"fields": {"name": name, "advice": advice}})
-        return cls(**values)
+        own = {name: values.pop(name) for name in cls.__dataclass_fields__ if name in values}
+        return cls(**own, tuning=values)
 
     def policy(self) -> Policy:
-        return Policy(
-            guard=AddressGuard(self.allow_networks),
-            registration_token=self.registration_token,
-            creates_per_minute=self.creates_per_minute,
-            pending_per_host=self.pending_per_host,
-            sends_per_host=self.sends_per_host,
-            stale_after_sec=self.stale_after_sec,
-            late_threshold_ms=self.late_threshold_ms,
-            allowed_misses=self.allowed_misses,
-        )
+        return Policy(AddressGuard(self.allow_networks), self.registration_token, **self.tuning)
 
     def check_exposure(self, cause: str) -> None:
         """Given that others can reach the service, refuse to let them reach private networks."""
@@ -103,6 +91,12 @@ def _whole_number(minimum: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+def _switch(text: str) -> bool:
+    if text.lower() not in ("true", "1", "yes", "on", "false", "0", "no", "off"):
+        raise ValueError(f"must be true or false, not {text!r}.")
+    return text.lower() in ("true", "1", "yes", "on")
 
 
 def _public_url(text: str) -> str:
@@ -166,6 +160,14 @@ VARIABLES: Mapping[str, tuple[str, Callable[[str], Any]]] = {
     "AGENTCRON_STATUS_STALE_SEC": ("stale_after_sec", _whole_number(1)),
     "AGENTCRON_STATUS_LATE_MS": ("late_threshold_ms", _whole_number(0)),
     "AGENTCRON_STATUS_ALLOWED_MISSES": ("allowed_misses", _whole_number(0)),
+    "API_CONFIGURATION_ENABLED": ("configuration_enabled", _switch),
+    "API_ADMISSION_ENABLED": ("admission_enabled", _switch),
+    "AGENTCRON_REQUESTS_PER_MINUTE": ("requests_per_minute", _whole_number(1)),
+    "AGENTCRON_RECEIPT_RETENTION_SEC": ("receipt_retention_sec", _whole_number(1)),
+    "AGENTCRON_AGENT_MAX_SCHEDULES": ("max_schedules", _whole_number(2)),
+    "AGENTCRON_AGENT_MAX_ENABLED": ("max_enabled_schedules", _whole_number(2)),
+    "AGENTCRON_AGENT_MAX_RUNS_PER_DAY": ("max_runs_per_day", _whole_number(1)),
+    "AGENTCRON_AGENT_TIMER_LEAD_SEC": ("timer_lead_sec", _whole_number(0)),
 }
 # The command line reads the first of these two, and the test suite the second.
 _KNOWN_NAMES = {*VARIABLES, "AGENTCRON_LOG_FORMAT", "AGENTCRON_REFERENCE_DIR"}

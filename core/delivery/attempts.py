@@ -34,6 +34,12 @@ def withdraw(tx: Transaction, job: Job, run: Run) -> None:
     _cancel_if_stopped(tx, job, run)
 
 
+def fail_unconnected(tx: Transaction, job: Job, run: Run) -> None:
+    attempt = run.attempts[-1]
+    attempt.outcome, attempt.error = "failed", "webhook_not_connected"
+    lifecycle.end_run(tx, job, run, "failed", attempt.error)
+
+
 def declare_lost(tx: Transaction, job: Job, run: Run) -> None:
     """Our failure and not the receiver's, so it is sent again at once and uses no retry."""
     attempt = _close(run)
@@ -62,8 +68,8 @@ def record_reply(tx: Transaction, job: Job, run: Run, sent_at_ms: int, reply: Re
         return
     attempt.outcome = "failed"
     lifecycle.end_run(tx, job, run, "failed", attempt.error)
-    if reply.status == 410 and job.status == "active":
-        lifecycle.pause(tx, job, "webhook_gone_410")
+    if reply.status == 410:
+        lifecycle.webhook_gone(tx, job)
 
 
 def is_success(reply: Reply) -> bool:

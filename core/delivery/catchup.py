@@ -6,6 +6,7 @@ from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.lifecycle import unrecorded
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.runs import RunKind
+from agentcron.core.schedules.schedule import Stretch
 from agentcron.core.stats.heartbeat import overlaps_pause
 from agentcron.core.stats.tallies import OUTSIDE_WINDOW, SKIPPED_BY_POLICY
 from agentcron.core.storage.transaction import Transaction
@@ -45,18 +46,28 @@ def dispatch_due(tx: Transaction, job: Job, pulse: Pulse) -> None:
         job.backlogged = job.status == "active" and oldest_ms < newest_ms
 
 
-def _miss(tx: Transaction, job: Job, pulse: Pulse, until_ms: int, cause: str) -> None:
-    first_ms = job.next_run_at_ms or until_ms
-    if run := lifecycle.log_missed(tx, job, unrecorded(job, until_ms=until_ms), cause):
-        run.missed_in_host_pause = overlaps_pause(pulse.pauses, first_ms, tx.now_ms)
-        lifecycle.advance(tx, job, until_ms)
-
-
-def _dispatch(tx: Transaction, job: Job, at_ms: int, kind: RunKind, missed_count: int = 0) -> None:
+def supersede_earlier(tx: Transaction, job: Job) -> None:
     for earlier in job.open_runs:
         in_backlog = earlier.kind == "catchup" and job.settings.catchup_policy == "run_all"
         if earlier.status == "pending" and not in_backlog:
             lifecycle.overtake(tx, job, earlier, "superseded", "next_occurrence_dispatched")
+
+
+def log_late(tx: Transaction, job: Job, pulse: Pulse, points: Stretch, cause: str) -> bool:
+    run = lifecycle.log_missed(tx, job, points, cause)
+    if run:
+        due_ms = job.next_run_at_ms or run.scheduled_at_ms
+        run.missed_in_host_pause = overlaps_pause(pulse.pauses, due_ms, tx.now_ms)
+    return run is not None
+
+
+def _miss(tx: Transaction, job: Job, pulse: Pulse, until_ms: int, cause: str) -> None:
+    if log_late(tx, job, pulse, unrecorded(job, until_ms=until_ms), cause):
+        lifecycle.advance(tx, job, until_ms)
+
+
+def _dispatch(tx: Transaction, job: Job, at_ms: int, kind: RunKind, missed_count: int = 0) -> None:
+    supersede_earlier(tx, job)
     # The run just superseded may have been the failure that disables the job.
     if job.status == "active":
         lifecycle.open_run(tx, job, at_ms, kind, missed_count)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from agentcron.core.agents import firing
+from agentcron.core.agents.model import Agent
 from agentcron.core.delivery import attempts, catchup, challenges
 from agentcron.core.delivery.messages import ChallengeMessage, TriggerMessage
 from agentcron.core.delivery.pulse import Pulse
@@ -38,20 +40,30 @@ def decide(tx: Transaction, job: Job, pulse: Pulse) -> list[Send]:
     for run in job.open_runs:
         if run.attempts[-1].outcome == "in_flight" and run.wake_at_ms <= tx.now_ms:
             attempts.declare_lost(tx, job, run)
-    catchup.dispatch_due(tx, job, pulse)
-    return [*_triggers(tx, job), *_challenges(tx, job)]
+    if job.owner:
+        agent, webhook_job = firing.dispatch_due(tx, job, job.owner, pulse)
+    else:
+        agent, webhook_job = None, job
+        catchup.dispatch_due(tx, job, pulse)
+    return [*_triggers(tx, job, webhook_job, agent), *_challenges(tx, job)]
 
 
-def _triggers(tx: Transaction, job: Job) -> list[Send]:
+def _triggers(tx: Transaction, job: Job, webhook_job: Job, agent: Agent | None) -> list[Send]:
     sends = []
     for run in job.open_runs:
-        if job.endpoint and run.wake_at_ms <= tx.now_ms:
-            token = attempts.start(tx, job, run)
-            sends.append(_send(tx, job, job.endpoint, token, _trigger(tx, job, run)))
+        if run.wake_at_ms > tx.now_ms:
+            continue
+        if webhook_job.endpoint is None:
+            attempts.fail_unconnected(tx, job, run)
+            continue
+        token = attempts.start(tx, job, run)
+        payload_json = firing.payload_json(agent, job, run) if agent else job.payload_json
+        message = _trigger(job, run, payload_json, signing_secrets(tx, webhook_job.secrets))
+        sends.append(_send(tx, job, webhook_job.endpoint, token, message))
     return sends
 
 
-def _trigger(tx: Transaction, job: Job, run: Run) -> TriggerMessage:
+def _trigger(job: Job, run: Run, payload_json: str, secrets: list[str]) -> TriggerMessage:
     optional_fields: dict[str, Any] = {}
     if run.kind == "catchup":
         optional_fields |= {"catchup": True, "missed_count": run.missed_count}
@@ -62,8 +74,8 @@ def _trigger(tx: Transaction, job: Job, run: Run) -> TriggerMessage:
         scheduled_at_ms=run.scheduled_at_ms,
         run_number=run.number,
         optional_fields=optional_fields,
-        payload_json=job.payload_json,
-        secrets=signing_secrets(tx, job.secrets),
+        payload_json=payload_json,
+        secrets=secrets,
         signature_in_body=job.settings.signature_in_body,
     )
 
@@ -74,7 +86,10 @@ def _challenges(tx: Transaction, job: Job) -> list[Send]:
         return []
     if not (token := challenges.start_if_due(tx, job, verification)):
         return []
-    verify_url = tx.deployment.link(f"/v1/jobs/{job.id}/verify")
+    path = f"/v1/jobs/{job.id}/verify"
+    if job.owner:
+        path = f"/api/v1/agents/{job.owner.agent_id}/webhook/verify/"
+    verify_url = tx.deployment.link(path)
     message = ChallengeMessage(job.id, tx.cipher.unseal(verification.challenge), verify_url)
     return [_send(tx, job, verification.candidate, token, message)]
 

@@ -1,5 +1,6 @@
 """Who may create jobs, and how fast. Anyone can make us send a challenge, so both are limited."""
 
+from agentcron.core.agents.authority import authenticate
 from agentcron.core.errors import Refusal, rate_limited
 from agentcron.core.identifiers import digest, is_token
 from agentcron.core.jobs.model import Job
@@ -20,7 +21,7 @@ class Challenged(Stored):
 CHALLENGED = Table("challenged-hosts", Challenged, expiry=lambda entry: entry.expires_at_ms)
 
 
-def is_trusted(tx: Transaction, bearer: str | None) -> bool:
+def is_trusted(tx: Transaction, bearer: str | None, api_key: str | None) -> bool:
     """Whether the caller is exempt from the limits. Refuses one who may not register at all."""
     required = tx.policy.registration_token
     if required is not None and not is_token(bearer or "", digest(required)):
@@ -29,7 +30,9 @@ def is_trusted(tx: Transaction, bearer: str | None) -> bool:
             "This service creates jobs only for callers with its registration token. Send "
             "'Authorization: Bearer <token>'.",
         )
-    return required is not None
+    if api_key is not None:
+        authenticate(tx, api_key)
+    return required is not None or api_key is not None
 
 
 def admit_creation(tx: Transaction, client_address: str) -> None:
@@ -45,7 +48,7 @@ def admit_creation(tx: Transaction, client_address: str) -> None:
 
 def admit_challenge(tx: Transaction, job: Job) -> None:
     limit, endpoint = tx.policy.pending_per_host, job.verification and job.verification.candidate
-    if not limit or not endpoint or job.exempt_from_limits:
+    if not limit or not endpoint or job.exempt_from_limits or job.owner:
         return
     name = tx.deployment.fingerprint(endpoint.host)
     entry = tx.get(CHALLENGED, name)

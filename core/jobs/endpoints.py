@@ -4,7 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass, field
 
-from agentcron.core.errors import invalid
+from agentcron.core.errors import Refusal, invalid
 from agentcron.core.ports.cipher import Cipher, Sealed
 from agentcron.core.storage.table import Part
 from agentcron.core.storage.transaction import Transaction
@@ -43,8 +43,14 @@ class Endpoint(Part):
         return same_url and self.auth_headers(cipher) == other.auth_headers(cipher)
 
 
-def new_endpoint(tx: Transaction, url: str, auth: OutgoingAuth | None) -> Endpoint:
-    target = tx.policy.guard.check_url(url)
+def new_endpoint(
+    tx: Transaction, url: str, auth: OutgoingAuth | None, field: str = "webhook_url"
+) -> Endpoint:
+    try:
+        target = tx.policy.guard.check_url(url)
+    except Refusal as refusal:
+        refusal.details["field"] = field
+        raise
     host = target.host.removesuffix(".")
     endpoint = Endpoint(
         url=tx.cipher.seal(url.strip()),

@@ -22,26 +22,36 @@ class RunPage(NamedTuple):
     next_cursor: str | None
 
 
-def find_run(tx: Transaction, job: Job, run_id: str) -> Run:
+def run_of(tx: Transaction, job: Job, run_id: str) -> Run | None:
     run = next((run for run in job.runs if run.id == run_id), None)
-    if run is None and is_id("run", run_id):
-        run = tx.get(RUNS, run_id, scope=job.id)
-    if run is None:
-        raise Refusal("not_found", "There is no such run here. Runs are kept for 30 days.")
-    return run
+    return run or (tx.get(RUNS, run_id, scope=job.id) if is_id("run", run_id) else None)
 
 
-def list_runs(
+def find_run(tx: Transaction, job: Job, run_id: str) -> Run:
+    if run := run_of(tx, job, run_id):
+        return run
+    raise no_such_run()
+
+
+def no_such_run() -> Refusal:
+    return Refusal("not_found", "There is no such run here. Runs are kept for 30 days.")
+
+
+def first_page(runs: Iterator[Run], limit: int = DEFAULT_PAGE_SIZE) -> RunPage:
+    page = list(islice(runs, limit + 1))
+    return RunPage(page[:limit], page[limit - 1].id if len(page) > limit else None)
+
+
+def newest_first(
     tx: Transaction,
     job: Job,
     *,
     since_ms: int | None = None,
     until_ms: int | None = None,
     status: RunStatus | None = None,
-    limit: int = DEFAULT_PAGE_SIZE,
     cursor: str | None = None,
-) -> RunPage:
-    """Newest first. `since_ms` and `until_ms` are both included."""
+) -> Iterator[Run]:
+    """`since_ms` and `until_ms` are both included."""
     if cursor is not None and not is_id("run", cursor):
         raise invalid("cursor", "cursor must be the next_cursor of an earlier page.")
     after = id_floor("run", since_ms or 0)
@@ -51,8 +61,7 @@ def list_runs(
     ended = (run for run in _ended(tx, job, after, before, status) if run.id not in open_ids)
     still_open = sorted((run for run in job.runs if after < run.id < before), key=_id, reverse=True)
     merged = heapq.merge(still_open, ended, key=_id, reverse=True)
-    runs = list(islice((run for run in merged if status in (None, run.status)), limit + 1))
-    return RunPage(runs[:limit], runs[limit - 1].id if len(runs) > limit else None)
+    return (run for run in merged if status in (None, run.status))
 
 
 def _ended(
@@ -70,7 +79,7 @@ def _ended(
         ]
     for low, high in spans:
         if low < high:
-            yield from tx.scan(RUNS, job.id, after=low, before=high, reverse=True)
+            yield from tx.scan(RUNS, job.id, after=low, before=high, reverse=True, page_size=64)
 
 
 def _id(run: Run) -> str:

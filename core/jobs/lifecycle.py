@@ -10,6 +10,8 @@
 
 Only an active job has a next occurrence, and only once its credentials are issued. A run is
 pending until it ends, and ends once. An attempt in flight always finishes and is recorded.
+
+An agent's job is active until it is deleted: `core.agents.timetable` says when it fires.
 """
 
 from typing import Literal
@@ -34,7 +36,7 @@ CREDENTIALS_UNCLAIMED = "credentials_unclaimed"
 def verify(tx: Transaction, job: Job, verification: Verification, via: Mode) -> None:
     job.endpoint, verification.candidate = verification.candidate, None
     verification.verified_at_ms = tx.now_ms
-    verification.verified_via = via
+    verification.verified_via, verification.superseded = via, None
     verification.last_result = f"{via}_ok"
     verification.send_at_ms = verification.send_token = None
     if job.status == "pending_verification":
@@ -99,6 +101,11 @@ def pause(tx: Transaction, job: Job, reason: str) -> None:
         _stop(tx, job, "paused", reason)
 
 
+def webhook_gone(tx: Transaction, job: Job) -> None:
+    if _stops_itself(job):
+        _stop(tx, job, "paused", "webhook_gone_410")
+
+
 def resume(tx: Transaction, job: Job) -> None:
     if job.status not in ("active", "paused", "disabled"):
         advice = " Raise max_runs to run it again." if job.status_reason == MAX_RUNS_REACHED else ""
@@ -127,7 +134,7 @@ def open_run(tx: Transaction, job: Job, at_ms: int, kind: RunKind, missed_count:
         attempts=[Attempt(due_at_ms=at_ms)],
     )
     job.runs.append(run)
-    job.last_occurrence_ms = at_ms
+    job.last_occurrence_ms = max(at_ms, job.last_occurrence_ms)
     return run
 
 
@@ -142,7 +149,7 @@ def log_missed(tx: Transaction, job: Job, points: Stretch, cause: str) -> Run | 
         missed_count=points.size,
     )
     job.runs.append(run)
-    job.last_occurrence_ms = points.last_ms
+    job.last_occurrence_ms = max(points.last_ms, job.last_occurrence_ms)
     end_run(tx, job, run, "missed", cause)
     return run
 
@@ -181,6 +188,11 @@ def end_run(tx: Transaction, job: Job, run: Run, status: RunStatus, reason: str 
         _count_failure(tx, job, run)
 
 
+def _stops_itself(job: Job) -> bool:
+    """Whether an agent's schedule is enabled is for its owner alone to say."""
+    return job.status == "active" and job.owner is None
+
+
 def _has_run_enough(job: Job) -> bool:
     return job.settings.max_runs is not None and job.run_count >= job.settings.max_runs
 
@@ -190,8 +202,9 @@ def _count_failure(tx: Transaction, job: Job, run: Run) -> None:
     at_ms = run.scheduled_at_ms if run.kind == "scheduled" else tx.now_ms
     job.consecutive_failures += 1
     job.failing_since_ms = job.failing_since_ms or at_ms
+    job.last_failure = next((a.error for a in reversed(run.attempts) if a.error), run.final_reason)
     if (
-        job.status == "active"
+        _stops_itself(job)
         and job.consecutive_failures >= FAILURES_TO_DISABLE
         and at_ms - job.failing_since_ms >= FAILING_SPAN_TO_DISABLE_MS
     ):

@@ -7,6 +7,7 @@ import msgspec
 from agentcron.core.instants import DAY_MS
 from agentcron.core.jobs.credentials import Credential
 from agentcron.core.jobs.endpoints import Endpoint
+from agentcron.core.jobs.ownership import Named, Owner
 from agentcron.core.jobs.runs import RETENTION_MS, Run
 from agentcron.core.jobs.settings import DeliverySettings
 from agentcron.core.jobs.verification import Verification
@@ -14,6 +15,7 @@ from agentcron.core.schedules.schedule import Schedule
 from agentcron.core.storage.table import Stored
 
 UNVERIFIED_RETENTION_MS = DAY_MS
+INITIAL_WAIT_MS = DAY_MS
 
 JobStatus = Literal["pending_verification", "active", "paused", "completed", "disabled", "deleted"]
 
@@ -31,6 +33,8 @@ class Job(Stored, kw_only=True):
     schedule: Schedule
     settings: DeliverySettings
     payload_json: str = "{}"
+    owner: Owner | None = None
+    named: Named | None = None
 
     endpoint: Endpoint | None = None
     """Set only by verification."""
@@ -53,6 +57,7 @@ class Job(Stored, kw_only=True):
     """The open ones. Saving the job moves those that have ended to the run log."""
     consecutive_failures: int = 0
     failing_since_ms: int | None = None
+    last_failure: str | None = None
 
     @property
     def shown_endpoint(self) -> Endpoint | None:
@@ -68,10 +73,18 @@ class Job(Stored, kw_only=True):
         return None if self.backlogged and self.open_runs else self.next_run_at_ms
 
     @property
+    def initial_due_at_ms(self) -> int | None:
+        """An agent's initial processing waits up to a day for somewhere to go."""
+        if self.owner is None or self.owner.initial_requested_at_ms is None:
+            return None
+        return self.owner.initial_requested_at_ms + (0 if self.endpoint else INITIAL_WAIT_MS)
+
+    @property
     def wake_at_ms(self) -> int | None:
         """The earliest thing that the worker owes this job."""
         obligations = [
             self.next_dispatch_at_ms,
+            self.initial_due_at_ms,
             self.claim_by_ms,
             self.verification.send_at_ms if self.verification else None,
             *(run.wake_at_ms for run in self.open_runs),

@@ -14,7 +14,7 @@ class JobKey(Stored):
 
 def _wake(job: Job) -> tuple[int | None, str]:
     endpoint = job.shown_endpoint
-    return job.wake_at_ms, endpoint.lane if endpoint else ""
+    return job.wake_at_ms, endpoint.lane if endpoint else job.owner.lane if job.owner else ""
 
 
 JOBS = Table("jobs", Job, wake=_wake, expiry=lambda job: job.expires_at_ms)
@@ -23,8 +23,9 @@ JOB_KEYS = Table("job-keys", JobKey)
 
 
 def find_job(tx: Transaction, job_id: str) -> Job | None:
-    """`job_id` may be anything that a caller sent."""
-    return tx.get(JOBS, job_id) if is_id("job", job_id) else None
+    """One that stands alone, not an agent's. `job_id` may be anything that a caller sent."""
+    job = tx.get(JOBS, job_id) if is_id("job", job_id) else None
+    return job if job and job.owner is None else None
 
 
 def save_job(tx: Transaction, job: Job) -> None:

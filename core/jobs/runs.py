@@ -53,6 +53,8 @@ class Run(Stored):
     kind: RunKind = "scheduled"
     status: RunStatus = "pending"
     missed_count: int = 0
+    is_initial: bool = False
+    """It is an agent's initial processing."""
     attempts: list[Attempt] = msgspec.field(default_factory=list)
     """While the run is pending, the last one is scheduled or in flight."""
     overtaken: tuple[Literal["superseded", "cancelled"], str] | None = None

@@ -32,6 +32,8 @@ class Verification(Part):
     undelivered: bool = False
     verified_at_ms: int | None = None
     verified_via: Mode | None = None
+    superseded: "Verification | None" = None
+    """That of the endpoint still in use, in case the caller goes back to it."""
 
     @property
     def expires_at_ms(self) -> int:
@@ -49,14 +51,12 @@ class Verification(Part):
         return "pending" if now_ms < self.expires_at_ms else "expired"
 
 
-def new_verification(
-    tx: Transaction, candidate: Endpoint, mode: Mode, challenges_sent: int = 1
-) -> Verification:
+def new_verification(tx: Transaction, candidate: Endpoint, mode: Mode) -> Verification:
     return Verification(
         candidate=candidate,
         mode=mode,
         challenge=tx.cipher.seal(new_token("chl", tx.random)),
-        challenges_sent=challenges_sent,
+        challenges_sent=1,
         requested_at_ms=tx.now_ms,
         send_at_ms=tx.now_ms,
     )
@@ -72,9 +72,10 @@ def renewed(tx: Transaction, verification: Verification | None) -> Verification:
         )
     if (wait_ms := verification.requested_at_ms + RESEND_SPACING_MS - tx.now_ms) > 0:
         raise rate_limited("Challenges go at least 60 s apart. Wait, then retry.", wait_ms=wait_ms)
-    return new_verification(
-        tx, verification.candidate, verification.mode, verification.challenges_sent + 1
-    )
+    renewal = new_verification(tx, verification.candidate, verification.mode)
+    renewal.challenges_sent = verification.challenges_sent + 1
+    renewal.superseded = verification.superseded
+    return renewal
 
 
 def is_challenge(tx: Transaction, verification: Verification, presented: str) -> bool:

@@ -6,13 +6,15 @@ from itertools import groupby
 from agentcron.core.instants import format_instant
 from agentcron.core.schedules.fields import DAY, HOUR, MONTH, MONTH_NAMES, WEEKDAY, WEEKDAY_NAMES
 from agentcron.core.schedules.pattern import Pattern
-from agentcron.core.schedules.schedule import Interval, Once, Schedule
+from agentcron.core.schedules.schedule import Interval, Never, Once, Schedule
 
 _MOST_TIMES_LISTED = 6
 _WEEKS = ("first", "second", "third", "fourth", "fifth")
 
 
 def describe(schedule: Schedule) -> str:
+    if isinstance(schedule, Never):
+        return "Never"
     if isinstance(schedule, Once):
         return f"Once, at {format_instant(schedule.run_at_ms)}"
     if isinstance(schedule, Interval):

@@ -11,7 +11,6 @@ from agentcron.core.schedules.zones import canonical_zone
 
 MIN_INTERVAL_SEC = 60
 MAX_INTERVAL_SEC = 31_622_400
-MAX_EVERY_SEC = HORIZON_DAYS * DAY_MS // SECOND_MS
 
 _UNIT_SEC = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _DURATION_PART = re.compile(r" ?(\d+) ?([smhd])")
@@ -68,6 +67,7 @@ def parse_expression(
     now_ms: int,
     field: str,
     zone_field: str,
+    longest_every_days: int = HORIZON_DAYS,
 ) -> Cron | Interval:
     """Reads five cron fields, a shorthand or, in the named dialect, `@every`. No zone means UTC."""
     zone = "UTC" if timezone is None else canonical_zone(timezone, zone_field)
@@ -75,7 +75,7 @@ def parse_expression(
     try:
         text = " ".join(split_words(expression))
         if text.startswith("@every"):
-            return _every(text.removeprefix("@every"), dialect, now_ms)
+            return _every(text.removeprefix("@every"), dialect, now_ms, longest_every_days)
         cron = Cron(expression, zone, dialect)
         if cron.next_after(now_ms) is None:
             raise BadExpression(
@@ -106,7 +106,7 @@ def _once(run_at: str, now_ms: int, field: str, current: Schedule | None) -> Onc
     return Once(run_at_ms)
 
 
-def _every(duration: str, dialect: Dialect, now_ms: int) -> Interval:
+def _every(duration: str, dialect: Dialect, now_ms: int, longest_days: int) -> Interval:
     if dialect == "job":
         raise BadExpression("cannot use @every in a job: use interval_sec instead of cron.")
     if not _DURATION.fullmatch(duration):
@@ -116,9 +116,9 @@ def _every(duration: str, dialect: Dialect, now_ms: int) -> Interval:
         )
     parts = _DURATION_PART.findall(duration)
     interval_sec = sum(int(amount) * _UNIT_SEC[unit] for amount, unit in parts)
-    if not MIN_INTERVAL_SEC <= interval_sec <= MAX_EVERY_SEC:
+    if not MIN_INTERVAL_SEC <= interval_sec <= longest_days * DAY_MS // SECOND_MS:
         raise BadExpression(
-            f"needs an interval from {MIN_INTERVAL_SEC} seconds to {HORIZON_DAYS:,} days."
+            f"needs an interval from {MIN_INTERVAL_SEC} seconds to {longest_days:,} days."
         )
     return Interval(interval_sec, now_ms - now_ms % SECOND_MS)
 

@@ -1,4 +1,4 @@
-"""The three kinds of schedule, as they are stored. `parsing` builds them from a request."""
+"""The kinds of schedule, as they are stored. `parsing` builds them from a request."""
 
 from datetime import date, timedelta
 from functools import lru_cache
@@ -88,7 +88,20 @@ class Once(Struct, frozen=True, tag_field="kind", tag="once"):
         return self if self.run_at_ms > now_ms else Once(now_ms + SECOND_MS)
 
 
-Schedule = Cron | Interval | Once
+class Never(Struct, frozen=True, tag_field="kind", tag="never"):
+    """That of an agent with no primary cadence."""
+
+    def next_after(self, instant_ms: int) -> int | None:
+        return None
+
+    def stretch(self, after_ms: int, until_ms: int) -> Stretch:
+        return _EMPTY
+
+    def started_at(self, now_ms: int) -> "Never":
+        return self
+
+
+Schedule = Cron | Interval | Once | Never
 
 
 def same_timing(a: Schedule, b: Schedule) -> bool:

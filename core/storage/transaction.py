@@ -105,6 +105,10 @@ class Transaction:
             tally = tally._replace(amount=earlier.amount + tally.amount)
         self._tallies[tally.key] = tally
 
+    def stored_wake_ms(self, key: Key) -> int | None:
+        record = self._snapshot.get(key)
+        return record.wake_at_ms if record else None
+
     def written(self, key: Key) -> Record | None:
         return self._writes.get(key)
 

@@ -12,6 +12,7 @@ from agentcron.entrypoints.api import http
 from agentcron.entrypoints.api.catalog import OPERATIONS
 from agentcron.entrypoints.api.failures import failure_answer
 from agentcron.entrypoints.api.operation import Call, Operation
+from agentcron.entrypoints.api.quota import perform
 
 
 def create_app(engine: Engine, *, trusted_proxies: int = 0) -> WSGIApplication:
@@ -21,7 +22,7 @@ def create_app(engine: Engine, *, trusted_proxies: int = 0) -> WSGIApplication:
     app.add_error_handler((Exception, falcon.HTTPError), _answer_failure)
     by_path: dict[str, dict[str, Operation]] = {}
     for operation in OPERATIONS.values():
-        by_path.setdefault(operation.path, {})[operation.method] = operation
+        by_path.setdefault(operation.path.rstrip("/") or "/", {})[operation.method] = operation
     # Uptime monitors use HEAD. Elsewhere it could use up an answer that is shown once.
     by_path["/status"]["HEAD"] = by_path["/status"]["GET"]
     for path, by_method in by_path.items():
@@ -51,8 +52,9 @@ class _Resource:
             raw_body=http.read_body(req, operation.body_limit_bytes),
             bearer=http.bearer_token(req),
             client_address=http.client_address(req, self._trusted_proxies),
+            headers=req.headers_lower,
         )
-        http.write_answer(resp, call.perform())
+        http.write_answer(resp, perform(call))
 
 
 def _answer_failure(

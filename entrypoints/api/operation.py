@@ -5,14 +5,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from agentcron.core import json_text
+from agentcron.core import json_text, ledger
+from agentcron.core.agents.authority import KEY_KIND
 from agentcron.core.engine import Engine
+from agentcron.core.ledger import Outcome
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.schemas.fields import Schema, load
 
 JOBS_BODY_LIMIT_BYTES = 64 * 1024
 
-Access = Literal["public", "registration_token", "setup_token", "management_token"]
+Access = Literal["public", "registration_token", "setup_token", "management_token", "api_key"]
 
 
 class Answer(NamedTuple):
@@ -32,20 +34,58 @@ class Call:
     raw_body: bytes = b""
     bearer: str | None = field(default=None, repr=False)
     client_address: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Names are in lower case."""
+
+    @cached_property
+    def json(self) -> Any:
+        """No body, and `null`, read as `{}`."""
+        decoded = json_text.decode(self.raw_body) if self.raw_body.strip() else None
+        return {} if decoded is None else decoded
 
     @cached_property
     def body(self) -> dict[str, Any]:
-        """No body, and `null`, read as `{}`."""
-        decoded = json_text.decode(self.raw_body) if self.raw_body.strip() else None
-        return load(self.operation.body or Schema(), {} if decoded is None else decoded)
+        return load(self.operation.body or Schema(), self.json)
 
     @cached_property
     def query(self) -> dict[str, Any]:
         return load(self.operation.query or Schema(), self.raw_query)
 
+    @property
+    def api_key(self) -> str | None:
+        is_key = self.bearer is not None and self.bearer.startswith(KEY_KIND)
+        return self.header("X-Api-Key") or (self.bearer if is_key else None)
+
+    def header(self, name: str) -> str | None:
+        value = self.headers.get(name.lower())
+        return None if value is None else value.strip()
+
+    def once(self, tx: Transaction, namespace: str, act: Callable[[], Outcome]) -> Answer:
+        """Act, or if this repeats an earlier call with its Idempotency-Key, answer as before."""
+        request = [
+            self.operation.method,
+            self.operation.path,
+            self.path,
+            self.raw_query,
+            self.json,
+            self.header("If-Match"),
+            self.header("X-API-Contract"),
+        ]
+        outcome, replayed = ledger.once(
+            tx, namespace, self.header("Idempotency-Key") or None, request, act
+        )
+        return answer_with(outcome, replayed=replayed)
+
     def perform(self) -> Answer:
-        operation = self.operation
-        return Answer(operation.status, self.engine.transact(lambda tx: operation.handle(tx, self)))
+        result = self.engine.transact(lambda tx: self.operation.handle(tx, self))
+        return result if isinstance(result, Answer) else Answer(self.operation.status, result)
+
+
+def answer_with(outcome: Outcome, *, replayed: bool = False) -> Answer:
+    headers = {"ETag": outcome.etag} if outcome.etag else {}
+    if replayed:
+        headers["Idempotent-Replayed"] = "true"
+    return Answer(outcome.status, outcome.body, headers)
 
 
 Handler = Callable[[Transaction, Call], Any]
@@ -58,11 +98,17 @@ class Operation:
     path: str
     access: Access
     handle: Handler
-    """Its docstring and return type describe the operation."""
+    """Returns a body, or a whole `Answer`. Its docstring describes the operation."""
+    response: Any
+    """The type of the body."""
     status: int = 200
     body: Schema | None = None
     query: Schema | None = None
     body_limit_bytes: int = JOBS_BODY_LIMIT_BYTES
+    headers: Mapping[str, bool] = field(default_factory=dict)
+    """The request headers that it reads, and whether each is always required."""
+    metered: bool = False
+    """It uses the API key's quota."""
 
 
 class Routes(list[Operation]):
@@ -73,7 +119,8 @@ class Routes(list[Operation]):
         method, path = route.split()
 
         def register(handle: Handler) -> Handler:
-            self.append(Operation(operation_id, method, path, access, handle, **details))
+            described = {"response": handle.__annotations__["return"], **details}
+            self.append(Operation(operation_id, method, path, access, handle, **described))
             return handle
 
         return register

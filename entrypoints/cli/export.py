@@ -9,7 +9,8 @@ from typing import IO
 import click
 
 from agentcron.adapters.storage.urls import sqlite_path
-from agentcron.entrypoints.cli.transfer import ProgressLines, existing_key_file, transferring
+from agentcron.entrypoints.cli.transfer import ProgressLines, transferring
+from agentcron.entrypoints.keys import existing_key_file
 
 
 @click.command()

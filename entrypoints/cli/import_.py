@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from agentcron.core.errors import CannotStart
-from agentcron.entrypoints.cli.transfer import ProgressLines, existing_key_file, transferring
+from agentcron.entrypoints.cli.transfer import ProgressLines, transferring
+from agentcron.entrypoints.keys import existing_key_file
 
 if TYPE_CHECKING:
     from agentcron.core.storage.transfer_format import ExportReader

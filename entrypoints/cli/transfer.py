@@ -3,12 +3,10 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from agentcron.adapters.storage.urls import sqlite_path
 from agentcron.core.errors import Refusal
 from agentcron.entrypoints.cli import startup
 
@@ -25,12 +23,6 @@ def transferring() -> Iterator["Container"]:
             yield container
         except Refusal as refusal:
             raise click.ClickException(refusal.message) from None
-
-
-def existing_key_file(store_url: str) -> Path | None:
-    database = sqlite_path(store_url)
-    key_file = Path(f"{database.resolve()}.key") if database else None
-    return key_file if key_file and key_file.exists() else None
 
 
 class ProgressLines:

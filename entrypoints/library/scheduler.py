@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import Any, Self, TypeVar
 from wsgiref.types import WSGIApplication
 
@@ -108,7 +109,8 @@ class Scheduler:
     def jobs(self) -> Iterator[KeyedJob]:
         """Every job in the store, oldest first. One made over HTTP has no key: use its id."""
         tx = self._engine.begin(self._engine.clock.now_ms())
-        return (_view(tx, job) for job in tx.scan(JOBS) if job.status != "deleted")
+        standalone = (job for job in tx.scan(JOBS) if job.owner is None)
+        return (_view(tx, job) for job in standalone if job.status != "deleted")
 
     def job(self, key: str) -> KeyedJob:
         return self._act(key, lambda tx, job: None)
@@ -128,7 +130,7 @@ class Scheduler:
 
         def latest(tx: Transaction) -> list[RunDetail]:
             job = keyed.any_job(tx, key)
-            return [run_detail(job.id, run) for run in history.list_runs(tx, job, limit=limit).runs]
+            return [run_detail(job.id, run) for run in islice(history.newest_first(tx, job), limit)]
 
         return self._engine.transact(latest)
 

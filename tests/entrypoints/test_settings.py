@@ -33,7 +33,7 @@ def test_values_are_read_as_people_write_them():
         secret_keys=(f"{KEY}new", f"{KEY}old"),
         public_url="http://localhost:8080/Cron",
         allow_networks=tuple(map(ip_network, ["10.0.0.0/8", "::1/128", "192.168.1.7/32"])),
-        sends_per_host=7,
+        tuning={"sends_per_host": 7},
     )
 
 

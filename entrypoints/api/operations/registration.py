@@ -2,21 +2,31 @@
 
 from agentcron.core.jobs import admission, registration
 from agentcron.core.jobs.repository import find_job
+from agentcron.core.ledger import ANONYMOUS, Outcome
 from agentcron.core.storage.transaction import Transaction
-from agentcron.entrypoints.api.operation import Call, Routes
+from agentcron.entrypoints.api.operation import Answer, Call, Routes
 from agentcron.entrypoints.api.schemas import jobs as schemas
 from agentcron.entrypoints.api.views import registration as views
 
 routes = Routes()
 
-_CREATION = {"status": 202, "body": schemas.CreateJob()}
+_CREATION = {
+    "status": 202,
+    "body": schemas.CreateJob(),
+    "response": views.CreatedJob,
+    "headers": {"Idempotency-Key": False},
+}
 
 
 @routes.add("createJobViaEntryHost", "POST /", "registration_token", **_CREATION)
 @routes.add("createJob", "POST /v1/jobs", "registration_token", **_CREATION)
-def create_job(tx: Transaction, call: Call) -> views.CreatedJob:
+def create_job(tx: Transaction, call: Call) -> Answer:
     """Create a job. Its webhook then gets a challenge."""
-    trusted = admission.is_trusted(tx, call.bearer)
+    trusted = admission.is_trusted(tx, call.bearer, call.api_key)
+    return call.once(tx, ANONYMOUS, lambda: Outcome(202, _register(tx, call, trusted=trusted)))
+
+
+def _register(tx: Transaction, call: Call, *, trusted: bool) -> views.CreatedJob:
     job, setup_token = registration.register(
         tx,
         schemas.job_spec(call.body, tx.now_ms),

@@ -18,15 +18,15 @@ routes = Routes()
 
 def page_of_runs(tx: Transaction, job: Job, query: Mapping[str, Any]) -> history.RunPage:
     """`query` is a loaded `RunsQuery`."""
-    return history.list_runs(
+    runs = history.newest_first(
         tx,
         job,
         since_ms=parse_instant(query["since"], "since") if "since" in query else None,
         until_ms=parse_instant(query["until"], "until") if "until" in query else None,
         status=query.get("status"),
-        limit=query["limit"],
         cursor=query.get("cursor"),
     )
+    return history.first_page(runs, query["limit"])
 
 
 @routes.add("listRuns", "GET /v1/jobs/{id}/runs", "management_token", query=schemas.RunsQuery())

@@ -8,7 +8,7 @@ from agentcron.core.jobs.credentials import Credential, Issued, live
 from agentcron.core.jobs.endpoints import HANDLER_SCHEME, Endpoint
 from agentcron.core.jobs.model import Job, JobStatus
 from agentcron.core.jobs.settings import CatchupPolicy
-from agentcron.core.schedules.schedule import Cron, Interval, Schedule
+from agentcron.core.schedules.schedule import Cron, Interval, Once, Schedule
 from agentcron.entrypoints.api.views.common import instant
 from agentcron.entrypoints.api.views.registration import SHOWN_ONCE
 
@@ -146,7 +146,7 @@ def schedule_view(schedule: Schedule) -> ScheduleView:
         return {"cron": schedule.expression, "timezone": schedule.timezone}
     if isinstance(schedule, Interval):
         return {"interval_sec": schedule.interval_sec}
-    return {"run_at": format_instant(schedule.run_at_ms)}
+    return {"run_at": format_instant(schedule.run_at_ms)} if isinstance(schedule, Once) else {}
 
 
 def deleted_job(job: Job) -> DeletedJob:

@@ -5,7 +5,8 @@ import pytest
 from agentcron.adapters.transport import pool, resolver
 from agentcron.adapters.transport.urllib3 import Urllib3Transport
 from agentcron.contracts.receivers import can_bind
-from agentcron.contracts.transport import REFUSED, TransportContract
+from agentcron.contracts.transport import TransportContract
+from agentcron.contracts.transport_rig import REFUSED
 from agentcron.core.delivery.addresses import AddressGuard
 from agentcron.core.errors import CannotStart
 

@@ -1,6 +1,6 @@
 import pytest
 
-from agentcron.core.jobs.history import list_runs
+from agentcron.core.jobs.history import newest_first
 from agentcron.core.jobs.repository import find_job
 from tests.support.world import DAY, HOUR, MINUTE, refusal, reply
 
@@ -60,4 +60,4 @@ def test_a_run_that_ends_while_the_log_is_read_is_listed_once(world):
     tx = world.engine.begin(world.clock.now_ms())
     as_read = find_job(tx, job.id)
     world.run(HOUR)
-    assert len(list_runs(tx, as_read).runs) == 1
+    assert len(list(newest_first(tx, as_read))) == 1

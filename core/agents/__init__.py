@@ -1,0 +1,1 @@
+"""Agents, their named schedules, and who may touch them."""

@@ -1,0 +1,83 @@
+"""How an agent's jobs differ from others in the worker's cycle."""
+
+from typing import NamedTuple
+
+from agentcron.core import json_text
+from agentcron.core.agents import timetable
+from agentcron.core.agents.authority import ORGANIZATIONS
+from agentcron.core.agents.conditions import configuration_etag
+from agentcron.core.agents.model import AGENTS, Agent
+from agentcron.core.agents.repository import own_job
+from agentcron.core.delivery import catchup
+from agentcron.core.delivery.pulse import Pulse
+from agentcron.core.instants import SECOND_MS
+from agentcron.core.jobs import lifecycle
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.ownership import Owner
+from agentcron.core.jobs.runs import Run
+from agentcron.core.schedules.schedule import Interval, Once
+from agentcron.core.stats.tallies import PERIODS_SKIPPED
+from agentcron.core.storage.transaction import Transaction
+
+PRIMARY_KEY = "primary"
+
+
+class Firing(NamedTuple):
+    agent: Agent
+    webhook_job: Job
+
+
+def dispatch_due(tx: Transaction, job: Job, owner: Owner, pulse: Pulse) -> Firing:
+    """Reading the agent and its organization here is what lets a halt win the race."""
+    agent = tx.get(AGENTS, owner.agent_id)
+    if agent is None:
+        raise LookupError("the job's agent is missing")
+    webhook_job = own_job(tx, agent)
+    owner.lane = webhook_job.endpoint.lane if webhook_job.endpoint else ""
+    organization_id = agent.configuration.workspace.organization_id
+    organization = tx.get(ORGANIZATIONS, organization_id) if organization_id else None
+    if organization and organization.halted:
+        timetable.suspend(tx, job, "agent_halted", cancel_runs=True)
+    if (initial_at_ms := job.initial_due_at_ms) is not None and initial_at_ms <= tx.now_ms:
+        owner.initial_requested_at_ms = None
+        lifecycle.open_run(tx, job, tx.now_ms, "scheduled").is_initial = True
+    if job.next_run_at_ms is not None and job.next_run_at_ms <= tx.now_ms:
+        _claim(tx, agent, job, job.next_run_at_ms, pulse)
+    return Firing(agent, webhook_job)
+
+
+def schedule_key_of(job: Job, run: Run) -> str | None:
+    return job.named.key if job.named else None if run.is_initial else PRIMARY_KEY
+
+
+def payload_json(agent: Agent, job: Job, run: Run) -> str:
+    named = job.named
+    event = "initial_processing" if run.is_initial else "primary_cadence"
+    return json_text.compact(
+        {
+            "agent_id": agent.id,
+            "event": "named_schedule" if named else event,
+            "schedule_id": named.id if named else None,
+            "schedule_key": schedule_key_of(job, run),
+            "name": named.name if named else agent.configuration.name,
+            "instruction": named.instruction if named else None,
+            "configuration_revision": configuration_etag(agent),
+            "settings": agent.configuration.settings,
+        }
+    )
+
+
+def _claim(tx: Transaction, agent: Agent, job: Job, target_ms: int, pulse: Pulse) -> None:
+    """The target fires once, however late, and the periods since are missed."""
+    catchup.supersede_earlier(tx, job)
+    lifecycle.open_run(tx, job, target_ms, "scheduled")
+    skipped = job.schedule.stretch(target_ms, tx.now_ms)
+    catchup.log_late(tx, job, pulse, skipped, PERIODS_SKIPPED)
+    if isinstance(job.schedule, Interval):
+        job.schedule = job.schedule.started_at(tx.now_ms - tx.now_ms % SECOND_MS)
+    if job.named:
+        job.named.revision += 1
+        job.named.last_fired_at_ms = job.updated_at_ms = tx.now_ms
+        job.named.enabled = not isinstance(job.schedule, Once)
+    job.next_run_at_ms = None
+    timetable.arm(tx, agent, job)

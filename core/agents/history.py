@@ -1,0 +1,45 @@
+"""An agent's runs: those of all its jobs, as one log."""
+
+import heapq
+from itertools import islice, repeat
+
+from agentcron.core.agents.model import Agent
+from agentcron.core.agents.schedules import find_schedule
+from agentcron.core.identifiers import is_id
+from agentcron.core.jobs import history
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.repository import JOBS, RUNS
+from agentcron.core.jobs.runs import Run, RunStatus
+from agentcron.core.stats.summary import WINDOWS_MS, summarize_jobs
+from agentcron.core.storage.transaction import Transaction
+
+
+def jobs_with_runs(tx: Transaction, agent: Agent, schedule_id: str | None = None) -> list[Job]:
+    if schedule_id is not None:
+        return [find_schedule(tx, agent, schedule_id, even_deleted=True)]
+    jobs = tx.peek(JOBS, [agent.job_id, *(entry.job_id for entry in agent.schedules)])
+    return [job for job in jobs if job.last_occurrence_ms]
+
+
+def list_runs(
+    tx: Transaction, jobs: list[Job], status: RunStatus | None, start: int, stop: int
+) -> tuple[int, list[tuple[Job, Run]]]:
+    """How many there are in the last 30 days, and that slice of them, newest first."""
+    summary = summarize_jobs(tx, jobs, "30d")
+    count = summary.by_status[status] if status else summary.runs
+    since_ms = tx.now_ms - WINDOWS_MS["30d"]
+    logs = [
+        zip(repeat(job), history.newest_first(tx, job, since_ms=since_ms, status=status))
+        for job in (jobs if start < count else ())
+    ]
+    merged = heapq.merge(*logs, key=lambda pair: pair[1].id, reverse=True)
+    return count, list(islice(merged, start, stop))
+
+
+def find_run(tx: Transaction, agent: Agent, run_id: str) -> tuple[Job, Run]:
+    jobs = jobs_with_runs(tx, agent) if is_id("run", run_id) else []
+    tx.prefetch(RUNS.key(run_id, job.id) for job in jobs)
+    for job in jobs:
+        if run := history.run_of(tx, job, run_id):
+            return job, run
+    raise history.no_such_run()

@@ -1,0 +1,102 @@
+"""An agent is a configuration and some jobs.
+
+Its own job holds its webhook, its secrets and its primary cadence. Each named schedule is
+another job, which borrows that webhook.
+"""
+
+from typing import Literal
+
+import msgspec
+
+from agentcron.core.jobs.runs import RETENTION_MS
+from agentcron.core.storage.table import Part, Stored, Table
+
+WorkspaceType = Literal["personal", "organization_private", "team"]
+Tier = Literal["standard", "premium", "max"]
+WhitelistPolicy = Literal["default", "manual"]
+ApprovalMode = Literal["require_approval", "auto_approve_email"]
+
+
+class Workspace(msgspec.Struct, frozen=True, gc=False):
+    type: WorkspaceType
+    holder_id: str
+    """The Team, or else the member."""
+    organization_id: str | None = None
+
+    @property
+    def id(self) -> str:
+        return f"{self.organization_id or 'personal'}/{self.holder_id}"
+
+
+class Configuration(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+    """Any difference here is a new revision."""
+
+    workspace: Workspace
+    name: str
+    charter: str = ""
+    schedule: str | None = None
+    preferred_llm_tier: Tier = "standard"
+    whitelist_policy: WhitelistPolicy = "default"
+    contact_approval_mode: ApprovalMode = "require_approval"
+    proactive_opt_in: bool = False
+    is_active: bool = True
+    halted: bool = False
+    halted_with_organization: bool = False
+    deleted: bool = False
+
+    @property
+    def is_halted(self) -> bool:
+        return self.halted or self.halted_with_organization
+
+    @property
+    def is_running(self) -> bool:
+        return self.is_active and not self.is_halted and not self.deleted
+
+    @property
+    def settings(self) -> dict[str, str | bool]:
+        """What the agent is told about itself. We only store these."""
+        return {
+            "preferred_llm_tier": self.preferred_llm_tier,
+            "whitelist_policy": self.whitelist_policy,
+            "contact_approval_mode": self.contact_approval_mode,
+            "proactive_opt_in": self.proactive_opt_in,
+        }
+
+
+class ScheduleEntry(Part):
+    id: str
+    job_id: str
+    deleted_at_ms: int | None = None
+
+
+class Agent(Stored, kw_only=True):
+    id: str
+    job_id: str
+    owner_id: str
+    configuration: Configuration
+    revision: int = 1
+    created_at_ms: int
+    updated_at_ms: int
+    schedules: list[ScheduleEntry] = msgspec.field(default_factory=list)
+    """Deleted ones stay a while, so that their runs can be found."""
+    used: bool = False
+    """It has had work that its jobs may no longer show."""
+
+    @property
+    def live_schedules(self) -> list[ScheduleEntry]:
+        return [entry for entry in self.schedules if entry.deleted_at_ms is None]
+
+
+class AgentName(Stored):
+    """Stored by workspace and name, which keeps names unique and lists in order."""
+
+    name: str
+    agent_id: str
+
+
+def _expiry(agent: Agent) -> int | None:
+    return agent.updated_at_ms + RETENTION_MS if agent.configuration.deleted else None
+
+
+AGENTS = Table("agents", Agent, expiry=_expiry)
+AGENT_NAMES = Table("agent-names", AgentName)

@@ -1,0 +1,73 @@
+"""What stands between an agent and its triggers, as far as stored state shows."""
+
+from typing import Literal, NamedTuple
+
+from agentcron.core.agents.model import Agent
+from agentcron.core.agents.timetable import desired_next_ms
+from agentcron.core.jobs.model import Job
+
+CheckStatus = Literal["ok", "warning", "blocked"]
+
+
+class Check(NamedTuple):
+    name: str
+    status: CheckStatus
+    detail: str
+    human_step: str | None = None
+    """What a person must do about it, if the API cannot."""
+
+
+def check_readiness(agent: Agent, jobs: list[Job], now_ms: int) -> list[Check]:
+    """`jobs` are the agent's own and then its live schedules'."""
+    return [
+        _lifecycle(agent),
+        _emergency(agent),
+        _webhook(jobs[0], now_ms),
+        _schedules(jobs, now_ms),
+        _deliveries(jobs),
+    ]
+
+
+def _lifecycle(agent: Agent) -> Check:
+    if agent.configuration.is_active:
+        return Check("lifecycle", "ok", "The agent is active.")
+    return Check(
+        "lifecycle", "blocked", "The agent is inactive. POST …/activate/ when it is ready."
+    )
+
+
+def _emergency(agent: Agent) -> Check:
+    configuration = agent.configuration
+    if not configuration.is_halted:
+        return Check("emergency_halt", "ok", "The agent is not halted.")
+    target = f"agent reset {agent.id}"
+    if configuration.halted_with_organization:
+        target = f"org reset {configuration.workspace.organization_id}"
+    step = f"Ask the operator to run `agentcron admin {target}`."
+    return Check("emergency_halt", "blocked", "The agent is halted.", step)
+
+
+def _webhook(job: Job, now_ms: int) -> Check:
+    if job.endpoint:
+        return Check("webhook", "ok", f"Triggers go to {job.endpoint.host}.")
+    if job.verification is None:
+        return Check("webhook", "blocked", "No webhook is connected. PUT …/webhook/ with its URL.")
+    status, result = job.verification.status(now_ms), job.verification.last_result or "not sent yet"
+    return Check("webhook", "blocked", f"The webhook's verification is {status} ({result}).")
+
+
+def _schedules(jobs: list[Job], now_ms: int) -> Check:
+    coming = sum(desired_next_ms(job, now_ms) is not None for job in jobs)
+    return Check("schedules", "ok" if coming else "warning", f"Schedules due to fire: {coming}.")
+
+
+def _deliveries(jobs: list[Job]) -> Check:
+    failing = [
+        f"{job.named.key if job.named else 'primary'}: {job.consecutive_failures} failed in a "
+        f"row, the last with {job.last_failure}."
+        for job in jobs
+        if job.consecutive_failures
+    ]
+    if failing:
+        return Check("deliveries", "warning", " ".join(failing))
+    return Check("deliveries", "ok", "No schedule's latest run has failed.")

@@ -1,0 +1,187 @@
+"""Creating, changing and deleting named schedules. Each is known to its agent by a key."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from msgspec.structs import replace
+
+from agentcron.core.agents import timetable
+from agentcron.core.agents.firing import PRIMARY_KEY
+from agentcron.core.agents.limits import Usage, check_limits, usage_of
+from agentcron.core.agents.model import Agent, ScheduleEntry
+from agentcron.core.agents.repository import load_jobs, save_agent
+from agentcron.core.errors import Refusal, invalid
+from agentcron.core.identifiers import new_id, new_uuid
+from agentcron.core.instants import SECOND_MS, format_instant, parse_instant
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.ownership import Named, Owner
+from agentcron.core.jobs.repository import JOBS, save_job
+from agentcron.core.jobs.runs import RETENTION_MS
+from agentcron.core.jobs.settings import DeliverySettings
+from agentcron.core.schedules.parsing import parse_expression
+from agentcron.core.schedules.schedule import Interval, Never, Once, Schedule, same_timing
+from agentcron.core.schedules.zones import canonical_zone
+from agentcron.core.storage.transaction import Transaction
+
+KEY_PATTERN = "[a-z0-9][a-z0-9_-]{0,63}"
+CHECK_IN_KEY = "onboarding_checkin"
+REMEMBERED_DELETIONS = 100
+
+Kind = Literal["recurring", "once"]
+
+
+def new_owned_job(tx: Transaction, agent_id: str) -> Job:
+    return Job(
+        id=new_id("job", tx.now_ms, tx.random),
+        status="active",
+        created_at_ms=tx.now_ms,
+        updated_at_ms=tx.now_ms,
+        schedule=Never(),
+        settings=DeliverySettings(),
+        owner=Owner(agent_id),
+    )
+
+
+def named_of(job: Job) -> Named:
+    assert job.named
+    return job.named
+
+
+def list_schedules(tx: Transaction, agent: Agent) -> list[Job]:
+    jobs = tx.peek(JOBS, [entry.job_id for entry in agent.live_schedules])
+    return sorted(jobs, key=lambda job: named_of(job).key)
+
+
+def find_schedule(
+    tx: Transaction, agent: Agent, schedule_id: str, *, even_deleted: bool = False
+) -> Job:
+    entries = agent.schedules if even_deleted else agent.live_schedules
+    for job in load_jobs(tx, (e.job_id for e in entries if e.id == schedule_id.lower())):
+        return job
+    raise no_such_schedule()
+
+
+def no_such_schedule() -> Refusal:
+    return Refusal("not_found", "This agent has no schedule with that id.")
+
+
+def schedule_by_key(tx: Transaction, agent: Agent, key: str) -> Job | None:
+    found = [job.id for job in list_schedules(tx, agent) if named_of(job).key == key]
+    return load_jobs(tx, found)[0] if found else None
+
+
+def check_key(key: str) -> None:
+    if key == PRIMARY_KEY:
+        raise invalid("schedule_key", "The key 'primary' is reserved for the agent's own schedule.")
+    if not re.fullmatch(KEY_PATTERN, key):
+        raise invalid(
+            "schedule_key",
+            "schedule_key must be up to 64 lower-case letters, digits, _ and -, starting with a "
+            "letter or digit.",
+        )
+
+
+def create_schedule(tx: Transaction, agent: Agent, fields: Mapping[str, Any]) -> Job:
+    key = fields["schedule_key"]
+    check_key(key)
+    if existing := schedule_by_key(tx, agent, key):
+        raise Refusal(
+            "schedule_key_exists",
+            "This agent has a schedule with that key. PATCH it to change it.",
+            field="schedule_key",
+            schedule_id=named_of(existing).id,
+        )
+    job = new_owned_job(tx, agent.id)
+    blank = Named(new_uuid(tx.random), key, key, "", None, "UTC", enabled=False, revision=0)
+    job.named = blank
+    agent.schedules.append(ScheduleEntry(blank.id, job.id))
+    update_schedule(tx, agent, job, {"enabled": True, **fields})
+    return job
+
+
+def update_schedule(tx: Transaction, agent: Agent, job: Job, fields: Mapping[str, Any]) -> None:
+    """Apply the fields given. If they change nothing, nothing is written."""
+    current, before = named_of(job), usage_of(job)
+    simple = {name: fields[name] for name in ("name", "instruction", "enabled") if name in fields}
+    wanted = replace(current, **simple)
+    schedule = read_timing(wanted, job.schedule, fields, tx.now_ms)
+    retimed = not same_timing(schedule, job.schedule)
+    if wanted == current and not retimed:
+        return
+    if wanted.enabled and (retimed or not current.enabled):
+        schedule = _starting_now(tx, schedule)
+        retimed = True
+    if retimed or not wanted.enabled:
+        timetable.disarm(tx, job, "schedule_changed" if wanted.enabled else "schedule_disabled")
+    if retimed or not isinstance(schedule, Interval):
+        job.schedule = schedule
+    wanted.revision += 1
+    job.named, job.updated_at_ms = wanted, tx.now_ms
+    check_limits(tx, agent, job, before if current.revision else Usage())
+    timetable.arm(tx, agent, job)
+    save_job(tx, job)
+    save_agent(tx, agent)
+
+
+def delete_schedule(tx: Transaction, agent: Agent, job: Job) -> None:
+    """A run that is already claimed keeps its retries."""
+    timetable.disarm(tx, job, "schedule_deleted")
+    job.status, job.updated_at_ms = "deleted", tx.now_ms
+    agent.used |= job.last_occurrence_ms > 0
+    remembered = [e for e in agent.schedules if (e.deleted_at_ms or 0) > tx.now_ms - RETENTION_MS]
+    remembered.append(ScheduleEntry(named_of(job).id, job.id, deleted_at_ms=tx.now_ms))
+    others = [entry for entry in agent.live_schedules if entry.job_id != job.id]
+    agent.schedules = others + remembered[-REMEMBERED_DELETIONS:]
+    save_job(tx, job)
+    save_agent(tx, agent)
+
+
+def read_timing(
+    named: Named, current: Schedule, fields: Mapping[str, Any], now_ms: int
+) -> Schedule:
+    """The schedule that `fields` ask for. Sets the expression and the zone on `named`."""
+    expression, run_at = fields.get("expression"), fields.get("run_at")
+    was_once = isinstance(current, Once)
+    kind = fields.get("kind") or (
+        "once" if run_at or (was_once and not expression) else "recurring"
+    )
+    stray = "expression" if kind == "once" else "run_at"
+    if fields.get(stray) is not None:
+        raise invalid(stray, f"{stray} must be null when kind is {kind}.")
+    previous = named.expression, named.timezone
+    named.timezone = canonical_zone(fields.get("timezone", named.timezone), "timezone")
+    if kind == "once":
+        named.expression = None
+        if run_at is not None:
+            run_at_ms = parse_instant(run_at, "run_at")
+            return Once(run_at_ms - run_at_ms % SECOND_MS)
+        if was_once and "run_at" not in fields:
+            return current
+        raise invalid("run_at", "run_at is required when kind is once.")
+    named.expression = (fields.get("expression", named.expression) or "").strip()
+    if not named.expression:
+        raise invalid("expression", "Give an expression, or kind once with a run_at.")
+    if (named.expression, named.timezone) == previous:
+        return current
+    return parse_expression(
+        named.expression,
+        named.timezone,
+        dialect="named",
+        now_ms=now_ms,
+        field="expression",
+        zone_field="timezone",
+    )
+
+
+def _starting_now(tx: Transaction, schedule: Schedule) -> Schedule:
+    if not isinstance(schedule, Once):
+        return schedule.started_at(tx.now_ms - tx.now_ms % SECOND_MS)
+    lead_sec = tx.policy.timer_lead_sec
+    if schedule.run_at_ms < tx.now_ms + lead_sec * SECOND_MS:
+        raise invalid(
+            "run_at",
+            f"An enabled timer needs a run_at at least {lead_sec} s ahead. It is "
+            f"{format_instant(schedule.run_at_ms)}, and now is {format_instant(tx.now_ms)}.",
+        )
+    return schedule

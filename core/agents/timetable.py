@@ -1,0 +1,51 @@
+"""When an agent's job is next due. It has a next occurrence only while it may fire."""
+
+from agentcron.core.agents.model import Agent
+from agentcron.core.jobs import lifecycle
+from agentcron.core.jobs.model import Job
+from agentcron.core.schedules.schedule import Once
+from agentcron.core.storage.transaction import Transaction
+
+
+def desired_next_ms(job: Job, now_ms: int) -> int | None:
+    """When it would fire next if its agent were running. A timer keeps its target, however old."""
+    if job.status == "deleted" or (job.named and not job.named.enabled):
+        return None
+    if job.next_run_at_ms is not None:
+        return job.next_run_at_ms
+    if isinstance(job.schedule, Once):
+        return job.schedule.run_at_ms
+    return job.schedule.next_after(max(now_ms, job.last_occurrence_ms))
+
+
+def arm(tx: Transaction, agent: Agent, job: Job) -> None:
+    is_running = agent.configuration.is_running
+    job.next_run_at_ms = desired_next_ms(job, tx.now_ms) if is_running else None
+
+
+def disarm(tx: Transaction, job: Job, cause: str) -> None:
+    """An occurrence that was due and is now not to fire is logged as missed."""
+    lifecycle.log_missed(tx, job, lifecycle.unrecorded(job, until_ms=tx.now_ms), cause)
+    job.next_run_at_ms = None
+
+
+def suspend(tx: Transaction, job: Job, cause: str, *, cancel_runs: bool) -> None:
+    """The whole agent stops. Its timers stay owed."""
+    if isinstance(job.schedule, Once):
+        job.next_run_at_ms = None
+    else:
+        disarm(tx, job, cause)
+    if job.owner:
+        job.owner.initial_requested_at_ms = None
+    for run in job.open_runs if cancel_runs else ():
+        lifecycle.overtake(tx, job, run, "cancelled", cause)
+
+
+def fence(tx: Transaction, job: Job) -> None:
+    """Void every ETag and plan from before, and make sure that nothing overdue fires."""
+    job.next_run_at_ms = None
+    if job.named and job.status != "deleted":
+        job.named.revision += 1
+        job.updated_at_ms = tx.now_ms
+        if isinstance(job.schedule, Once) and job.schedule.run_at_ms <= tx.now_ms:
+            job.named.enabled = False

@@ -1,0 +1,25 @@
+"""What a job carries when it belongs to an agent."""
+
+from agentcron.core.storage.table import Part
+
+
+class Owner(Part):
+    agent_id: str
+    lane: str = ""
+    """That of the agent's webhook, when this job was last saved."""
+    initial_requested_at_ms: int | None = None
+    """Set on the agent's own job while its initial processing is still to be dispatched."""
+
+
+class Named(Part):
+    """A named schedule's own fields. Its timing is the job's schedule."""
+
+    id: str
+    key: str
+    name: str
+    instruction: str
+    expression: str | None
+    timezone: str
+    enabled: bool
+    revision: int = 1
+    last_fired_at_ms: int | None = None

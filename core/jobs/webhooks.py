@@ -1,0 +1,41 @@
+"""Moving a job to another webhook. The verified one keeps receiving until its successor is."""
+
+from agentcron.core.jobs.credentials import issue_secret
+from agentcron.core.jobs.endpoints import Endpoint
+from agentcron.core.jobs.management import save_edit
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.verification import new_verification
+from agentcron.core.storage.transaction import Transaction
+
+
+def would_change(tx: Transaction, job: Job, wanted: Endpoint) -> bool:
+    verification = job.verification
+    if verification is None or verification.candidate is None:
+        return not (job.endpoint and job.endpoint.is_same(wanted, tx.cipher))
+    is_dead_end = not verification.retries_left and verification.status(tx.now_ms) != "pending"
+    return is_dead_end or not verification.candidate.is_same(wanted, tx.cipher)
+
+
+def propose(tx: Transaction, job: Job, wanted: Endpoint) -> str | None:
+    """Returns the job's signing secret, if this is the first that it has had.
+
+    `wanted` brings its own outgoing_auth or none, so a stored one never goes to a new URL.
+    """
+    if not would_change(tx, job, wanted):
+        return None
+    current = job.verification
+    settled = current.superseded if current and current.candidate else current
+    if job.endpoint and job.endpoint.is_same(wanted, tx.cipher):
+        job.verification = settled
+    else:
+        job.verification = new_verification(tx, wanted, "echo")
+        job.verification.superseded = settled
+    secret = None if job.secrets else issue_secret(tx, job.secrets).plain
+    save_edit(tx, job)
+    return secret
+
+
+def disconnect(tx: Transaction, job: Job) -> None:
+    job.endpoint = job.verification = None
+    job.secrets = []
+    save_edit(tx, job)

@@ -1,0 +1,1 @@
+"""The Agents API, under /api/v1."""

@@ -1,0 +1,140 @@
+"""What every route of the Agents API goes through, in this order:
+
+the key (401), its scope (403), the resource (404), the headers (400, 428), a replay, the gate
+(503), If-Match (412), and only then the body and the use case.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, Literal
+
+from agentcron.core import ledger
+from agentcron.core.agents import conditions
+from agentcron.core.agents.authority import Caller, Scope, authenticate
+from agentcron.core.agents.directory import reachable_agent
+from agentcron.core.agents.model import Agent
+from agentcron.core.agents.repository import no_such_agent
+from agentcron.core.agents.schedules import find_schedule, no_such_schedule
+from agentcron.core.errors import invalid
+from agentcron.core.jobs.model import Job
+from agentcron.core.ledger import Outcome
+from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.api.operation import Answer, Call, Routes, answer_with
+
+PREFIX = "/api/v1"
+# Room for a full charter in any script.
+BODY_LIMIT_BYTES = 512 * 1024
+
+
+class Subject:
+    """Who is calling, and about what. A handler that creates something sets it here."""
+
+    caller: Caller
+    agent: Agent
+    schedule: Job
+
+
+Strictness = Literal["plain", "keyed", "conditional"]
+"""A keyed write needs an Idempotency-Key and the gate. A conditional one needs If-Match too."""
+
+AgentHandler = Callable[[Transaction, Call, Subject], Any]
+
+
+@dataclass(frozen=True)
+class Rules:
+    strictness: Strictness | Callable[[Transaction, Call, Subject], Strictness] = "plain"
+    etag: Callable[[Subject], str] | None = None
+    scope: Scope | None = None
+    """By default, agents:read for a GET and agents:manage for the rest."""
+    open_to_services: bool = False
+
+
+class AgentRoutes(Routes):
+    def keyed(
+        self, operation_id: str, route: str, rules: Rules | None = None, **details: Any
+    ) -> Callable[[AgentHandler], AgentHandler]:
+        """A decorator for a route that needs an API key. `route` leaves out the prefix."""
+        method, path = route.split()
+        rules = rules or Rules()
+        defaults = {"body_limit_bytes": BODY_LIMIT_BYTES, "metered": True}
+        defaults_and_headers = {**defaults, "headers": _headers(method, rules)}
+
+        def register(handle: AgentHandler) -> AgentHandler:
+            @wraps(handle)
+            def serve(tx: Transaction, call: Call) -> Answer:
+                return _serve(tx, call, rules, handle)
+
+            described = defaults_and_headers | details
+            self.add(operation_id, f"{method} {PREFIX}{path}", "api_key", **described)(serve)
+            return handle
+
+        return register
+
+
+def _headers(method: str, rules: Rules) -> dict[str, bool]:
+    if method == "GET":
+        return {}
+    headers = {"Idempotency-Key": rules.strictness in ("keyed", "conditional")}
+    return {**headers, "If-Match": True} if rules.strictness == "conditional" else headers
+
+
+def _serve(tx: Transaction, call: Call, rules: Rules, handle: AgentHandler) -> Answer:
+    method = call.operation.method
+    subject = _authorized_subject(tx, call, rules)
+
+    def act() -> Outcome:
+        body = handle(tx, call, subject)
+        etag = rules.etag(subject) if rules.etag and body is not None else None
+        return Outcome(call.operation.status, body, etag)
+
+    # What is deleted can be asked for only by a replay of its deletion.
+    if method != "DELETE":
+        _refuse_deleted(subject)
+    if method == "GET":
+        return answer_with(act())
+
+    strictness = rules.strictness
+    strictness = strictness(tx, call, subject) if callable(strictness) else strictness
+    if_match = call.header("If-Match")
+    if strictness == "conditional":
+        conditions.require_condition(if_match)
+    elif if_match is not None:
+        raise invalid("If-Match", "This route takes no If-Match. Leave it out.")
+    if strictness != "plain":
+        ledger.require_key(call.header("Idempotency-Key") or None)
+
+    def write() -> Outcome:
+        _refuse_deleted(subject)
+        if strictness != "plain":
+            conditions.require_configuration_gate(tx)
+        if strictness == "conditional" and rules.etag:
+            conditions.check_condition(if_match, rules.etag(subject))
+        call.body  # noqa: B018  Validates it, even for a handler that reads none.
+        return act()
+
+    answer = call.once(tx, subject.caller.ledger_namespace, write)
+    if "id" not in call.path and "Idempotent-Replayed" in answer.headers:
+        subject.agent = reachable_agent(tx, subject.caller, answer.body["id"])
+        _refuse_deleted(subject)
+    return answer
+
+
+def _authorized_subject(tx: Transaction, call: Call, rules: Rules) -> Subject:
+    subject = Subject()
+    subject.caller = authenticate(tx, call.api_key)
+    usual_scope: Scope = "agents:read" if call.operation.method == "GET" else "agents:manage"
+    subject.caller.require(rules.scope or usual_scope, open_to_services=rules.open_to_services)
+    if "id" in call.path:
+        subject.agent = reachable_agent(tx, subject.caller, call.path["id"])
+    if "schedule_id" in call.path:
+        schedule_id = call.path["schedule_id"]
+        subject.schedule = find_schedule(tx, subject.agent, schedule_id, even_deleted=True)
+    return subject
+
+
+def _refuse_deleted(subject: Subject) -> None:
+    if hasattr(subject, "agent") and subject.agent.configuration.deleted:
+        raise no_such_agent()
+    if hasattr(subject, "schedule") and subject.schedule.status == "deleted":
+        raise no_such_schedule()

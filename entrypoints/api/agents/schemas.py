@@ -1,0 +1,76 @@
+"""Requests of the Agents API."""
+
+from typing import get_args
+
+from agentcron.core.agents.model import ApprovalMode, Tier, WhitelistPolicy, WorkspaceType
+from agentcron.core.agents.schedules import Kind
+from agentcron.core.jobs.runs import RunStatus
+from agentcron.entrypoints.api.agents.paging import PageQuery
+from agentcron.entrypoints.api.schemas.fields import Choice, Flag, Nested, Schema, Text
+from agentcron.entrypoints.api.schemas.jobs import OutgoingAuthInput, StatsQuery
+
+NAME_LENGTH = 255
+ID_LENGTH = 36
+
+
+class ConfigurationInput(Schema):
+    name = Text(NAME_LENGTH, doc="Unique in the agent's workspace.")
+    charter = Text(65_536, shortest=0)
+    schedule = Text(128, shortest=0, allow_none=True, doc="Primary cadence: UTC cron, or @every.")
+    preferred_llm_tier = Choice(get_args(Tier))
+    whitelist_policy = Choice(get_args(WhitelistPolicy))
+    contact_approval_mode = Choice(get_args(ApprovalMode))
+    proactive_opt_in = Flag()
+
+
+class PatchAgent(ConfigurationInput):
+    is_active = Flag()
+
+
+class PutAgent(PatchAgent):
+    name = Text(NAME_LENGTH, required=True, doc="Unique in the agent's workspace.")
+
+
+class CreateAgent(PutAgent):
+    team_id = Text(ID_LENGTH, allow_none=True, doc="Place it in this Team.")
+
+
+class MoveAgent(Schema):
+    workspace_type = Choice(get_args(WorkspaceType), required=True)
+    team_id = Text(ID_LENGTH, allow_none=True)
+
+
+class AgentsQuery(PageQuery):
+    name = Text(NAME_LENGTH, doc="Only agents of exactly this name.")
+
+
+class PatchSchedule(Schema):
+    name = Text(120)
+    instruction = Text(500, shortest=0, doc="What the agent is told when it fires.")
+    kind = Choice(get_args(Kind), doc="By default, once if run_at is given.")
+    expression = Text(128, allow_none=True, doc="Cron, @daily or the like, or @every 2h 30m.")
+    timezone = Text(64, doc="IANA zone. Default UTC.")
+    run_at = Text(64, allow_none=True, doc="ISO 8601, with Z or an offset.")
+    enabled = Flag()
+
+
+class CreateSchedule(PatchSchedule):
+    schedule_key = Text(64, required=True, doc="Your name for it: a-z, 0-9, _ and -.")
+
+
+class WebhookInput(Schema):
+    url = Text(2048, required=True, doc="A public https URL. It gets a challenge first.")
+    outgoing_auth = Nested(OutgoingAuthInput, allow_none=True)
+
+
+class DryRunQuery(Schema):
+    dry_run = Choice(["true", "false"], load_default="false", doc="Only say if it would change.")
+
+
+class AgentRunsQuery(PageQuery):
+    schedule_id = Text(ID_LENGTH)
+    status = Choice(get_args(RunStatus))
+
+
+class AgentStatsQuery(StatsQuery):
+    schedule_id = Text(ID_LENGTH)

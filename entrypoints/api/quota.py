@@ -1,0 +1,47 @@
+"""The quota that an API key's requests share, when API_ADMISSION_ENABLED is set."""
+
+import logging
+
+from agentcron.core.agents.authority import authenticate
+from agentcron.core.agents.conditions import spend_quota
+from agentcron.core.errors import Refusal, rate_limited
+from agentcron.core.ports.store import StoreUnavailable
+from agentcron.core.rate_limits import Allowance
+from agentcron.entrypoints.api.failures import STORE_RETRY_AFTER_SEC, failure_answer
+from agentcron.entrypoints.api.operation import Answer, Call
+
+log = logging.getLogger(__name__)
+
+
+def perform(call: Call) -> Answer:
+    """The answer to a call, which may be a refusal. Refusals and replays use quota too."""
+    headers = {}
+    try:
+        if call.operation.metered and call.engine.policy.admission_enabled:
+            allowance, limit = _spend(call), call.engine.policy.requests_per_minute
+            headers = {
+                "RateLimit-Limit": str(limit),
+                "RateLimit-Remaining": str(allowance.remaining),
+                "RateLimit-Reset": str(-(-allowance.resets_in_ms // 1000)),
+            }
+            if not allowance.granted:
+                raise rate_limited(
+                    f"This key has made its {limit} requests for this minute. Wait, then retry.",
+                    wait_ms=allowance.resets_in_ms,
+                )
+        answer = call.perform()
+    except Exception as error:
+        answer = failure_answer(error)
+    return answer._replace(headers={**answer.headers, **headers})
+
+
+def _spend(call: Call) -> Allowance:
+    try:
+        return call.engine.transact(lambda tx: spend_quota(tx, authenticate(tx, call.api_key)))
+    except StoreUnavailable as error:
+        log.error("store unavailable", extra={"fields": {"error": str(error)}})
+        raise Refusal(
+            "admission_unavailable",
+            "API_ADMISSION_ENABLED is set, and the quota could not be counted. Try again shortly.",
+            retry_after_sec=STORE_RETRY_AFTER_SEC,
+        ) from None
