@@ -169,5 +169,6 @@ VARIABLES: Mapping[str, tuple[str, Callable[[str], Any]]] = {
     "AGENTCRON_AGENT_MAX_RUNS_PER_DAY": ("max_runs_per_day", _whole_number(1)),
     "AGENTCRON_AGENT_TIMER_LEAD_SEC": ("timer_lead_sec", _whole_number(0)),
 }
-# The command line reads the first of these two, and the test suite the second.
-_KNOWN_NAMES = {*VARIABLES, "AGENTCRON_LOG_FORMAT", "AGENTCRON_REFERENCE_DIR"}
+# The command line reads these, and the test suite the last.
+_READ_ELSEWHERE = ("LOG_FORMAT", "URL", "API_KEY", "REFERENCE_DIR")
+_KNOWN_NAMES = {*VARIABLES, *(_PREFIX + stem for stem in _READ_ELSEWHERE)}
