@@ -1,0 +1,1 @@
+"""The Python client of both APIs. `agentcron.client` is its public face."""

@@ -1,0 +1,144 @@
+"""One agent."""
+
+from collections.abc import Iterator
+from typing import Unpack, cast
+
+from agentcron.core.agents.conditions import CONTRACT_VERSION
+from agentcron.core.agents.model import WorkspaceType
+from agentcron.core.jobs.runs import RunStatus
+from agentcron.core.stats.summary import Window
+from agentcron.entrypoints.api.agents import views
+from agentcron.entrypoints.api.views.runs import Stats
+from agentcron.entrypoints.client.connection import Reply, segment
+from agentcron.entrypoints.client.inputs import AgentChanges, ConfigurationChanges, ScheduleFields
+from agentcron.entrypoints.client.keyed import KeyedApi
+from agentcron.entrypoints.client.schedules import Schedule
+from agentcron.entrypoints.client.webhook import Webhook
+
+_CONTRACT = {"X-API-Contract": CONTRACT_VERSION}
+
+
+class Agent:
+    """`etag` is that of the last agent that this handle returned. It pins `update` and `delete`."""
+
+    def __init__(self, api: KeyedApi, agent_id: str) -> None:
+        self.id = agent_id
+        self.etag: str | None = None
+        self._api = api
+        self._path = f"/agents/{segment(agent_id)}/"
+        self._configuration = f"{self._path}configuration/"
+        self.webhook = Webhook(api, self._path)
+
+    def __repr__(self) -> str:
+        return f"Agent({self.id!r})"
+
+    def get(self) -> views.AgentView:
+        return self._noted(self._api.read(self._path))
+
+    def update(
+        self,
+        *,
+        etag: str | None = None,
+        idempotency_key: str | None = None,
+        **changes: Unpack[AgentChanges],
+    ) -> views.AgentView:
+        """Change the fields given, on an active agent too."""
+        return self._noted(
+            self._api.write_if_match(
+                "PATCH", self._path, changes, etag, idempotency_key, headers=_CONTRACT
+            )
+        )
+
+    def delete(self, *, etag: str | None = None, idempotency_key: str | None = None) -> None:
+        self._api.write_if_match(
+            "DELETE", self._path, None, etag, idempotency_key, headers=_CONTRACT
+        )
+
+    def configuration(self) -> views.ConfigurationView:
+        """Its `configuration_revision` is the ETag that pins `configure` and `move`."""
+        return cast(views.ConfigurationView, self._api.read(self._configuration).body)
+
+    def configure(
+        self,
+        *,
+        etag: str | None = None,
+        idempotency_key: str | None = None,
+        **changes: Unpack[ConfigurationChanges],
+    ) -> views.ConfigurationView:
+        """Like `update`, but refused if the agent is active."""
+        path = self._configuration
+        reply = self._api.write_if_match("PATCH", path, changes, etag, idempotency_key)
+        return cast(views.ConfigurationView, reply.body)
+
+    def move(
+        self,
+        workspace_type: WorkspaceType,
+        *,
+        team_id: str | None = None,
+        etag: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> views.ConfigurationView:
+        path = f"{self._path}workspace/"
+        body = {"workspace_type": workspace_type, "team_id": team_id}
+        reply = self._api.write_if_match(
+            "PATCH", path, body, etag, idempotency_key, etag_path=self._configuration
+        )
+        return cast(views.ConfigurationView, reply.body)
+
+    def readiness(self) -> views.Readiness:
+        return cast(views.Readiness, self._api.read(f"{self._path}readiness/").body)
+
+    def activate(self, *, idempotency_key: str | None = None) -> views.AgentView:
+        return self._post("activate/", idempotency_key)
+
+    def deactivate(self, *, idempotency_key: str | None = None) -> views.AgentView:
+        return self._post("deactivate/", idempotency_key)
+
+    def halt(self, *, idempotency_key: str | None = None) -> views.AgentView:
+        """Stop its schedules and retries at once. Only the operator can undo this."""
+        return self._post("halt/", idempotency_key)
+
+    def schedules(self) -> list[views.NamedSchedule]:
+        listed: views.NamedSchedules = self._api.read(f"{self._path}schedules/").body
+        return listed["results"]
+
+    def create_schedule(
+        self,
+        schedule_key: str,
+        *,
+        idempotency_key: str | None = None,
+        **fields: Unpack[ScheduleFields],
+    ) -> views.NamedSchedule:
+        body = {"schedule_key": schedule_key, **fields}
+        reply = self._api.write("POST", f"{self._path}schedules/", body, idempotency_key)
+        return cast(views.NamedSchedule, reply.body)
+
+    def schedule(self, schedule_id: str) -> Schedule:
+        return Schedule(self._api, self._path, schedule_id)
+
+    def runs(
+        self, *, schedule_id: str | None = None, status: RunStatus | None = None
+    ) -> Iterator[views.AgentRun]:
+        """Newest first, each once, though a new run shifts the pages while they are read."""
+        seen = set()
+        for run in self._api.read_pages(
+            f"{self._path}runs/", schedule_id=schedule_id, status=status
+        ):
+            if run["run_id"] not in seen:
+                seen.add(run["run_id"])
+                yield run
+
+    def run(self, run_id: str) -> views.AgentRunDetail:
+        reply = self._api.read(f"{self._path}runs/{segment(run_id)}/")
+        return cast(views.AgentRunDetail, reply.body)
+
+    def stats(self, *, schedule_id: str | None = None, window: Window | None = None) -> Stats:
+        reply = self._api.read(f"{self._path}stats/", schedule_id=schedule_id, window=window)
+        return cast(Stats, reply.body)
+
+    def _post(self, suffix: str, idempotency_key: str | None) -> views.AgentView:
+        return self._noted(self._api.write("POST", self._path + suffix, None, idempotency_key))
+
+    def _noted(self, reply: Reply) -> views.AgentView:
+        self.etag = reply.etag
+        return cast(views.AgentView, reply.body)

@@ -1,0 +1,106 @@
+"""Where a caller starts."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Self, Unpack, cast
+
+from agentcron.core.schedules.schedule import Dialect
+from agentcron.entrypoints.api.agents.views import AgentView, WorkspaceOption
+from agentcron.entrypoints.api.views.registration import CreatedJob, IssuedCredentials
+from agentcron.entrypoints.api.views.service import PreviewView, Status
+from agentcron.entrypoints.client.agents import Agent
+from agentcron.entrypoints.client.connection import Connection, bearer, segment
+from agentcron.entrypoints.client.inputs import AgentOptions, JobOptions, Timing
+from agentcron.entrypoints.client.jobs import Job, JobSetup
+from agentcron.entrypoints.client.keyed import KeyedApi, retry_key
+
+
+class Client:
+    """A call is tried up to `retries` more times, and waits at most `max_wait_sec` before each."""
+
+    def __init__(
+        self,
+        base_url: str,
+        *,
+        api_key: str | None = None,
+        registration_token: str | None = None,
+        timeout_sec: float = 30,
+        retries: int = 3,
+        max_wait_sec: float = 60,
+    ) -> None:
+        self._connection = Connection(base_url, timeout_sec, retries, max_wait_sec)
+        self._api = KeyedApi(self._connection, api_key)
+        self._registration = (
+            {} if registration_token is None else bearer(registration_token, "registration_token")
+        )
+
+    def __repr__(self) -> str:
+        return f"Client({self._connection.base_url!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def status(self) -> Status:
+        return cast(Status, self._connection.send("GET", "/status", {}, repeatable=True).body)
+
+    def preview(
+        self,
+        schedule: Timing,
+        *,
+        after: str | datetime | None = None,
+        count: int | None = None,
+        dialect: Dialect | None = None,
+    ) -> PreviewView:
+        """When a schedule would fire. Nothing is stored."""
+        fields = {"schedule": schedule, "after": after, "count": count, "dialect": dialect}
+        body = {name: value for name, value in fields.items() if value is not None}
+        path = "/v1/schedules/preview"
+        reply = self._connection.send("POST", path, {}, body=body, repeatable=True)
+        return cast(PreviewView, reply.body)
+
+    def create_job(
+        self,
+        webhook_url: str,
+        schedule: Timing,
+        *,
+        idempotency_key: str | None = None,
+        **options: Unpack[JobOptions],
+    ) -> CreatedJob:
+        """Its webhook then gets a challenge. Go on with `job_setup` or `verify_job`."""
+        headers = {**self._api.headers, **self._registration, **retry_key(idempotency_key)}
+        body = {"webhook_url": webhook_url, "schedule": schedule, **options}
+        reply = self._connection.send("POST", "/v1/jobs", headers, body=body, repeatable=True)
+        return cast(CreatedJob, reply.body)
+
+    def verify_job(self, job_id: str, challenge: str) -> IssuedCredentials:
+        """Send back the challenge that the webhook got. Returns the credentials, once."""
+        path, body = f"/v1/jobs/{segment(job_id)}/verify", {"challenge": challenge}
+        reply = self._connection.send("POST", path, {}, body=body, repeatable=False)
+        return cast(IssuedCredentials, reply.body)
+
+    def job_setup(self, job_id: str, setup_token: str) -> JobSetup:
+        return JobSetup(self._connection, job_id, setup_token)
+
+    def job(self, job_id: str, management_token: str) -> Job:
+        return Job(self._connection, job_id, management_token)
+
+    def workspaces(self) -> Iterator[WorkspaceOption]:
+        return self._api.read_pages("/setup/workspaces/")
+
+    def agents(self, *, name: str | None = None) -> Iterator[AgentView]:
+        return self._api.read_pages("/agents/", name=name)
+
+    def create_agent(
+        self, name: str, *, idempotency_key: str | None = None, **options: Unpack[AgentOptions]
+    ) -> AgentView:
+        reply = self._api.write("POST", "/agents/", {"name": name, **options}, idempotency_key)
+        return cast(AgentView, reply.body)
+
+    def agent(self, agent_id: str) -> Agent:
+        return Agent(self._api, agent_id)

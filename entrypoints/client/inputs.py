@@ -1,0 +1,71 @@
+"""The keyword arguments of each write, for type checkers. The service validates them."""
+
+from datetime import datetime
+from typing import Any, NotRequired, TypedDict
+
+from agentcron.core.agents.model import ApprovalMode, Tier, WhitelistPolicy
+from agentcron.core.agents.schedules import Kind
+from agentcron.core.jobs.settings import CatchupPolicy
+from agentcron.core.jobs.verification import Mode
+
+
+class Timing(TypedDict, total=False):
+    cron: str
+    timezone: str
+    interval_sec: int
+    run_at: str | datetime
+
+
+class OutgoingAuth(TypedDict):
+    header: NotRequired[str]
+    value: str
+
+
+class JobChanges(TypedDict, total=False):
+    max_runs: int | None
+    signature_in_body: bool
+
+
+class JobOptions(JobChanges, total=False):
+    name: str | None
+    payload: dict[str, Any]
+    catchup_policy: CatchupPolicy
+    catchup_window_sec: int
+    retry_max_attempts: int
+    retry_base_sec: int
+    retry_max_backoff_sec: int
+    timeout_ms: int
+    outgoing_auth: OutgoingAuth | None
+    verification_mode: Mode
+
+
+class AgentSettings(TypedDict, total=False):
+    charter: str
+    schedule: str | None
+    preferred_llm_tier: Tier
+    whitelist_policy: WhitelistPolicy
+    contact_approval_mode: ApprovalMode
+    proactive_opt_in: bool
+
+
+class AgentOptions(AgentSettings, total=False):
+    is_active: bool
+    team_id: str | None
+
+
+class ConfigurationChanges(AgentSettings, total=False):
+    name: str
+
+
+class AgentChanges(ConfigurationChanges, total=False):
+    is_active: bool
+
+
+class ScheduleFields(TypedDict, total=False):
+    name: str
+    instruction: str
+    kind: Kind
+    expression: str | None
+    timezone: str
+    run_at: str | datetime | None
+    enabled: bool

@@ -1,0 +1,95 @@
+"""One job. These writes take no retry key, so one whose answer is lost is not sent again."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any, Unpack, cast
+
+from agentcron.core.jobs import credentials, history
+from agentcron.core.jobs.runs import RunStatus
+from agentcron.core.stats.summary import Window
+from agentcron.entrypoints.api.views.jobs import DeletedJob, JobView, RotatedSecret, RotatedToken
+from agentcron.entrypoints.api.views.registration import Polled, PolledWithCredentials, RetryResult
+from agentcron.entrypoints.api.views.runs import RunDetail, RunView, Stats
+from agentcron.entrypoints.client.connection import Connection, bearer, segment
+from agentcron.entrypoints.client.inputs import JobChanges
+
+
+class _JobHandle:
+    def __init__(self, connection: Connection, job_id: str, token: str) -> None:
+        self.id = job_id
+        self._connection = connection
+        self._path = f"/v1/jobs/{segment(job_id)}"
+        self._headers = bearer(token, "The job's token")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.id!r})"
+
+    def _read(self, suffix: str, **query: object) -> Any:
+        path = self._path + suffix
+        return self._connection.send("GET", path, self._headers, query=query, repeatable=True).body
+
+    def _write(self, method: str, suffix: str, body: Mapping[str, Any] | None = None) -> Any:
+        path = self._path + suffix
+        return self._connection.send(method, path, self._headers, body=body, repeatable=False).body
+
+
+class JobSetup(_JobHandle):
+    """A job whose webhook is not verified yet."""
+
+    def poll(self) -> Polled | PolledWithCredentials:
+        """How verification stands. The first call after an echo has the credentials, once."""
+        return cast("Polled | PolledWithCredentials", self._write("GET", "/verification"))
+
+    def retry(self) -> RetryResult:
+        """Send a new challenge, which voids the last."""
+        return cast(RetryResult, self._write("POST", "/verification/retry"))
+
+
+class Job(_JobHandle):
+    def get(self) -> JobView:
+        return cast(JobView, self._read(""))
+
+    def update(self, **changes: Unpack[JobChanges]) -> JobView:
+        return cast(JobView, self._write("PATCH", "", changes))
+
+    def pause(self) -> JobView:
+        return cast(JobView, self._write("POST", "/pause"))
+
+    def resume(self) -> JobView:
+        return cast(JobView, self._write("POST", "/resume"))
+
+    def delete(self) -> DeletedJob:
+        return cast(DeletedJob, self._write("DELETE", ""))
+
+    def rotate_secret(
+        self, *, grace_sec: int = credentials.DEFAULT_SECRET_GRACE_SEC
+    ) -> RotatedSecret:
+        return cast(RotatedSecret, self._write("POST", "/rotate-secret", {"grace_sec": grace_sec}))
+
+    def rotate_token(self, *, grace_sec: int = credentials.DEFAULT_TOKEN_GRACE_SEC) -> RotatedToken:
+        """This handle goes on with the new token."""
+        rotated: RotatedToken = self._write("POST", "/rotate-token", {"grace_sec": grace_sec})
+        self._headers = bearer(rotated["management_token"], "The job's token")
+        return rotated
+
+    def runs(
+        self,
+        *,
+        status: RunStatus | None = None,
+        since: str | datetime | None = None,
+        until: str | datetime | None = None,
+    ) -> Iterator[RunView]:
+        """Newest first. Pages are fetched as they are needed."""
+        query = {"status": status, "since": since, "until": until, "limit": history.PAGE_SIZES[-1]}
+        cursor = None
+        while True:
+            page = self._read("/runs", **query, cursor=cursor)
+            yield from page["runs"]
+            if (cursor := page["next_cursor"]) is None:
+                return
+
+    def run(self, run_id: str) -> RunDetail:
+        return cast(RunDetail, self._read(f"/runs/{segment(run_id)}"))
+
+    def stats(self, *, window: Window | None = None) -> Stats:
+        return cast(Stats, self._read("/stats", window=window))
