@@ -11,11 +11,20 @@ from hypothesis import HealthCheck, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from agentcron.contracts.store_model import ODD_TEXTS, StoreMachine
-from agentcron.contracts.store_races import RACERS, Race, in_processes, in_threads
+from agentcron.contracts.store_races import (
+    RACERS,
+    TIMEOUT_SEC,
+    Race,
+    in_processes,
+    in_threads,
+    new_barrier,
+)
 from agentcron.core.ports.store import Change, Record, Store, Tally
 
 ROUNDS = 25
 LARGE = 10_000
+TABLES = "abcdef"
+SEATS = 1000
 
 
 class StoreContract(ABC):
@@ -151,13 +160,21 @@ class StoreContract(ABC):
         assert set(winners) == set(store.dump())
 
     def test_keys_that_are_only_expected_prevent_write_skew(self, store: Store, race: Race) -> None:
-        def take_a_seat_if_alone(racer: int) -> None:
-            for table in map(str, range(ROUNDS)):
-                others = {(table, str(other)): None for other in range(RACERS) if other != racer}
-                store.commit([Change(others, [Record((table, str(racer)), "v", "")])])
+        # Large commits that start together overlap on any store that lets them.
+        together = new_barrier(race)
 
-        race(take_a_seat_if_alone)
-        assert Counter(row.key[0] for row in store.dump()) == Counter(map(str, range(ROUNDS)))
+        def take_seats_if_alone(racer: int) -> str:
+            won = ""
+            for table in TABLES:
+                others = {(table, f"{other}.0"): None for other in range(RACERS) if other != racer}
+                seats = [Record((table, f"{racer}.{n}"), "v", "") for n in range(SEATS)]
+                together.wait(TIMEOUT_SEC)
+                if store.commit([Change(others, seats)])[0]:
+                    won += table
+            return won
+
+        assert sorted("".join(race(take_seats_if_alone))) == sorted(TABLES)
+        assert Counter(row.key[0] for row in store.dump()) == dict.fromkeys(TABLES, SEATS)
 
     def test_no_race_passes_a_ceiling(self, store: Store, race: Race) -> None:
         spends = [Change(add=[Tally(("p", str(n)), 1, ceiling=2)]) for n in range(ROUNDS)]

@@ -52,3 +52,10 @@ def in_processes(run: Callable[[int], T]) -> list[T]:
             child.kill()
             child.join()
             reader.close()
+
+
+def new_barrier(race: Race) -> threading.Barrier:
+    """For the racers to meet at again."""
+    if race is in_processes:
+        return multiprocessing.get_context("fork").Barrier(RACERS)
+    return threading.Barrier(RACERS)

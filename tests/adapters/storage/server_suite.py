@@ -1,7 +1,6 @@
 """What a store on a database server must do beyond the contract."""
 
 import random
-import threading
 import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,7 @@ import pytest
 from agentcron.adapters.storage.pool import MAX_CONNECTIONS
 from agentcron.adapters.storage.urls import open_store
 from agentcron.contracts.store import StoreContract
-from agentcron.contracts.store_races import RACERS, in_processes, in_threads
+from agentcron.contracts.store_races import RACERS, in_processes
 from agentcron.core.errors import CannotStart
 from agentcron.core.ports.store import Change, Record, StoreUnavailable, Tally
 
@@ -95,20 +94,6 @@ class ServerStoreSuite(StoreContract):
         adds = [Change(add=[Tally(("p", str(n)), 1)]) for n in range(1000)]
         in_processes(lambda racer: store.commit(adds[:: 1 if racer % 2 else -1]))
         assert list(store.tallies("p").values()) == [RACERS] * len(adds)
-
-    def test_slow_commits_in_lockstep_show_no_write_skew(self, store):
-        together = threading.Barrier(RACERS)
-
-        def take_a_seat_if_alone(racer):
-            wins = 0
-            for table in "abcdef":
-                others = {(table, f"{other}.0"): None for other in range(RACERS) if other != racer}
-                seats = [Record((table, f"{racer}.{n}"), "v", "") for n in range(1000)]
-                together.wait(60)
-                wins += store.commit([Change(others, seats)])[0]
-            return wins
-
-        assert sum(in_threads(take_a_seat_if_alone)) == 6
 
     def test_uneven_lanes_are_merged_in_order(self, store):
         dice = random.Random(1)
