@@ -77,9 +77,16 @@ class HandlerTransport:
         try:
             result = self._by_url[request.url](json.loads(request.body))
             result = asyncio.run(result) if inspect.iscoroutine(result) else result
-            status, text = 200, json.dumps(result, default=str) if isinstance(result, dict) else ""
+            status, text = 200, _reply_text(result)
         except BaseException as error:  # `sys.exit()` too: the attempt must get its reply.
             log.exception("handler failed", extra={"fields": {"handler": request.url}})
             status, text = 500, f"{type(error).__name__}: {error}"
         body = text.encode(errors="replace")[: request.max_reply_bytes]
         self._finished.put(Reply(request.id, deadline.elapsed_ms(), status, body=body))
+
+
+def _reply_text(result: object) -> str:
+    """The handler has done its work, so a result that JSON cannot hold must not cause a retry."""
+    with suppress(Exception):
+        return json.dumps(result, default=str) if isinstance(result, dict) else ""
+    return ""

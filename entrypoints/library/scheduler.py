@@ -1,5 +1,6 @@
 """The public object. It calls the same use cases as the REST API, and returns the same shapes."""
 
+import inspect
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -72,6 +73,8 @@ class Scheduler:
         url = handler_url(name)
 
         def register(function: Function) -> Function:
+            if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+                raise invalid("handler", "A handler cannot yield: calling it would run nothing.")
             self._handlers[url] = function
             return function
 
@@ -93,6 +96,8 @@ class Scheduler:
         """
         if (handler is None) == (webhook_url is None):
             raise invalid("handler", "Give exactly one of handler and webhook_url.")
+        if handler is not None and fields.get("outgoing_auth"):
+            raise invalid("outgoing_auth", "outgoing_auth is for a webhook_url, not a handler.")
         fields["schedule"] = _schedule_object(schedule)
         body = load(schemas.JobInput(), _as_json(fields))
 
@@ -164,7 +169,7 @@ class Scheduler:
 
     def stop(self) -> None:
         """Finish the attempts in flight, and stop working in this process."""
-        if runner := self._runners.pop(os.getpid(), None):
+        if runner := self._runners.get(os.getpid()):
             runner.stop()
 
     def __enter__(self) -> Self:
@@ -176,18 +181,14 @@ class Scheduler:
 
     def step(self) -> None:
         """Do all that is due now, and wait for the outcomes."""
-        self._run_until(self._engine.clock.now_ms())
+        self._runner().run_until(self._engine.clock.now_ms())
 
     def advance(self, duration: timedelta) -> None:
         """Move a manual clock on, and do each thing at the instant that it falls due."""
         if isinstance(self._engine.clock, SystemClock):
             raise RuntimeError("advance() needs Scheduler(clock=ManualClock()).")
-        self._run_until(self._engine.clock.now_ms() + duration // timedelta(milliseconds=1))
-
-    def _run_until(self, end_ms: int) -> None:
-        if self._runner().in_background:
-            raise RuntimeError("The worker is running in the background. Call stop() first.")
-        self._runner().worker.run_until(end_ms)
+        duration_ms = duration // timedelta(milliseconds=1)
+        self._runner().run_until(self._engine.clock.now_ms() + duration_ms)
 
     def _runner(self) -> Runner:
         """One for each process: a fork inherits no threads, and must not share connections."""

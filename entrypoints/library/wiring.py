@@ -1,5 +1,6 @@
 """The service's container, with an embedding program's own settings and adapters put in."""
 
+import os
 import secrets
 from collections.abc import Mapping
 
@@ -21,6 +22,8 @@ def wire(
     container = Container()
     if isinstance(store, str):
         variables = {**variables, "AGENTCRON_STORE": store}
+    elif isinstance(store, os.PathLike):
+        raise CannotStart(f"Give Scheduler a URL, not a path: sqlite:///{store}")
     elif store is not None:
         container.store.override(store)
     settings = Settings.from_environment(variables)

@@ -3,6 +3,7 @@ import multiprocessing
 import subprocess
 import sys
 import threading
+import time
 from datetime import UTC, datetime, timedelta
 
 import falcon.testing
@@ -120,6 +121,7 @@ def test_a_deleted_key_is_free_again(program):
         ("k", START - MINUTE, {"handler": "h"}, "future"),
         ("k", MINUTE, {"handler": "h", "paylod": {}}, "'payload'"),
         ("k", MINUTE, {"handler": "h", "payload": {"at": START}}, "plain JSON"),
+        ("k", MINUTE, {"handler": "h", "outgoing_auth": {"value": "v"}}, "not a handler"),
         ("k", MINUTE, {"webhook_url": "https://127.0.0.1/"}, "ALLOW_NETWORKS"),
     ],
 )
@@ -179,6 +181,63 @@ def test_run_returns_when_a_handler_stops_it_and_records_that_run():
     scheduler.ensure_job("k", soon(), handler="stop")
     scheduler.run()
     assert scheduler.runs("k")[0]["status"] == "succeeded"
+
+
+def test_a_second_stop_waits_for_the_attempts_that_the_first_left_in_flight():
+    scheduler, stopped = Scheduler("memory://"), threading.Event()
+
+    @scheduler.handler("stop")
+    def stop_and_linger(trigger):
+        scheduler.stop()
+        stopped.set()
+        time.sleep(0.2)
+
+    scheduler.ensure_job("k", soon(), handler="stop")
+    with scheduler:
+        assert stopped.wait(30)
+    assert scheduler.runs("k")[0]["status"] == "succeeded"
+
+
+def test_it_can_be_started_again_but_not_stepped_meanwhile():
+    scheduler, fired = Scheduler("memory://"), threading.Semaphore(0)
+    scheduler.handler("work")(lambda trigger: fired.release())
+    for key in ("first", "second"):
+        scheduler.ensure_job(key, soon(), handler="work")
+        with scheduler:
+            with pytest.raises(RuntimeError, match="running already"):
+                scheduler.step()
+            assert fired.acquire(timeout=30)
+        scheduler.step()
+        assert [run["attempts"] for run in scheduler.runs(key)] == [1]
+
+
+@pytest.mark.parametrize("act", [Scheduler.stop, lambda scheduler: {START: "no JSON key"}])
+def test_a_handler_that_returns_is_not_called_again(program, act):
+    scheduler = program.start()
+    scheduler.handler("work")(lambda trigger: act(scheduler))
+    scheduler.ensure_job("k", START + MINUTE, handler="work")
+    scheduler.advance(5 * MINUTE)
+    assert [(run["status"], run["attempts"]) for run in scheduler.runs("k")] == [("succeeded", 1)]
+
+
+def test_stopping_and_starting_reuses_threads(program):
+    scheduler, threads = program.start(), set()
+    scheduler.handler("work")(lambda trigger: threads.add(threading.current_thread()))
+    scheduler.ensure_job("k", MINUTE, handler="work")
+    for _ in range(20):
+        scheduler.advance(MINUTE)
+        scheduler.stop()
+    assert 0 < len(threads) < 20
+
+
+def test_a_generator_is_no_handler(program):
+    with pytest.raises(Refusal, match="cannot yield"):
+        program.start().handler("work")(lambda trigger: (yield))
+
+
+def test_a_path_is_no_store(tmp_path):
+    with pytest.raises(CannotStart, match=f"sqlite:///{tmp_path}"):
+        Scheduler(tmp_path, secret_key=KEY)
 
 
 def test_forked_processes_share_one_job_and_can_each_work(tmp_path):
