@@ -1,12 +1,20 @@
 """Working out wake times afresh, as after an update of the zone data."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 from agentcron.core.engine import Engine
+from agentcron.core.instants import MINUTE_MS
+from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.repository import JOBS, save_job
+from agentcron.core.ports.store import Change, Record
 from agentcron.core.schedules.schedule import Cron
 from agentcron.core.storage.transaction import Transaction
+
+PAGE_SIZE = 200
+# A worker that claims a due job puts its wake time off, by less than this.
+_LONGEST_CLAIM_MS = MINUTE_MS
 
 
 class Synchronized(NamedTuple):
@@ -17,23 +25,61 @@ class Synchronized(NamedTuple):
 def sync_schedules(engine: Engine) -> Synchronized:
     """Each correction is conditional on the job, so it is safe beside live workers."""
     checked = corrected = 0
-    for job in engine.begin(engine.clock.now_ms()).scan(JOBS):
-        checked += 1
-        corrected += engine.transact(partial(_sync, job_id=job.id))
+    after = None
+    while page := engine.store.scan(JOBS.partition(), after=after, limit=PAGE_SIZE):
+        checked += len(page)
+        corrected += _sync_page(engine, page)
+        after = page[-1].key[1]
     return Synchronized(checked, corrected)
+
+
+def _sync_page(engine: Engine, page: Sequence[Record]) -> int:
+    """One commit for the page. A job that has changed since it was read gets another look."""
+    now_ms = engine.clock.now_ms()
+    changes: dict[str, Change] = {}
+    for record in page:
+        tx, job_id = engine.begin(now_ms, {record.key: record}), record.key[1]
+        if _sync(tx, job_id) and (change := tx.change()):
+            changes[job_id] = change
+    applied = engine.store.commit(list(changes.values())) if changes else []
+    return sum(
+        was_applied or engine.transact(partial(_sync, job_id=job_id))
+        for job_id, was_applied in zip(changes, applied, strict=True)
+    )
 
 
 def _sync(tx: Transaction, job_id: str) -> bool:
     job = tx.get(JOBS, job_id)
     if job is None:
         return False
-    stored_next_ms = job.next_run_at_ms
+    stored_next_ms, stored_wake_ms = job.next_run_at_ms, tx.stored_wake_ms(JOBS.key(job_id))
     # Timers and intervals owe nothing to zones, and an occurrence that is due stays due.
-    if isinstance(job.schedule, Cron) and (stored_next_ms or 0) > tx.now_ms:
-        after_ms = max(tx.now_ms, job.last_occurrence_ms, job.updated_at_ms)
-        job.next_run_at_ms = job.schedule.next_after(after_ms) or stored_next_ms
-    stored_wake_ms = tx.stored_wake_ms(JOBS.key(job_id))
-    if (job.next_run_at_ms, job.wake_at_ms) == (stored_next_ms, stored_wake_ms):
+    if isinstance(job.schedule, Cron) and stored_next_ms and stored_next_ms > tx.now_ms:
+        job.next_run_at_ms = _next_ms(job, job.schedule, stored_next_ms, tx.now_ms)
+    if job.next_run_at_ms == stored_next_ms and _wakes(job, stored_wake_ms, tx.now_ms):
         return False
     save_job(tx, job)
     return True
+
+
+def _next_ms(job: Job, cron: Cron, stored_ms: int, now_ms: int) -> int:
+    """An occurrence that the zone has moved is followed to the nearest one.
+
+    Simply taking the next from now would lose one that has moved into the past, and repeat one
+    that has fired and has since moved into the future.
+    """
+    upcoming_ms = cron.next_after(max(now_ms, job.last_occurrence_ms, job.updated_at_ms))
+    if upcoming_ms is None or upcoming_ms == stored_ms:
+        return stored_ms
+    later_ms = cron.next_after(stored_ms - 1)
+    if later_ms is None or later_ms == stored_ms:
+        return upcoming_ms
+    as_far_back_ms = stored_ms - (later_ms - stored_ms)
+    return cron.stretch(max(as_far_back_ms, job.last_occurrence_ms), stored_ms).last_ms or later_ms
+
+
+def _wakes(job: Job, stored_wake_ms: int | None, now_ms: int) -> bool:
+    wake_ms = job.wake_at_ms
+    if wake_ms is not None and stored_wake_ms is not None and wake_ms <= now_ms:
+        return stored_wake_ms <= now_ms + _LONGEST_CLAIM_MS
+    return wake_ms == stored_wake_ms

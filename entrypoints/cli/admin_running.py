@@ -1,0 +1,65 @@
+"""What the operator's commands share: the store, `--json`, and one-line refusals."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial, wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from agentcron.adapters.storage.urls import sqlite_path
+from agentcron.core.errors import Refusal
+from agentcron.entrypoints.cli import startup
+from agentcron.entrypoints.cli.admin_output import Row, print_result, printable
+
+if TYPE_CHECKING:
+    from agentcron.core.engine import Engine
+
+Action = Callable[..., Row | Iterable[Row]]
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, not a table.")
+org_option = click.option("--org", metavar="ORG", help="Look only in this organization.")
+
+
+@contextmanager
+def opened(*, may_create: bool = False) -> Iterator["Engine"]:
+    with startup.starting("text") as container:
+        database = sqlite_path(container.settings().store_url)
+        if database and not may_create and not os.path.isfile(database):  # noqa: PTH113
+            raise click.ClickException(
+                f"There is no database at {database.absolute()}. Set AGENTCRON_STORE as the "
+                "service has it."
+            )
+        engine = container.engine()
+        try:
+            with closing(engine.store):
+                yield engine
+        except Refusal as refusal:
+            raise click.ClickException(printable(refusal.message)) from None
+
+
+def on_engine(action: Action, *, may_create: bool = False) -> Action:
+    """Makes a command's callback of a function that takes the engine and returns what to print."""
+
+    @wraps(action)
+    def run(*, as_json: bool, **arguments: Any) -> Any:
+        with opened(may_create=may_create) as engine:
+            print_result(action(engine, **arguments), as_json=as_json)
+
+    return json_option(run)
+
+
+def in_transaction(action: Action, *, may_create: bool = False) -> Action:
+    """Like `on_engine`, for a function of one transaction. It prints only what was committed."""
+
+    @wraps(action)
+    def transact(engine: "Engine", **arguments: Any) -> Row | Iterable[Row]:
+        return engine.transact(partial(action, **arguments))
+
+    return on_engine(transact, may_create=may_create)
+
+
+def in_first_transaction(action: Action) -> Action:
+    """Like `in_transaction`, for what can be the first thing that a store holds."""
+    return in_transaction(action, may_create=True)
