@@ -23,7 +23,7 @@ class _Decimal(float):
         self.text = text
 
 
-def decode(raw: bytes) -> Any:
+def decode(raw: bytes, wrapping_levels: int = 0) -> Any:
     """Refuses what parsers disagree on: repeated keys, NaN, infinities, lone surrogates."""
     try:
         value = json.loads(raw, object_pairs_hook=_without_repeats, parse_float=_Decimal)
@@ -35,7 +35,7 @@ def decode(raw: bytes) -> Any:
         _refuse("The JSON holds a number with too many digits. Send it as a string.")
     except RecursionError:
         _refuse(_TOO_DEEP)
-    check(value)
+    check(value, 1 - wrapping_levels)
     return value
 
 

@@ -43,6 +43,10 @@ class AddressGuard:
     def __init__(self, allow_networks: Sequence[IPv4Network | IPv6Network] = ()) -> None:
         self._allow_networks = tuple(allow_networks)
 
+    @property
+    def allows_private(self) -> bool:
+        return bool(self._allow_networks)
+
     def allows(self, address: str, scheme: str) -> bool:
         """Whether a connection may be made to this IP address. Anything else is refused."""
         destination = _destination(address)

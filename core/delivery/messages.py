@@ -13,6 +13,13 @@ from agentcron.core.instants import SECOND_MS, format_instant
 _COMMON_HEADERS = {"Content-Type": "application/json", "User-Agent": "agentcron"}
 
 
+class UrlVerification(TypedDict):
+    type: Literal["url_verification"]
+    job_id: str
+    challenge: str
+    verify_url: str
+
+
 class BodySignature(TypedDict):
     version: Literal["v1"]
     timestamp: int
@@ -45,7 +52,7 @@ class ChallengeMessage:
 
     def stamp(self, now_ms: int) -> tuple[dict[str, str], bytes]:
         headers = {"X-Cronjob-Event": "url_verification", "X-Cronjob-Job-Id": self.job_id}
-        body = {
+        body: UrlVerification = {
             "type": "url_verification",
             "job_id": self.job_id,
             "challenge": self.challenge,

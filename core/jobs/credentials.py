@@ -14,6 +14,7 @@ TOKEN_GRACE_SEC = range(3600 + 1)
 DEFAULT_TOKEN_GRACE_SEC = 0
 
 _SHOWN_CHARACTERS = 6
+_ULID_LENGTH = 26
 
 
 class Credential(Part):
@@ -35,9 +36,16 @@ def issue_secret(tx: Transaction, secrets: list[Credential], grace_sec: int = 0)
     return _rotate(secrets, secret, tx.cipher.seal(secret), tx.now_ms, grace_sec)
 
 
-def issue_token(tx: Transaction, tokens: list[Credential], grace_sec: int = 0) -> Issued:
-    token = new_token("act_mt", tx.random)
+def issue_token(
+    tx: Transaction, job_id: str, tokens: list[Credential], grace_sec: int = 0
+) -> Issued:
+    token = new_token("act_mt", tx.random) + job_id.removeprefix("job_")
     return _rotate(tokens, token, digest(token), tx.now_ms, grace_sec)
+
+
+def job_id_in(management_token: str) -> str:
+    """A token ends with its job's ULID, so that the token alone finds the job."""
+    return f"job_{management_token[-_ULID_LENGTH:]}"
 
 
 def live(credentials: list[Credential], now_ms: int) -> list[Credential]:

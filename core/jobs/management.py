@@ -16,10 +16,15 @@ from agentcron.core.schedules.schedule import Once
 from agentcron.core.storage.transaction import Transaction
 
 
+def job_of_token(tx: Transaction, management_token: str) -> Job | None:
+    job = find_job(tx, credentials.job_id_in(management_token))
+    return job if job and credentials.admits(job.tokens, management_token, tx.now_ms) else None
+
+
 def managed_job(tx: Transaction, job_id: str, management_token: str | None) -> Job:
     """Refuses in the same words whether or not the job exists."""
-    job = find_job(tx, job_id)
-    if not job or not credentials.admits(job.tokens, management_token or "", tx.now_ms):
+    job = job_of_token(tx, management_token or "")
+    if job is None or job.id != job_id:
         raise Refusal(
             "unauthorized",
             "Send 'Authorization: Bearer <management_token>', with this job's current act_mt_… "
@@ -69,7 +74,7 @@ def rotate_secret(tx: Transaction, job: Job, grace_sec: int) -> Issued:
 
 
 def rotate_token(tx: Transaction, job: Job, grace_sec: int) -> Issued:
-    issued = credentials.issue_token(tx, job.tokens, grace_sec)
+    issued = credentials.issue_token(tx, job.id, job.tokens, grace_sec)
     save_edit(tx, job)
     return issued
 

@@ -135,7 +135,7 @@ def claim_by_callback(tx: Transaction, job: Job) -> Credentials:
 
 def issue_credentials(tx: Transaction, job: Job) -> Credentials:
     credentials = Credentials(
-        issue_secret(tx, job.secrets).plain, issue_token(tx, job.tokens).plain
+        issue_secret(tx, job.secrets).plain, issue_token(tx, job.id, job.tokens).plain
     )
     lifecycle.start_schedule(tx, job)
     save_job(tx, job)

@@ -1,6 +1,8 @@
 """The WSGI application."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 from wsgiref.types import WSGIApplication
 
@@ -9,10 +11,17 @@ import falcon
 from agentcron.core.engine import Engine
 from agentcron.core.errors import Refusal, invalid
 from agentcron.entrypoints.api import http
+from agentcron.entrypoints.api.agents.routing import BODY_LIMIT_BYTES
 from agentcron.entrypoints.api.catalog import OPERATIONS
 from agentcron.entrypoints.api.failures import failure_answer
-from agentcron.entrypoints.api.operation import Call, Operation
+from agentcron.entrypoints.api.guide import guide
+from agentcron.entrypoints.api.openapi import openapi_document
+from agentcron.entrypoints.api.operation import Answer, Incoming, Operation
 from agentcron.entrypoints.api.quota import perform
+from agentcron.entrypoints.mcp import protocol
+
+Endpoint = Callable[..., Answer]
+"""Takes the request, and the path's fields by name."""
 
 
 def create_app(engine: Engine, *, trusted_proxies: int = 0) -> WSGIApplication:
@@ -20,41 +29,50 @@ def create_app(engine: Engine, *, trusted_proxies: int = 0) -> WSGIApplication:
     app.req_options.strip_url_path_trailing_slash = True
     app.req_options.keep_blank_qs_values = False
     app.add_error_handler((Exception, falcon.HTTPError), _answer_failure)
-    by_path: dict[str, dict[str, Operation]] = {}
-    for operation in OPERATIONS.values():
-        by_path.setdefault(operation.path.rstrip("/") or "/", {})[operation.method] = operation
-    # Uptime monitors use HEAD. Elsewhere it could use up an answer that is shown once.
-    by_path["/status"]["HEAD"] = by_path["/status"]["GET"]
-    for path, by_method in by_path.items():
-        app.add_route(path, _Resource(engine, by_method, trusted_proxies))
+    resources: dict[str, SimpleNamespace] = {}
+    for (method, path), endpoint in _endpoints(engine, trusted_proxies).items():
+        resource = resources.setdefault(path.rstrip("/") or "/", SimpleNamespace())
+        setattr(resource, f"on_{method.lower()}", partial(_respond, endpoint))
+    for path, resource in resources.items():
+        app.add_route(path, resource)
     return app
 
 
-class _Resource:
-    def __init__(
-        self, engine: Engine, by_method: Mapping[str, Operation], trusted_proxies: int
-    ) -> None:
-        self._engine = engine
-        self._by_method = by_method
-        self._trusted_proxies = trusted_proxies
-        for method in by_method:
-            setattr(self, f"on_{method.lower()}", self._respond)
-
-    def _respond(self, req: falcon.Request, resp: falcon.Response, **path: str) -> None:
-        operation = self._by_method[req.method]
-        if operation.method != "GET":
-            http.refuse_foreign_origin(req, self._engine.deployment.link(""))
-        call = Call(
-            operation,
-            self._engine,
-            path=path,
-            raw_query=req.params,
-            raw_body=http.read_body(req, operation.body_limit_bytes),
+def _endpoints(engine: Engine, trusted_proxies: int) -> dict[tuple[str, str], Endpoint]:
+    def incoming(req: falcon.Request, limit_bytes: int) -> Incoming:
+        if req.method not in ("GET", "HEAD"):
+            http.refuse_foreign_origin(req, public_url())
+        return Incoming(
+            engine=engine,
+            raw_body=http.read_body(req, limit_bytes),
             bearer=http.bearer_token(req),
-            client_address=http.client_address(req, self._trusted_proxies),
+            client_address=http.client_address(req, trusted_proxies),
             headers=req.headers_lower,
         )
-        http.write_answer(resp, perform(call))
+
+    def rest(operation: Operation, req: falcon.Request, /, **path: str) -> Answer:
+        return perform(incoming(req, operation.body_limit_bytes).to(operation, path, req.params))
+
+    def public_url() -> str:
+        return engine.deployment.link("")
+
+    def llms_txt(req: falcon.Request) -> Answer:
+        return Answer(200, guide(public_url(), engine.policy))
+
+    endpoints: dict[tuple[str, str], Endpoint] = {
+        ("GET", "/"): llms_txt,
+        ("GET", "/llms.txt"): llms_txt,
+        ("GET", "/openapi.json"): lambda req: Answer(200, openapi_document(public_url())),
+        ("GET", "/.well-known/mcp"): lambda req: Answer(200, protocol.discovery(public_url())),
+        ("POST", "/mcp"): lambda req: protocol.respond(incoming(req, BODY_LIMIT_BYTES)),
+        **{(op.method, op.path): partial(rest, op) for op in OPERATIONS.values()},
+    }
+    # Uptime monitors use HEAD. Elsewhere it could use up an answer that is shown once.
+    return endpoints | {("HEAD", path): endpoints["GET", path] for path in ("/", "/status")}
+
+
+def _respond(endpoint: Endpoint, req: falcon.Request, resp: falcon.Response, **path: str) -> None:
+    http.write_answer(resp, endpoint(req, **path))
 
 
 def _answer_failure(
@@ -64,7 +82,7 @@ def _answer_failure(
         resp.set_headers(error.headers or {})
         error = Refusal("method_not_allowed", f"This path takes {resp.get_header('Allow')}.")
     elif isinstance(error, falcon.HTTPNotFound):
-        error = Refusal("not_found", "There is no such path. To create a job, POST /v1/jobs.")
+        error = Refusal("not_found", "There is no such path. GET /llms.txt lists those there are.")
     elif isinstance(error, falcon.HTTPError):
         error = invalid("request", error.description or error.title)
     http.write_answer(resp, failure_answer(error))

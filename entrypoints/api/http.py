@@ -22,7 +22,11 @@ def read_body(req: falcon.Request, limit_bytes: int) -> bytes:
             raise invalid("body", "The body was cut off or badly chunked. Send it again.") from None
         if len(body) <= limit_bytes:
             return body
-    raise Refusal(
+    raise too_large(limit_bytes)
+
+
+def too_large(limit_bytes: int) -> Refusal:
+    return Refusal(
         "payload_too_large", f"The body is over {limit_bytes} bytes. Send less.", limit=limit_bytes
     )
 
@@ -59,6 +63,10 @@ def refuse_foreign_origin(req: falcon.Request, public_url: str) -> None:
 def write_answer(resp: falcon.Response, answer: Answer) -> None:
     resp.status = answer.status
     resp.set_headers({"Cache-Control": "no-store", **answer.headers})
-    if answer.body is not None:
+    if answer.body is None:
+        resp.delete_header("Content-Type")
+    elif isinstance(answer.body, str):
+        resp.content_type, resp.text = falcon.MEDIA_TEXT, answer.body
+    else:
         resp.content_type = falcon.MEDIA_JSON
         resp.data = msgspec.json.encode(answer.body)

@@ -23,19 +23,39 @@ class Answer(NamedTuple):
     headers: Mapping[str, str] = {}
 
 
-@dataclass
-class Call:
-    """Input is validated when it is first read, so a stranger is refused before that."""
+@dataclass(kw_only=True)
+class Incoming:
+    """A request, before it is known which operation it calls."""
 
-    operation: "Operation"
     engine: Engine
-    path: Mapping[str, str] = field(default_factory=dict)
-    raw_query: Mapping[str, Any] = field(default_factory=dict)
-    raw_body: bytes = b""
+    raw_body: bytes = field(default=b"", repr=False)
     bearer: str | None = field(default=None, repr=False)
     client_address: str = ""
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Names are in lower case."""
+
+    @property
+    def api_key(self) -> str | None:
+        is_key = self.bearer is not None and self.bearer.startswith(KEY_KIND)
+        return self.header("X-Api-Key") or (self.bearer if is_key else None)
+
+    def header(self, name: str) -> str | None:
+        value = self.headers.get(name.lower())
+        return None if value is None else value.strip()
+
+    def to(
+        self, operation: "Operation", path: Mapping[str, str], query: Mapping[str, Any]
+    ) -> "Call":
+        return Call(**vars(self), operation=operation, path=path, raw_query=query)
+
+
+@dataclass(kw_only=True)
+class Call(Incoming):
+    """Input is validated when it is first read, so a stranger is refused before that."""
+
+    operation: "Operation"
+    path: Mapping[str, str]
+    raw_query: Mapping[str, Any]
 
     @cached_property
     def json(self) -> Any:
@@ -50,15 +70,6 @@ class Call:
     @cached_property
     def query(self) -> dict[str, Any]:
         return load(self.operation.query or Schema(), self.raw_query)
-
-    @property
-    def api_key(self) -> str | None:
-        is_key = self.bearer is not None and self.bearer.startswith(KEY_KIND)
-        return self.header("X-Api-Key") or (self.bearer if is_key else None)
-
-    def header(self, name: str) -> str | None:
-        value = self.headers.get(name.lower())
-        return None if value is None else value.strip()
 
     def once(self, tx: Transaction, namespace: str, act: Callable[[], Outcome]) -> Answer:
         """Act, or if this repeats an earlier call with its Idempotency-Key, answer as before."""
@@ -109,6 +120,10 @@ class Operation:
     """The request headers that it reads, and whether each is always required."""
     metered: bool = False
     """It uses the API key's quota."""
+
+    @property
+    def summary(self) -> str:
+        return " ".join((self.handle.__doc__ or "").split())
 
 
 class Routes(list[Operation]):

@@ -55,7 +55,7 @@ class OutgoingAuthInput(Schema):
 class JobInput(Schema):
     """What a job is, wherever its triggers go."""
 
-    name = Text(200, shortest=0, allow_none=True)
+    name = Text(200, shortest=0, allow_none=True, doc="A label for you.")
     schedule = Nested(ScheduleInput, required=True, doc=_SCHEDULE_DOC)
     payload = Object(doc="Sent in every trigger. Up to 8 KB.")
     max_runs = _max_runs()

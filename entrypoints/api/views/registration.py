@@ -32,14 +32,14 @@ class CreatedJob(TypedDict):
     next_steps: list[str]
 
 
-class HeaderSignature(TypedDict):
+class HeaderSignatureRecipe(TypedDict):
     header: str
     format: str
     algorithm: str
     signed_string: str
 
 
-class BodySignature(TypedDict):
+class BodySignatureRecipe(TypedDict):
     field: str
     format: str
     algorithm: str
@@ -50,8 +50,8 @@ class CredentialFields(TypedDict):
     hmac_secret: str
     management_token: str
     next_run_at: str | None
-    signature: HeaderSignature
-    body_signature: NotRequired[BodySignature]
+    signature: HeaderSignatureRecipe
+    body_signature: NotRequired[BodySignatureRecipe]
     signature_spec_url: str
     notice: str
 

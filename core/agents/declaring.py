@@ -1,0 +1,26 @@
+"""Setting a named schedule by its key alone, for a caller that keeps no id or ETag."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from agentcron.core.agents import schedules
+from agentcron.core.agents.model import Agent
+from agentcron.core.jobs.model import Job
+from agentcron.core.schedules.schedule import Once, same_timing
+from agentcron.core.storage.transaction import Transaction
+
+
+def set_schedule(tx: Transaction, agent: Agent, fields: Mapping[str, Any]) -> Job:
+    """Repeating it changes nothing, so a timer that has fired stays fired. A new time arms it."""
+    job = schedules.schedule_by_key(tx, agent, fields["schedule_key"])
+    if job is None:
+        return schedules.create_schedule(tx, agent, fields)
+    wanted = schedules.read_timing(
+        replace(schedules.named_of(job)), job.schedule, fields, tx.now_ms
+    )
+    if isinstance(job.schedule, Once) and not same_timing(wanted, job.schedule):
+        fields = {"enabled": True, **fields}
+    schedules.update_schedule(tx, agent, job, fields)
+    return job

@@ -1,0 +1,159 @@
+"""The OpenAPI document, generated from the operations that are served."""
+
+import re
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, TypedDict, Union, get_args, get_origin
+
+import msgspec
+
+from agentcron.core.delivery import signing
+from agentcron.core.delivery.messages import Trigger, UrlVerification
+from agentcron.entrypoints.api.catalog import OPERATIONS
+from agentcron.entrypoints.api.failures import STATUS_OF
+from agentcron.entrypoints.api.operation import Access, Operation
+from agentcron.entrypoints.api.schemas.json_schema import OPENAPI_VERSION, json_schema
+from agentcron.entrypoints.api.views.service import VERSION
+
+Json = dict[str, Any]
+
+_SECURITY: dict[Access, list[Json]] = {
+    "public": [],
+    "registration_token": [{}, {"registrationToken": []}],
+    "setup_token": [{"setupToken": []}],
+    "management_token": [{"managementToken": []}],
+    "api_key": [{"apiKey": []}, {"apiKeyAsBearer": []}],
+}
+_BEARERS = {
+    "registrationToken": "Needed only where the operator has set one.",
+    "setupToken": "act_st_…, from creating the job.",
+    "managementToken": "act_mt_…, issued once the webhook is verified.",
+    "apiKeyAsBearer": "act_ak_…, from the operator.",
+}
+_TRIGGER_HEADERS = {
+    "X-Cronjob-Delivery-Id": "The same on every attempt of a run.",
+    "X-Cronjob-Attempt": "From 1.",
+    "X-Cronjob-Scheduled-At": "The run's occurrence.",
+    "X-Cronjob-Timestamp": "Unix seconds at sending. Refuse one that is over 300 s off.",
+    "X-Cronjob-Signature": f"v1=<hex> per secret: HMAC-SHA256 of {signing.HEADER_SIGNED_STRING}",
+    "webhook-id": "Standard Webhooks.",
+    "webhook-timestamp": "Standard Webhooks.",
+    "webhook-signature": "Standard Webhooks.",
+}
+
+
+class Error(TypedDict):
+    """It may have more fields, such as `field`, `limit` and `retry_after_sec`."""
+
+    error: str
+    message: str
+
+
+def openapi_document(public_url: str) -> Json:
+    return {**_document(), "servers": [{"url": public_url}]}
+
+
+@cache
+def _document() -> Json:
+    answers = {kind for op in OPERATIONS.values() for kind in _alternatives(op.response)}
+    kinds = [Error, Trigger, UrlVerification, *sorted(answers, key=str)]
+    references, components = msgspec.json.schema_components(
+        kinds, ref_template="#/components/schemas/{name}"
+    )
+    reference_to = dict(zip(kinds, references, strict=True))
+    components["Error"]["properties"]["error"]["examples"] = list(STATUS_OF)
+    paths: Json = {}
+    for operation in OPERATIONS.values():
+        described = _operation(operation, reference_to)
+        paths.setdefault(operation.path, {})[operation.method.lower()] = described
+    bearers = {
+        name: {"type": "http", "scheme": "bearer", "description": description}
+        for name, description in _BEARERS.items()
+    }
+    return {
+        "openapi": OPENAPI_VERSION,
+        "info": {
+            "title": "agentcron",
+            "version": VERSION,
+            "description": "Signed, retried, logged triggers on a schedule. See /llms.txt.",
+        },
+        "paths": paths,
+        "webhooks": {
+            "urlVerification": _webhook(
+                "Proves that you control the URL. It is not signed.",
+                'Answer {"challenge": "<the value>"}, or post that to verify_url afterwards.',
+                reference_to[UrlVerification],
+                {},
+            ),
+            "trigger": _webhook(
+                "One attempt at a run.",
+                "A 2xx succeeds. 408, 429 and 5xx are retried, and 410 pauses a job.",
+                reference_to[Trigger],
+                _TRIGGER_HEADERS,
+            ),
+        },
+        "components": {
+            "schemas": components,
+            "securitySchemes": {
+                **bearers,
+                "apiKey": {"type": "apiKey", "in": "header", "name": "X-Api-Key"},
+            },
+        },
+    }
+
+
+def _operation(operation: Operation, reference_to: dict[Any, Json]) -> Json:
+    bodies = [reference_to[kind] for kind in _alternatives(operation.response)]
+    success: Json = {"description": "Done."}
+    if bodies:
+        success |= _content(bodies[0] if len(bodies) == 1 else {"anyOf": bodies})
+    failure = {"description": "Refused.", **_content(reference_to[Error])}
+    query = json_schema(operation.query)
+    described: Json = {
+        "operationId": operation.id,
+        "summary": operation.summary,
+        "tags": ["agents" if operation.path.startswith("/api/") else "jobs"],
+        "security": _SECURITY[operation.access],
+        "parameters": [
+            *(_parameter(name, "path") for name in re.findall(r"\{(\w+)\}", operation.path)),
+            *(
+                _parameter(name, "query", name in query.get("required", ()), schema)
+                for name, schema in query["properties"].items()
+            ),
+            *(_parameter(name, "header", needed) for name, needed in operation.headers.items()),
+        ],
+        "responses": {str(operation.status): success, "4XX": failure, "5XX": failure},
+    }
+    if operation.body:
+        body = json_schema(operation.body)
+        described["requestBody"] = {"required": "required" in body, **_content(body)}
+    return described
+
+
+def _webhook(summary: str, answer: str, body: Json, headers: dict[str, str]) -> Json:
+    headers = {"X-Cronjob-Event": "The body's type.", "X-Cronjob-Job-Id": "job_…", **headers}
+    return {
+        "post": {
+            "summary": summary,
+            "parameters": [
+                {**_parameter(name, "header"), "description": description}
+                for name, description in headers.items()
+            ],
+            "requestBody": {"required": True, **_content(body)},
+            "responses": {"2XX": {"description": answer}},
+        }
+    }
+
+
+def _parameter(name: str, place: str, required: bool = True, schema: Json | None = None) -> Json:
+    schema = schema or {"type": "string", "minLength": 1}
+    return {"name": name, "in": place, "required": required, "schema": schema}
+
+
+def _content(schema: Json) -> Json:
+    return {"content": {"application/json": {"schema": schema}}}
+
+
+def _alternatives(response: Any) -> list[Any]:
+    kinds = get_args(response) if get_origin(response) in (Union, UnionType) else [response]
+    return [kind for kind in kinds if kind not in (None, NoneType)]

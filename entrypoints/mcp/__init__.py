@@ -1,0 +1,1 @@
+"""The same operations as REST, as Model Context Protocol tools."""
