@@ -1,7 +1,5 @@
-"""The demo's webhook receiver. Like yours, it needs nothing from agentcron."""
+"""The demo's webhook receiver. It uses `agentcron.receiver`, as yours can."""
 
-import hashlib
-import hmac
 import json
 import queue
 import time
@@ -11,7 +9,7 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
 
-_MAX_CLOCK_SKEW_SEC = 300
+from agentcron.receiver import VerificationError, answer_challenge, verify_trigger
 
 
 @dataclass(frozen=True)
@@ -35,12 +33,11 @@ class Receiver(ThreadingTCPServer):
 
 
 def is_authentic(hmac_secret: str, headers: Message, raw_body: bytes) -> bool:
-    timestamp = headers["X-Cronjob-Timestamp"]
-    signed = f"v1:{timestamp}:{headers['X-Cronjob-Delivery-Id']}:".encode() + raw_body
-    expected = "v1=" + hmac.new(hmac_secret.encode(), signed, hashlib.sha256).hexdigest()
-    offered = headers["X-Cronjob-Signature"].split(",")
-    is_fresh = abs(time.time() - int(timestamp)) <= _MAX_CLOCK_SKEW_SEC
-    return is_fresh and any(hmac.compare_digest(expected, one.strip()) for one in offered)
+    try:
+        verify_trigger(raw_body, headers, hmac_secret)
+    except VerificationError:
+        return False
+    return True
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -50,8 +47,8 @@ class _Handler(BaseHTTPRequestHandler):
         at_sec = time.time()
         raw_body = self.rfile.read(int(self.headers["Content-Length"]))
         body = json.loads(raw_body)
-        if body["type"] == "url_verification":
-            status, reply = 200, body["challenge"]
+        if answer := answer_challenge(raw_body):
+            status, reply = 200, answer["challenge"]
         elif not is_authentic(self.server.hmac_secret, self.headers, raw_body):
             status, reply = 401, "bad signature"
         elif body["attempt"] == 1:

@@ -7,6 +7,8 @@ from agentcron.entrypoints.cli.api import api
 from agentcron.entrypoints.cli.demo import demo
 from agentcron.entrypoints.cli.export import export
 from agentcron.entrypoints.cli.import_ import import_
+from agentcron.entrypoints.cli.job import job
+from agentcron.entrypoints.cli.listen import listen
 from agentcron.entrypoints.cli.preview import preview
 from agentcron.entrypoints.cli.serve import serve
 from agentcron.entrypoints.cli.sync_schedules import sync_schedules
@@ -14,7 +16,19 @@ from agentcron.entrypoints.cli.worker import worker
 
 
 @click.group(
-    commands=[serve, api, worker, preview, demo, export, import_, admin, sync_schedules],
+    commands=[
+        serve,
+        api,
+        worker,
+        job,
+        listen,
+        preview,
+        demo,
+        export,
+        import_,
+        admin,
+        sync_schedules,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="agentcron", message="agentcron %(version)s")

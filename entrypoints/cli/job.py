@@ -1,0 +1,110 @@
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from agentcron.entrypoints.cli.job_create import create, finish
+from agentcron.entrypoints.cli.job_options import with_session
+from agentcron.entrypoints.cli.job_text import job_lines, run_lines, table
+
+if TYPE_CHECKING:
+    from agentcron.core.jobs.runs import RunStatus
+    from agentcron.entrypoints.cli.job_credentials import SavedJob
+    from agentcron.entrypoints.cli.job_session import Session
+
+_job_argument = click.argument("id_or_name", metavar="JOB")
+
+
+@click.group(commands=[create, finish])
+def job() -> None:
+    """Create and manage jobs on a running service.
+
+    JOB is a job's id or name. Tokens and secrets go to a file that only you can read, and are
+    never printed.
+    """
+
+
+@job.command("list")
+@with_session
+def list_(session: "Session") -> None:
+    """List the jobs that you created at this service."""
+    jobs = [_summary(session, saved) for saved in session.saved_jobs()]
+    rows = [(one["job_id"], one["name"], one["status"], one["next_run_at"]) for one in jobs]
+    lines = table([("JOB", "NAME", "STATUS", "NEXT RUN"), *rows])
+    session.report({"jobs": jobs}, lines if jobs else [f"No jobs at {session.url}."])
+
+
+def _summary(session: "Session", saved: "SavedJob") -> dict[str, Any]:
+    from agentcron.client import Unauthorized
+
+    summary = {"job_id": saved.job_id, "name": saved.name, "next_run_at": None}
+    if saved.management_token is None:
+        return summary | {"status": "unfinished"}
+    try:
+        view = session.client.job(saved.job_id, saved.management_token).get()
+    except Unauthorized:
+        return summary | {"status": "token_refused"}
+    return summary | {"status": view["status"], "next_run_at": view["next_run_at"]}
+
+
+@job.command()
+@_job_argument
+@with_session
+def show(session: "Session", id_or_name: str) -> None:
+    """Show a job's settings and status."""
+    view = session.job(id_or_name).get()
+    session.report(view, job_lines(view))
+
+
+@job.command()
+@_job_argument
+@click.option("--status", help="Only runs with this status, such as failed.")
+@click.option(
+    "--count", "-n", type=click.IntRange(1, 10**6), default=20, show_default=True, help="How many."
+)
+@with_session
+def runs(session: "Session", id_or_name: str, status: "RunStatus | None", count: int) -> None:
+    """List a job's runs, newest first."""
+    found = list(islice(session.job(id_or_name).runs(status=status), count))
+    session.report({"runs": found}, run_lines(found))
+
+
+@job.command()
+@_job_argument
+@with_session
+def pause(session: "Session", id_or_name: str) -> None:
+    """Stop a job's triggers until it is resumed."""
+    view = session.job(id_or_name).pause()
+    session.report(view, job_lines(view))
+
+
+@job.command()
+@_job_argument
+@with_session
+def resume(session: "Session", id_or_name: str) -> None:
+    """Start a paused or disabled job again."""
+    view = session.job(id_or_name).resume()
+    session.report(view, job_lines(view))
+
+
+@job.command()
+@_job_argument
+@click.option("--forget", is_flag=True, help="Only drop its credentials. The service is not told.")
+@with_session
+def delete(session: "Session", id_or_name: str, forget: bool) -> None:
+    """Stop a job for good, and drop its credentials."""
+    from agentcron.client import Unauthorized
+
+    with session.credentials.locked():
+        saved, status = session.find(id_or_name), "forgotten"
+        # An unfinished job never fires, and the service removes it by itself.
+        if saved.management_token and not forget:
+            try:
+                status = session.client.job(saved.job_id, saved.management_token).delete()["status"]
+            except Unauthorized:
+                raise click.ClickException(
+                    "The service refused the saved token: the job is gone, or its token was "
+                    "rotated. To drop it from the file, add --forget."
+                ) from None
+        session.credentials.forget(saved)
+    session.report({"job_id": saved.job_id, "status": status}, [f"{saved.job_id} is {status}."])

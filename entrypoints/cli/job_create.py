@@ -1,0 +1,96 @@
+import os
+from typing import TYPE_CHECKING, Any, cast
+
+import click
+
+from agentcron.entrypoints.cli.job_options import with_session
+from agentcron.entrypoints.cli.job_text import job_lines, printable
+
+if TYPE_CHECKING:
+    from agentcron.entrypoints.cli.job_session import Session
+    from agentcron.entrypoints.client.inputs import Timing
+
+_EXAMPLES = """\b
+Examples:
+  agentcron job create http://127.0.0.1:9000/hook --interval-sec 60 --name tick
+  agentcron job create https://agent.example/hook --cron '0 9 * * MON-FRI' -z Europe/Berlin
+"""
+_wait_option = click.option(
+    "--wait-sec",
+    type=click.IntRange(0, 900),
+    default=60,
+    show_default=True,
+    help="How long to wait for the webhook's echo.",
+)
+
+
+def _json_object(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
+    from agentcron.core import json_text
+    from agentcron.core.errors import Refusal
+
+    if text is None:
+        return None
+    try:
+        value = json_text.decode(os.fsencode(text))
+    except Refusal as refusal:
+        raise click.BadParameter(refusal.message.replace("The body", "It")) from None
+    if not isinstance(value, dict):
+        raise click.BadParameter("""Give a JSON object, such as '{"task": "report"}'.""")
+    return value
+
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("webhook_url")
+@click.option("--cron", help="A cron expression, in quotes.")
+@click.option("--timezone", "-z", metavar="ZONE", help="The IANA zone of --cron.  [default: UTC]")
+@click.option("--interval-sec", type=int, help="An interval, in place of --cron.")
+@click.option("--run-at", metavar="TIME", help="A single ISO 8601 time, in place of --cron.")
+@click.option("--name", help="What to call the job in other commands.")
+@click.option("--payload", metavar="JSON", callback=_json_object, help="Sent in every trigger.")
+@click.option("--max-runs", type=int, help="Complete after this many runs.")
+@click.option("--catchup-policy", metavar="POLICY", help="skip, run_once or run_all.")
+@click.option("--catchup-window-sec", type=int, help="How late a run may be made up.")
+@click.option("--retry-max-attempts", type=int, help="Attempts of a run, the first included.")
+@click.option("--retry-base-sec", type=int, help="The wait before the first retry.")
+@click.option("--retry-max-backoff-sec", type=int, help="The longest wait before a retry.")
+@click.option("--timeout-ms", type=int, help="How long an attempt may take.")
+@click.option("--signature-in-body", is_flag=True, help="Also sign inside the body.")
+@_wait_option
+@with_session
+def create(
+    session: "Session", webhook_url: str, name: str | None, wait_sec: int, **options: Any
+) -> None:
+    """Create a job, and wait until its webhook is verified."""
+    from agentcron.entrypoints.cli.job_setup import register
+
+    fields = {key: value for key, value in options.items() if value is not None}
+    if len(fields.keys() & {"cron", "interval_sec", "run_at"}) != 1:
+        raise click.UsageError("Give exactly one of --cron, --interval-sec and --run-at.")
+    timing = fields.keys() & {"cron", "timezone", "interval_sec", "run_at"}
+    schedule = cast("Timing", {key: fields.pop(key) for key in timing})
+    fields["name"] = (name or "").strip() or None
+    saved = register(session, webhook_url, schedule, fields)
+    _note(f"Verifying the webhook. If this stops, run `agentcron job finish {saved.job_id}`.")
+    _finish(session, saved.job_id, wait_sec, resend=False)
+
+
+@click.command()
+@click.argument("id_or_name", metavar="JOB")
+@_wait_option
+@with_session
+def finish(session: "Session", id_or_name: str, wait_sec: int) -> None:
+    """Go on with a create that failed or was interrupted."""
+    _finish(session, session.find(id_or_name).job_id, wait_sec, resend=True)
+
+
+def _finish(session: "Session", job_id: str, wait_sec: int, *, resend: bool) -> None:
+    from agentcron.entrypoints.cli.job_setup import wait_for_credentials
+
+    wait_for_credentials(session, job_id, wait_sec, resend=resend)
+    _note(f"Its secret and token are in {session.credentials.path}.")
+    view = session.job(job_id).get()
+    session.report(view, job_lines(view))
+
+
+def _note(text: str) -> None:
+    click.echo(printable(text), err=True)
