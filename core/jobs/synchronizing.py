@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+from agentcron.core.delivery.timing import CLAIM_MS, LOOKAHEAD_MS
 from agentcron.core.engine import Engine
-from agentcron.core.instants import MINUTE_MS
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.repository import JOBS, save_job
 from agentcron.core.ports.store import Change, Record
@@ -13,8 +13,6 @@ from agentcron.core.schedules.schedule import Cron
 from agentcron.core.storage.transaction import Transaction
 
 PAGE_SIZE = 200
-# A worker that claims a due job puts its wake time off, by less than this.
-_LONGEST_CLAIM_MS = MINUTE_MS
 
 
 class Synchronized(NamedTuple):
@@ -79,7 +77,8 @@ def _next_ms(job: Job, cron: Cron, stored_ms: int, now_ms: int) -> int:
 
 
 def _wakes(job: Job, stored_wake_ms: int | None, now_ms: int) -> bool:
+    """A worker's claim puts the wake time off a little, and is left alone."""
     wake_ms = job.wake_at_ms
-    if wake_ms is not None and stored_wake_ms is not None and wake_ms <= now_ms:
-        return stored_wake_ms <= now_ms + _LONGEST_CLAIM_MS
+    if wake_ms is not None and stored_wake_ms is not None and wake_ms <= now_ms + LOOKAHEAD_MS:
+        return stored_wake_ms <= now_ms + CLAIM_MS
     return wake_ms == stored_wake_ms
