@@ -4,6 +4,7 @@ import click
 
 from agentcron.entrypoints.cli.admin import admin
 from agentcron.entrypoints.cli.api import api
+from agentcron.entrypoints.cli.apply import apply
 from agentcron.entrypoints.cli.demo import demo
 from agentcron.entrypoints.cli.export import export
 from agentcron.entrypoints.cli.import_ import import_
@@ -26,6 +27,7 @@ from agentcron.entrypoints.cli.worker import worker
         demo,
         export,
         import_,
+        apply,
         admin,
         sync_schedules,
     ],

@@ -1,0 +1,1 @@
+"""`agentcron apply`: read a file, plan the difference, and write it through the client."""

@@ -1,0 +1,128 @@
+"""The steps that bring one agent's named schedules into line."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from agentcron.core.agents.limits import Usage
+from agentcron.core.agents.schedules import CHECK_IN_KEY
+from agentcron.core.instants import SECOND_MS, parse_instant
+from agentcron.core.schedules.schedule import Interval, same_timing
+from agentcron.entrypoints.api.agents.views import NamedSchedule
+from agentcron.entrypoints.apply.budget import Budget, growth, usage
+from agentcron.entrypoints.apply.declared import DeclaredSchedule, declared_schedule
+from agentcron.entrypoints.apply.errors import CannotApply, about
+from agentcron.entrypoints.apply.steps import Step, forecast
+from agentcron.entrypoints.client.agents import Agent
+from agentcron.entrypoints.client.errors import (
+    ConfigurationRevisionConflict,
+    NotFound,
+    ScheduleKeyExists,
+)
+from agentcron.entrypoints.client.keyed import REREADS
+
+
+def schedule_steps(
+    declared: list[DeclaredSchedule], existing: list[NamedSchedule], budget: Budget, prune: bool
+) -> Iterator[Step]:
+    by_key = {schedule["schedule_key"]: schedule for schedule in existing}
+    for wanted in declared:
+        with about(_subject(wanted.key)):
+            found = by_key.pop(wanted.key, None)
+            step = _change(wanted, found, budget) if found else _creation(wanted, budget)
+        yield step
+    by_key.pop(CHECK_IN_KEY, None)
+    for key, stray in by_key.items():
+        if prune:
+            freed = growth(usage_now(stray, budget), Usage())
+            yield Step("remove", _subject(key), write=partial(_delete, stray["id"]), growth=freed)
+        else:
+            yield Step("note", _subject(key), "not in the file. --prune removes it.")
+
+
+def usage_now(found: NamedSchedule, budget: Budget) -> Usage:
+    timing = declared_schedule(found["schedule_key"], found, budget.now_ms).timing
+    return usage(timing, found["enabled"])
+
+
+def _creation(wanted: DeclaredSchedule, budget: Budget) -> Step:
+    if enabled := wanted.fields["enabled"]:
+        budget.check_can_arm(wanted.timing)
+    return Step(
+        "create",
+        _subject(wanted.key),
+        write=partial(_create, wanted, budget),
+        growth=usage(wanted.timing, enabled),
+        forecast=_forecast(wanted, None, budget) if enabled else ["disabled"],
+    )
+
+
+def _change(wanted: DeclaredSchedule, found: NamedSchedule, budget: Budget) -> Step:
+    changes = _differences(wanted, found, budget)
+    enabled = changes.get("enabled", found["enabled"])
+    if enabled and changes.keys() & {"enabled", "run_at"}:
+        budget.check_can_arm(wanted.timing)
+    why_off = "its time has passed" if wanted.fields["enabled"] else "disabled"
+    upcoming = _forecast(wanted, found, budget) if enabled else [why_off]
+    if not changes:
+        return Step("keep", _subject(wanted.key), forecast=upcoming)
+    return Step(
+        "change",
+        _subject(wanted.key),
+        ", ".join(changes),
+        write=partial(_update, wanted, found["id"], budget),
+        growth=growth(usage_now(found, budget), usage(wanted.timing, enabled)),
+        forecast=upcoming,
+    )
+
+
+def _differences(wanted: DeclaredSchedule, found: NamedSchedule, budget: Budget) -> dict[str, Any]:
+    shown: Mapping[str, Any] = found
+    changes = {name: value for name, value in wanted.fields.items() if shown[name] != value}
+    # Firing disables a timer. That is no drift from the file, and must never be undone.
+    if found["run_at"] and "run_at" not in changes and changes.get("enabled"):
+        has_fired = (found["last_fired_at"] or "") >= found["run_at"]
+        if has_fired or budget.is_too_late(wanted.timing):
+            del changes["enabled"]
+    return changes
+
+
+def _forecast(wanted: DeclaredSchedule, found: NamedSchedule | None, budget: Budget) -> list[str]:
+    timing, after_ms = wanted.timing, budget.now_ms
+    if isinstance(timing, Interval):
+        after_ms -= after_ms % SECOND_MS
+        if found and found["next_run_at"]:
+            current = declared_schedule(wanted.key, found, budget.now_ms).timing
+            if same_timing(timing, current):
+                next_ms = parse_instant(found["next_run_at"], "next_run_at")
+                after_ms = next_ms - timing.interval_sec * SECOND_MS
+        timing = timing.started_at(after_ms)
+    return forecast(timing, after_ms)
+
+
+def _create(wanted: DeclaredSchedule, budget: Budget, agent: Agent) -> None:
+    try:
+        agent.create_schedule(wanted.key, **wanted.fields)
+    except ScheduleKeyExists as exists:
+        _update(wanted, exists.details["schedule_id"], budget, agent)
+
+
+def _update(wanted: DeclaredSchedule, schedule_id: str, budget: Budget, agent: Agent) -> None:
+    """It may have fired since the plan was made, so the difference is worked out at each read."""
+    schedule = agent.schedule(schedule_id)
+    for _ in range(REREADS):
+        with suppress(ConfigurationRevisionConflict):
+            if changes := _differences(wanted, schedule.get(), budget):
+                schedule.update(etag=schedule.etag, **changes)
+            return
+    raise CannotApply("Something else keeps changing it. Stop that, and run this again.")
+
+
+def _delete(schedule_id: str, agent: Agent) -> None:
+    with suppress(NotFound):
+        agent.schedule(schedule_id).delete()
+
+
+def _subject(key: str) -> str:
+    return f"schedule {key!r}"
