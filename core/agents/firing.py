@@ -36,7 +36,7 @@ def dispatch_due(tx: Transaction, job: Job, owner: Owner, pulse: Pulse) -> Firin
     owner.lane = webhook_job.endpoint.lane if webhook_job.endpoint else ""
     organization_id = agent.configuration.workspace.organization_id
     organization = tx.get(ORGANIZATIONS, organization_id) if organization_id else None
-    if organization and organization.halted:
+    if agent.configuration.is_halted or (organization and organization.halted):
         timetable.suspend(tx, job, "agent_halted", cancel_runs=True)
     if (initial_at_ms := job.initial_due_at_ms) is not None and initial_at_ms <= tx.now_ms:
         owner.initial_requested_at_ms = None
@@ -69,7 +69,10 @@ def payload_json(agent: Agent, job: Job, run: Run) -> str:
 
 def _claim(tx: Transaction, agent: Agent, job: Job, target_ms: int, pulse: Pulse) -> None:
     """The target fires once, however late, and the periods since are missed."""
-    catchup.supersede_earlier(tx, job)
+    for earlier in job.open_runs:
+        # Initial processing is other work, which no later occurrence stands in for.
+        if not earlier.is_initial:
+            lifecycle.overtake(tx, job, earlier, "superseded", "next_occurrence_dispatched")
     lifecycle.open_run(tx, job, target_ms, "scheduled")
     skipped = job.schedule.stretch(target_ms, tx.now_ms)
     catchup.log_late(tx, job, pulse, skipped, PERIODS_SKIPPED)

@@ -110,7 +110,7 @@ def update_schedule(tx: Transaction, agent: Agent, job: Job, fields: Mapping[str
     if wanted == current and not retimed:
         return
     if wanted.enabled and (retimed or not current.enabled):
-        schedule = _starting_now(tx, schedule)
+        schedule = _starting_now(tx, job, schedule)
         retimed = True
     if retimed or not wanted.enabled:
         timetable.disarm(tx, job, "schedule_changed" if wanted.enabled else "schedule_disabled")
@@ -174,14 +174,15 @@ def read_timing(
     )
 
 
-def _starting_now(tx: Transaction, schedule: Schedule) -> Schedule:
+def _starting_now(tx: Transaction, job: Job, schedule: Schedule) -> Schedule:
     if not isinstance(schedule, Once):
         return schedule.started_at(tx.now_ms - tx.now_ms % SECOND_MS)
     lead_sec = tx.policy.timer_lead_sec
-    if schedule.run_at_ms < tx.now_ms + lead_sec * SECOND_MS:
+    # The worker that claimed it may have a clock that is ahead of ours.
+    if schedule.run_at_ms < max(tx.now_ms + lead_sec * SECOND_MS, job.last_occurrence_ms + 1):
         raise invalid(
             "run_at",
-            f"An enabled timer needs a run_at at least {lead_sec} s ahead. It is "
+            f"An enabled timer needs a fresh run_at, at least {lead_sec} s ahead. It is "
             f"{format_instant(schedule.run_at_ms)}, and now is {format_instant(tx.now_ms)}.",
         )
     return schedule

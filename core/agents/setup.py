@@ -54,7 +54,7 @@ def create_agent(
     _set_primary(tx, agent, job)
     claim_name(tx, agent_id, configuration)
     if configuration.is_running and job.owner:
-        job.owner.initial_requested_at_ms, agent.used = tx.now_ms, True
+        job.owner.initial_requested_at_ms = tx.now_ms
     save_job(tx, job)
     save_agent(tx, agent)
     if configuration.is_active:

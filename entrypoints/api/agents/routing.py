@@ -48,6 +48,8 @@ class Rules:
     scope: Scope | None = None
     """By default, agents:read for a GET and agents:manage for the rest."""
     open_to_services: bool = False
+    recheck: Callable[[Transaction, Call, Subject, Any], None] | None = None
+    """Given the body to be replayed, refuses it if it shows what the key no longer reaches."""
 
 
 class AgentRoutes(Routes):
@@ -111,11 +113,13 @@ def _serve(tx: Transaction, call: Call, rules: Rules, handle: AgentHandler) -> A
         if strictness == "conditional" and rules.etag:
             conditions.check_condition(if_match, rules.etag(subject))
         call.body  # noqa: B018  Validates it, even for a handler that reads none.
+        if "dry_run" in call.raw_query:
+            call.query  # noqa: B018  A route that has no dry run must not go ahead for real.
         return act()
 
     answer = call.once(tx, subject.caller.ledger_namespace, write)
-    if "id" not in call.path and "Idempotent-Replayed" in answer.headers:
-        subject.agent = reachable_agent(tx, subject.caller, answer.body["id"])
+    if rules.recheck and "Idempotent-Replayed" in answer.headers:
+        rules.recheck(tx, call, subject, answer.body)
         _refuse_deleted(subject)
     return answer
 

@@ -24,10 +24,14 @@ def _configuration_etag(subject: Subject) -> str:
 
 
 def _keyed_for_a_team(tx: Transaction, call: Call, subject: Subject) -> Strictness:
-    if (team_id := call.body.get("team_id")) is None:
-        return "plain"
-    setup.find_workspace(tx, subject.caller, "team", team_id)  # A replay must still reach it.
-    return "keyed"
+    return "plain" if call.body.get("team_id") is None else "keyed"
+
+
+def _still_reached(tx: Transaction, call: Call, subject: Subject, shown: views.AgentFields) -> None:
+    """The agent, and the workspace where the original answer placed it."""
+    subject.agent = directory.reachable_agent(tx, subject.caller, shown["id"])
+    placed = shown["workspace"]
+    setup.find_workspace(tx, subject.caller, placed["workspace_type"], placed["team_id"])
 
 
 def _conditional_by_contract(tx: Transaction, call: Call, subject: Subject) -> Strictness:
@@ -39,6 +43,7 @@ _TAGGED = Rules(etag=_agent_etag)
 _ORDINARY = Rules(_conditional_by_contract, _agent_etag)
 _ORDINARY_HEADERS = {"Idempotency-Key": False, "If-Match": False, "X-API-Contract": False}
 _CONFIGURING = Rules("conditional", _configuration_etag)
+_MOVING = Rules("conditional", _configuration_etag, recheck=_still_reached)
 
 
 @routes.keyed("listWorkspaces", "GET /setup/workspaces/", query=PageQuery())
@@ -64,7 +69,7 @@ def list_agents(tx: Transaction, call: Call, subject: Subject) -> Page[views.Age
 @routes.keyed(
     "createAgent",
     "POST /agents/",
-    Rules(_keyed_for_a_team, _agent_etag),
+    Rules(_keyed_for_a_team, _agent_etag, recheck=_still_reached),
     status=201,
     body=schemas.CreateAgent(),
 )
@@ -125,7 +130,7 @@ def update_configuration(tx: Transaction, call: Call, subject: Subject) -> views
     return views.configuration_view(subject.agent, tx.policy)
 
 
-@routes.keyed("moveAgent", "PATCH /agents/{id}/workspace/", _CONFIGURING, body=schemas.MoveAgent())
+@routes.keyed("moveAgent", "PATCH /agents/{id}/workspace/", _MOVING, body=schemas.MoveAgent())
 def move_agent(tx: Transaction, call: Call, subject: Subject) -> views.ConfigurationView:
     """Move an inactive, unused agent. If-Match takes its configuration ETag."""
     kind, team_id = call.body["workspace_type"], call.body.get("team_id")
