@@ -16,6 +16,11 @@ from agentcron.core.engine import Engine
 from agentcron.entrypoints.keys import find_keys
 from agentcron.entrypoints.settings import Settings
 
+_TRANSPORTS = {
+    "urllib3": "agentcron.adapters.transport.urllib3:Urllib3Transport",
+    "curl": "agentcron.adapters.transport.curl:CurlTransport",
+}
+
 
 def _build_lazily(path: str, /, *args: object, **kwargs: object) -> Any:
     """Imports on first use, so that a worker loads no web framework and the API no HTTP client."""
@@ -36,7 +41,7 @@ class Container(DeclarativeContainer):
     store = ThreadSafeSingleton(open_store, settings.provided.store_url)
     transport = ThreadSafeSingleton(
         _build_lazily,
-        "agentcron.adapters.transport.urllib3:Urllib3Transport",
+        Callable(_TRANSPORTS.__getitem__, settings.provided.transport),
         policy.provided.guard,
         ca_bundle=settings.provided.ca_bundle,
         resolve=resolver,

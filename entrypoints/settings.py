@@ -124,8 +124,8 @@ def _networks(text: str) -> tuple[ipaddress.IPv4Network | ipaddress.IPv6Network,
 
 
 def _transport(text: str) -> str:
-    if text.lower() != "urllib3":
-        raise ValueError(f"must be urllib3, not {text!r}.")
+    if text.lower() not in ("urllib3", "curl"):
+        raise ValueError(f"must be urllib3 or curl, not {text!r}.")
     return text.lower()
 
 

@@ -36,6 +36,10 @@ class HandlerTransport:
         self._running: dict[str, tuple[Deadline, int]] = {}
         self._finished: SimpleQueue[Reply] = SimpleQueue()
 
+    def prepare(self, url: str, connections: int) -> None:
+        if url not in self._by_url:
+            self._webhooks.prepare(url, connections)
+
     def submit(self, request: Request) -> None:
         if request.url in self._by_url:
             deadline = Deadline(request.timeout_ms)

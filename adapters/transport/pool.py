@@ -12,11 +12,10 @@ from urllib3.util import wait_for_read
 
 from agentcron.adapters.transport.deadline import Deadline
 from agentcron.adapters.transport.dialing import dial
+from agentcron.adapters.transport.limits import MAX_IDLE_SEC
 from agentcron.core.delivery.targets import Target
 
 MAX_IDLE_CONNECTIONS = 512
-# Short, because a NAT that has forgotten a connection drops its packets without a word.
-MAX_IDLE_SEC = 30
 
 _Route = tuple[str, str]
 """An origin and an address. The name is part of it because the certificate was checked for it."""

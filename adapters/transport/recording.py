@@ -15,7 +15,11 @@ class RecordingTransport:
     def __init__(self, respond: Callable[[Request], Reply | None] | None = None) -> None:
         self.respond = respond or _answer_ok
         self.requests: list[Request] = []
+        self.prepared: list[tuple[str, int]] = []
         self._ready: list[Reply] = []
+
+    def prepare(self, url: str, connections: int) -> None:
+        self.prepared.append((url, connections))
 
     def submit(self, request: Request) -> None:
         self.requests.append(request)

@@ -19,11 +19,19 @@ Resolver = Callable[[str], Sequence[str]]
 MAX_LOOKUP_THREADS = 256
 _MAX_ADDRESSES = 16
 _CACHE_SEC = 5
+_PREPARED_SEC = 4
 
 
 def system_resolver(host: str) -> Sequence[str]:
     found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
     return list(dict.fromkeys(str(address[0]) for *_, address in found))
+
+
+@lru_cache(maxsize=4096)
+def _already_found(address: str) -> Future[Sequence[str]]:
+    lookup: Future[Sequence[str]] = Future()
+    lookup.set_result((address,))
+    return lookup
 
 
 class Lookups:
@@ -39,25 +47,30 @@ class Lookups:
 
     def start(self, target: Target) -> Future[Sequence[str]]:
         """The host's addresses, still to be vetted; none if the lookup fails. Never blocks."""
-        lookup: Future[Sequence[str]]
         if target.is_address:
-            lookup = Future()
-            lookup.set_result((target.host,))
-            return lookup
+            return _already_found(target.host)
         with self._lock:
             self._forget_expired()
             if target.host not in self._by_host:
-                lookup = Future()
+                lookup: Future[Sequence[str]] = Future()
                 self._threads.run(partial(self._look_up, target.host, lookup))
                 self._by_host[target.host] = lookup
             return self._by_host[target.host]
 
-    def vet(self, target: Target, addresses: Sequence[str]) -> Sequence[str]:
+    def prepare(self, target: Target) -> None:
+        """Look the host up now, unless what is known of it will last until it is needed."""
+        with self._lock:
+            expiry_sec = self._expiry_sec_by_host.get(target.host)
+            if expiry_sec is not None and expiry_sec < time.monotonic() + _PREPARED_SEC:
+                del self._expiry_sec_by_host[target.host], self._by_host[target.host]
+        self.start(target)
+
+    def vet(self, target: Target, addresses: Sequence[str]) -> tuple[str, ...]:
         """The addresses to try, in order. Raises AttemptFailed if that leaves none."""
         allowed = [address for address in addresses if self._allows(address, target.scheme)]
         if not allowed:
             raise AttemptFailed("ssrf_blocked" if addresses else "dns_error")
-        return allowed[:_MAX_ADDRESSES]
+        return tuple(allowed[:_MAX_ADDRESSES])
 
     def close(self) -> None:
         self._threads.close()

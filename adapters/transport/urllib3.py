@@ -1,25 +1,22 @@
 """The default transport: a thread for each request in flight."""
 
-import logging
 import socket
-import ssl
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 
-from agentcron.adapters.transport.deadline import AttemptFailed, Deadline
+from agentcron.adapters.transport.deadline import Deadline
 from agentcron.adapters.transport.dialing import tls_context
 from agentcron.adapters.transport.exchange import ClosedUnanswered, encode, exchange
+from agentcron.adapters.transport.failures import failure_of
 from agentcron.adapters.transport.pool import ConnectionPool
 from agentcron.adapters.transport.resolver import Lookups, Resolver, system_resolver
 from agentcron.adapters.transport.threads import ElasticThreads
 from agentcron.core.delivery.addresses import AddressGuard
 from agentcron.core.delivery.targets import parse_target
 from agentcron.core.errors import Refusal
-from agentcron.core.ports.transport import Failure, Reply, Request
-
-_log = logging.getLogger(__name__)
+from agentcron.core.ports.transport import Reply, Request
 
 
 class Urllib3Transport:
@@ -34,6 +31,10 @@ class Urllib3Transport:
         self._pool = ConnectionPool(tls_context(ca_bundle))
         self._threads = ElasticThreads("agentcron-send")
         self._replies: SimpleQueue[Reply] = SimpleQueue()
+
+    def prepare(self, url: str, connections: int) -> None:
+        with suppress(Refusal, RuntimeError):
+            self._lookups.prepare(parse_target(url))
 
     def submit(self, request: Request) -> None:
         deadline = Deadline(request.timeout_ms)
@@ -86,21 +87,4 @@ class Urllib3Transport:
 
 
 def _failed(request: Request, deadline: Deadline, error: Exception) -> Reply:
-    return Reply(request.id, deadline.elapsed_ms(), failure=_failure(error))
-
-
-def _failure(error: Exception) -> Failure:
-    match error:
-        case AttemptFailed():
-            return error.failure
-        case Refusal():
-            return "ssrf_blocked"
-        case TimeoutError():
-            return "timeout"
-        case ssl.SSLError():
-            return "tls_error"
-        case OSError():
-            return "connection_error"
-    # Only the type, because the text may quote the URL or a header.
-    _log.error("a request could not be sent: %s", type(error).__name__)
-    return "connection_error"
+    return Reply(request.id, deadline.elapsed_ms(), failure=failure_of(error))

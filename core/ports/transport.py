@@ -41,6 +41,12 @@ class Transport(Protocol):
     receiver most likely closed it while idle, so the request goes again on a new one.
     """
 
+    def prepare(self, url: str, connections: int) -> None:
+        """A hint that within 3 s this many requests to the URL's host will be in flight at once.
+
+        It never fails or sends a request, and connects only where the guard allows.
+        """
+
     def submit(self, request: Request) -> None:
         """Start sending now. Every request gets exactly one reply, whatever goes wrong."""
 

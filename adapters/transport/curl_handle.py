@@ -1,0 +1,177 @@
+"""One libcurl handle, which carries one request after another."""
+
+import hashlib
+import ssl
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import pycurl
+
+from agentcron.adapters.transport.headers import header_lines
+from agentcron.adapters.transport.limits import MAX_HEAD_BYTES, MAX_IDLE_SEC
+from agentcron.core.delivery.targets import Target
+from agentcron.core.ports.transport import Failure, Reply, Request
+
+_ABORT = 0
+"""From a callback, any count but that of the bytes it was given ends the transfer."""
+
+_E_TOO_LARGE = 100
+_FAILURES: Mapping[int, Failure] = {
+    pycurl.E_OPERATION_TIMEDOUT: "timeout",
+    pycurl.E_SSL_CONNECT_ERROR: "tls_error",
+    pycurl.E_PEER_FAILED_VERIFICATION: "tls_error",
+    pycurl.E_SSL_CACERT_BADFILE: "tls_error",
+    pycurl.E_UNSUPPORTED_PROTOCOL: "invalid_response",
+    pycurl.E_FTP_WEIRD_SERVER_REPLY: "invalid_response",  # Of any protocol, despite the name.
+    pycurl.E_WRITE_ERROR: "invalid_response",
+    _E_TOO_LARGE: "invalid_response",
+}
+
+
+class Route(NamedTuple):
+    """An origin, tied to vetted addresses. libcurl reuses a connection only for the same route."""
+
+    origin: str
+    connect_to: str
+    resolve: str | None
+
+
+@lru_cache(maxsize=4096)
+def route_to(scheme: str, host: str, port: int, addresses: tuple[str, ...]) -> Route:
+    origin = Target(scheme, host, port, "").origin
+    listed = ",".join(f"[{each}]" if ":" in each else each for each in addresses)
+    if len(addresses) == 1:
+        return Route(origin, f"::{listed}:", None)
+    # CONNECT_TO takes one host, so the list gets a name in libcurl's cache. The label is too long
+    # for DNS, so nothing else can ever answer for it.
+    alias = hashlib.sha256(" ".join(sorted(addresses)).encode()).hexdigest() + ".invalid"
+    return Route(origin, f"::{alias}:", f"+{alias}:{port}:{listed}")
+
+
+class Handle:
+    """Setting an option costs about as much as a system call, so only what changed is set."""
+
+    def __init__(self, ca_bundle: str | None) -> None:
+        self.curl = _new_curl(ca_bundle)
+        self.curl.setopt(pycurl.HEADERFUNCTION, self._on_head_line)
+        self.curl.setopt(pycurl.WRITEFUNCTION, self._on_body)
+        self._route: Route | None = None
+        self._path = self._method = ""
+        self._status: int | None = None
+        self._head: list[bytes] = []
+        self._body = b""
+        self._head_room_bytes = self._body_room_bytes = 0
+
+    def load(self, request: Request, route: Route, path: str) -> None:
+        """Raises ValueError for a header that cannot be sent."""
+        setopt = self.curl.setopt
+        setopt(pycurl.HTTPHEADER, _header_option(request.headers))
+        if route is not self._route:
+            setopt(pycurl.URL, route.origin)
+            setopt(pycurl.CONNECT_TO, [route.connect_to])
+            self._route = route
+        if route.resolve:
+            setopt(pycurl.RESOLVE, [route.resolve])  # Each time, since the entry expires.
+        if path != self._path:
+            setopt(pycurl.REQUEST_TARGET, path)  # In the URL, libcurl would normalise it.
+            self._path = path
+        if request.method != self._method:
+            setopt(pycurl.CUSTOMREQUEST, request.method)
+            self._method = request.method
+        if request.body or request.method == "POST":
+            setopt(pycurl.POSTFIELDS, request.body)
+        else:
+            setopt(pycurl.HTTPGET, True)
+        self._status, self._head, self._body = None, [], b""
+        self._head_room_bytes, self._body_room_bytes = MAX_HEAD_BYTES, request.max_reply_bytes
+
+    def reply(self, request_id: str, duration_ms: int, error: int) -> Reply:
+        """Once the final head is whole, its status stands whatever libcurl's `error` is."""
+        if self._status:
+            headers = _LazyHeaders(self._head)
+            return Reply(request_id, duration_ms, self._status, None, headers, self._body)
+        return Reply(request_id, duration_ms, failure=_FAILURES.get(error, "connection_error"))
+
+    def _on_head_line(self, line: bytes) -> int | None:
+        self._head_room_bytes -= len(line)
+        if self._head_room_bytes < 0:
+            return _ABORT
+        if self._status:
+            return None  # A trailer.
+        if line not in (b"\r\n", b"\n"):
+            self._head.append(line)
+            return None
+        status = self._head[0].partition(b" ")[2].lstrip()[:3] if self._head else b""
+        if not status.isdigit():
+            return _ABORT
+        if status >= b"200":
+            self._status = int(status)
+        else:
+            self._head.clear()
+        return None
+
+    def _on_body(self, piece: bytes) -> int | None:
+        self._body += piece[: self._body_room_bytes]
+        self._body_room_bytes -= len(piece)
+        return _ABORT if self._body_room_bytes < 0 else None
+
+
+class _LazyHeaders(Mapping[str, str]):
+    """Parsed when read, which those of a successful trigger never are."""
+
+    def __init__(self, head: Sequence[bytes]) -> None:
+        self._head = head
+
+    def __getitem__(self, name: str) -> str:
+        return self._parse()[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._parse())
+
+    def __len__(self) -> int:
+        return len(self._parse())
+
+    def _parse(self) -> dict[str, str]:
+        fields = (line.decode("latin-1").partition(":") for line in self._head[1:])
+        return {name.lower(): value.strip() for name, colon, value in fields if colon}
+
+
+def _header_option(headers: Mapping[str, str]) -> list[bytes]:
+    """To libcurl, `Name:` means to leave out a header of its own, and `Name;` an empty value."""
+    lines = header_lines(headers)
+    if not all(map(str.strip, headers.values())):
+        lines = [
+            line if line.partition(b":")[2].strip() else line.partition(b":")[0] + b";"
+            for line in lines
+        ]
+    return [*lines, b"Accept:", b"Content-Type:", b"Expect:"]
+
+
+def _new_curl(ca_bundle: str | None) -> pycurl.Curl:
+    curl = pycurl.Curl()
+    curl.setopt(pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS)
+    curl.setopt(pycurl.HTTP_VERSION, pycurl.CURL_HTTP_VERSION_1_1)
+    curl.setopt(pycurl.SSLVERSION, pycurl.SSLVERSION_TLSv1_2)
+    curl.setopt(pycurl.PROXY, "")
+    curl.setopt(pycurl.NOPROXY, "*")
+    curl.setopt(pycurl.NOSIGNAL, True)
+    curl.setopt(pycurl.HTTP_CONTENT_DECODING, False)
+    curl.setopt(pycurl.MAXAGE_CONN, MAX_IDLE_SEC)
+    curl.setopt(pycurl.USERAGENT, "")
+    # libcurl keeps the parsed roots between connections only if they come from a file alone.
+    roots_file, roots_directory = (ca_bundle, None) if ca_bundle else _system_roots()
+    if roots_file:
+        curl.setopt(pycurl.CAINFO, roots_file)
+        curl.unsetopt(pycurl.CAPATH)
+    elif roots_directory:
+        curl.setopt(pycurl.CAPATH, roots_directory)
+        curl.unsetopt(pycurl.CAINFO)
+    return curl
+
+
+@lru_cache(maxsize=1)
+def _system_roots() -> tuple[str | None, str | None]:
+    """Python's, because the libcurl in a wheel knows only the paths of the system that built it."""
+    paths = ssl.get_default_verify_paths()
+    return paths.cafile, paths.capath

@@ -1,0 +1,74 @@
+"""libcurl's multi interface on a selector, so that a silent connection costs nothing."""
+
+import selectors
+import socket
+from contextlib import suppress
+
+import pycurl
+
+# libcurl counts the busy ones too, and past this closes the oldest that is idle.
+MAX_CONNECTIONS = 3072
+
+_EVENTS = {
+    pycurl.POLL_IN: selectors.EVENT_READ,
+    pycurl.POLL_OUT: selectors.EVENT_WRITE,
+    pycurl.POLL_INOUT: selectors.EVENT_READ | selectors.EVENT_WRITE,
+}
+
+
+class CurlLoop:
+    def __init__(self) -> None:
+        self._selector = selectors.DefaultSelector()
+        self._watched: set[int] = set()
+        self._bell, self._bell_push = socket.socketpair()
+        self._bell_push.setblocking(False)
+        self._selector.register(self._bell, selectors.EVENT_READ)
+        self._multi = pycurl.CurlMulti()
+        self._multi.setopt(pycurl.M_MAXCONNECTS, MAX_CONNECTIONS)
+        self._multi.setopt(pycurl.M_SOCKETFUNCTION, self._watch)
+
+    def start(self, curl: pycurl.Curl) -> None:
+        """Take the transfer as far as it goes without waiting."""
+        self._multi.add_handle(curl)
+        self._multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
+
+    def remove(self, curl: pycurl.Curl) -> None:
+        self._multi.remove_handle(curl)
+
+    def turn(self, wait_sec: float) -> list[tuple[pycurl.Curl, int]]:
+        """Serve every socket that is ready. Returns the transfers that ended, and their errors."""
+        multi = self._multi
+        ended = self._ended()
+        if 0 <= (timer_ms := multi.timeout()) < wait_sec * 1000:
+            wait_sec = timer_ms / 1000
+        for key, _ in self._selector.select(0 if ended else wait_sec):
+            if key.fileobj is self._bell:
+                self._bell.recv(4096)
+            else:
+                multi.socket_action(key.fd, 0)
+        if multi.timeout() == 0:
+            multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
+        return ended + self._ended()
+
+    def wake(self) -> None:
+        """End the wait of `turn`, from any thread."""
+        with suppress(OSError):  # It is ringing already, or closed.
+            self._bell_push.send(b"!")
+
+    def close(self) -> None:
+        self._multi.close()
+        self._selector.close()
+        self._bell_push.close()
+        self._bell.close()
+
+    def _ended(self) -> list[tuple[pycurl.Curl, int]]:
+        _, succeeded, failed = self._multi.info_read()
+        return [(curl, pycurl.E_OK) for curl in succeeded] + [each[:2] for each in failed]
+
+    def _watch(self, what: int, fd: int, _multi: object, _data: object) -> None:
+        if fd in self._watched:
+            self._watched.remove(fd)
+            self._selector.unregister(fd)
+        if what in _EVENTS:
+            self._selector.register(fd, _EVENTS[what])
+            self._watched.add(fd)
