@@ -1,0 +1,33 @@
+"""A transport with no store: each trigger is signed and sent, and nothing is kept."""
+
+from contextlib import closing
+
+from agentcron.core.ports.transport import Request
+from agentcron.entrypoints.container import Container
+from agentcron.entrypoints.settings import Settings
+from tests.benchmarks.load import INSTANT_MS, Delays, trigger
+from tests.benchmarks.ours import real_ms
+
+TIMEOUT_MS = 10_000
+
+
+def run_bare(bench, load, receiver, transport_name):
+    """It keeps as many requests in flight as a worker does to one host."""
+    container = Container()
+    environment = {f"AGENTCRON_{k}": v for k, v in bench.settings(transport_name).items()}
+    container.settings.override(Settings.from_environment(environment))
+    window = container.policy().sends_per_host
+    messages = [(due.url, trigger(n, due.after_ms)) for n, due in enumerate(load)]
+    tail = receiver.tail()
+    with closing(container.transport()) as transport:
+        in_flight = 0
+        offset_ms = INSTANT_MS - real_ms()
+        for url, message in messages:
+            while in_flight == window:
+                in_flight -= len(transport.collect(TIMEOUT_MS))
+            headers, body = message.stamp(real_ms() + offset_ms)
+            transport.submit(Request(message.delivery_id, url, headers, body, TIMEOUT_MS))
+            in_flight += 1
+        while in_flight:
+            in_flight -= len(transport.collect(TIMEOUT_MS))
+    return Delays.of(load, tail.arrivals(), offset_ms)

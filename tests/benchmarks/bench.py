@@ -1,0 +1,79 @@
+"""What the rows share: receivers, seeded stores, and runs that more than one of them cites."""
+
+import shutil
+import tempfile
+from contextlib import ExitStack
+from functools import cache, cached_property
+from pathlib import Path
+
+import trustme
+
+from tests.benchmarks import receivers
+from tests.benchmarks.bare import run_bare
+from tests.benchmarks.load import burst_of
+from tests.benchmarks.ours import run_workers, start_up_ms
+from tests.benchmarks.peer import run_peer
+from tests.benchmarks.seeding import LOOPBACK, seed
+
+TRANSPORTS = ("curl", "urllib3")
+BURST_SIZE = 10_000
+
+
+class Bench(ExitStack):
+    def __init__(self, directory, *, scale=1, transports=TRANSPORTS):
+        super().__init__()
+        self.directory, self.transports, self._scale = directory, transports, scale
+        self._authority = trustme.CA()
+        self.ca_bundle = str(directory / "ca.pem")
+        self._authority.cert_pem.write_to_path(self.ca_bundle)
+        self.ours, self.peer, self.bare = cache(self._ours), cache(self._peer), cache(self._bare)
+        self._seeded = cache(self._seed)
+
+    def scaled(self, size):
+        return max(10, round(size * self._scale))
+
+    def settings(self, transport):
+        """All that differs from the defaults."""
+        return {"TRANSPORT": transport, "ALLOW_NETWORKS": LOOPBACK, "CA_BUNDLE": self.ca_bundle}
+
+    def new_directory(self):
+        return Path(tempfile.mkdtemp(dir=self.directory))
+
+    def sqlite_with(self, load):
+        """The URL of a fresh copy of a store that holds those jobs."""
+        copy = shutil.copytree(self._seeded(load), self.new_directory(), dirs_exist_ok=True)
+        return sqlite_url(copy)
+
+    @cached_property
+    def nginx(self):
+        return self.enter_context(receivers.nginx(self.new_directory(), self._authority))
+
+    @cached_property
+    def scripted(self):
+        return self.enter_context(receivers.scripted(self.new_directory()))
+
+    @cached_property
+    def burst(self):
+        return burst_of(self.scaled(BURST_SIZE), self.nginx.urls())
+
+    @cached_property
+    def usual_start_up_ms(self):
+        return start_up_ms(self, self.sqlite_with(()), self.transports[0])
+
+    def _ours(self, load, transport):
+        return run_workers(self, self.sqlite_with(load), load, self.nginx, transport)
+
+    def _peer(self, load):
+        return run_peer(self, load, self.nginx)
+
+    def _bare(self, load, transport):
+        return run_bare(self, load, self.nginx, transport)
+
+    def _seed(self, load):
+        directory = self.new_directory()
+        seed(sqlite_url(directory), load)
+        return directory
+
+
+def sqlite_url(directory):
+    return f"sqlite:///{directory}/bench.db"
