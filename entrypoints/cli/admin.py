@@ -25,7 +25,7 @@ def _topics() -> dict[str, click.Command]:
 
 @click.group(cls=_Topics)
 def admin() -> None:
-    """Manage keys and who holds them, halt agents, and look after jobs.
+    """Manage keys and their holders, halts and jobs.
 
     It works on the store in AGENTCRON_STORE, beside a running service. A change holds from the
     next request. Name things by name or by id. To begin:
