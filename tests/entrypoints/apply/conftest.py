@@ -1,0 +1,3 @@
+from tests.entrypoints.client.conftest import waits, world
+
+__all__ = ["waits", "world"]

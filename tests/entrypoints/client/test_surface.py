@@ -1,0 +1,136 @@
+import inspect
+import pickle
+import re
+import subprocess
+import sys
+from datetime import UTC, datetime
+
+import pytest
+
+from agentcron import client as public
+from agentcron.entrypoints.api.agents import schemas
+from agentcron.entrypoints.api.catalog import OPERATIONS
+from agentcron.entrypoints.api.failures import STATUS_OF
+from agentcron.entrypoints.api.operation import Call
+from agentcron.entrypoints.api.schemas import jobs as job_schemas
+from agentcron.entrypoints.client import inputs
+from agentcron.entrypoints.client.errors import api_error
+from tests.support.service import CHECKOUT
+from tests.support.world import MINUTE, WEBHOOK_URL, reply
+
+
+def use_jobs(world, client):
+    assert client.status()["service"] == "agentcron"
+    at = datetime(2040, 1, 1, tzinfo=UTC)
+    assert client.preview({"run_at": at})["occurrences"][0]["at"] == "2040-01-01T00:00:00.000Z"
+    created = client.create_job(WEBHOOK_URL, {"interval_sec": 60}, name="ünï")
+    setup = client.job_setup(created["job_id"], created["setup_token"])
+    world.run(MINUTE)
+    assert setup.retry()["verification"]["challenges_sent"] == 2
+    world.run()
+    assert setup.poll()["verification"]["status"] == "pending"
+    issued = client.verify_job(setup.id, world.challenges[-1]["challenge"])
+    job = client.job(setup.id, issued["management_token"])
+    world.run(MINUTE)
+    assert job.rotate_token()["management_token"] != issued["management_token"]
+    assert job.rotate_secret(grace_sec=0)["previous"]["status"] == "revoked"
+    assert job.get()["name"] == "ünï"
+    assert job.update(max_runs=9)["max_runs"] == 9
+    assert (job.pause()["status"], job.resume()["status"]) == ("paused", "active")
+    [run] = job.runs(until=at)
+    assert job.run(run["run_id"])["deliveries"][0]["status_code"] == 200
+    assert job.stats(window="1h")["runs"] == 1
+    assert job.delete()["status"] == "deleted"
+
+
+def use_agents(world, client):
+    assert [w["workspace_type"] for w in client.workspaces()] == ["personal"]
+    agent = client.agent(client.create_agent("a & b", is_active=False)["id"])
+    assert [found["id"] for found in client.agents(name="a & b")] == [agent.id]
+    assert agent.configure(charter="c")["charter"] == agent.configuration()["charter"] == "c"
+    assert agent.move("personal")["workspace"]["workspace_type"] == "personal"
+    assert agent.webhook.would_change(WEBHOOK_URL)
+    assert agent.webhook.set(WEBHOOK_URL)["hmac_secret"]
+    assert not agent.webhook.would_change(WEBHOOK_URL)
+    world.run(MINUTE)
+    assert agent.webhook.retry()["verification"]["challenges_sent"] == 2
+    world.run()
+    agent.webhook.verify(world.challenges[-1]["challenge"])
+    assert agent.webhook.get()["verification"]["status"] == "verified"
+    assert agent.webhook.rotate_secret()["previous"]["status"] == "retiring"
+    assert agent.activate()["is_active"] and agent.readiness()["ready"]
+    assert agent.update(charter="d")["charter"] == agent.get()["charter"] == "d"
+    schedule = agent.schedule(agent.create_schedule("s", expression="@every 1m")["id"])
+    world.run(MINUTE)
+    assert schedule.update(name="n")["name"] == agent.schedules()[0]["name"] == "n"
+    assert (schedule.disable()["enabled"], schedule.enable()["enabled"]) == (False, True)
+    [run] = agent.runs(schedule_id=schedule.id)
+    assert agent.run(run["run_id"])["schedule_key"] == "s"
+    assert agent.stats()["runs"] == 1
+    schedule.delete()
+    agent.webhook.delete()
+    assert not agent.deactivate()["is_active"] and agent.halt()["is_halted"]
+    agent.delete()
+    assert list(client.agents()) == []
+
+
+def test_it_covers_every_operation(world, monkeypatch):
+    """Two routes with one handler, such as POST / and POST /v1/jobs, are one operation."""
+    handlers, perform = set(), Call.perform
+
+    def noting(call):
+        answer = perform(call)
+        handlers.add(inspect.unwrap(call.operation.handle))
+        return answer
+
+    monkeypatch.setattr(Call, "perform", noting)
+    world.on_challenge = lambda request: reply()
+    with world.api() as client:
+        use_jobs(world, client)
+        use_agents(world, client)
+    assert [o.id for o in OPERATIONS.values() if inspect.unwrap(o.handle) not in handlers] == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "positional", "schema"),
+    [
+        (inputs.Timing, [], job_schemas.ScheduleInput),
+        (inputs.OutgoingAuth, [], job_schemas.OutgoingAuthInput),
+        (inputs.JobChanges, [], job_schemas.UpdateJob),
+        (inputs.JobOptions, ["webhook_url", "schedule"], job_schemas.CreateJob),
+        (inputs.AgentOptions, ["name"], schemas.CreateAgent),
+        (inputs.AgentChanges, [], schemas.PatchAgent),
+        (inputs.ConfigurationChanges, [], schemas.ConfigurationInput),
+        (inputs.ScheduleFields, ["schedule_key"], schemas.CreateSchedule),
+    ],
+)
+def test_its_arguments_are_the_fields_of_the_api(typed, positional, schema):
+    assert {*typed.__annotations__, *positional} == set(schema().fields)
+
+
+@pytest.mark.parametrize("code", STATUS_OF)
+def test_each_error_code_has_a_public_class(code):
+    error = pickle.loads(pickle.dumps(api_error(code, "Why.", 400, {"field": "f"})))
+    assert type(error) is not public.ApiError
+    assert type(error).__name__ in public.__all__
+    assert (error.code, error.message, error.details) == (code, "Why.", {"field": "f"})
+
+
+def test_a_newer_code_is_still_an_api_error():
+    assert type(api_error("brand_new", "Why.", 400, {})) is public.ApiError
+
+
+def test_it_loads_no_framework_or_store():
+    program = "import sys, agentcron.client; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert not {"falcon", "marshmallow", "click", "sqlite3", "agentcron.adapters"} & set(loaded)
+
+
+def test_the_examples_in_its_page_run(world):
+    page = (CHECKOUT / "docs/client.md").read_text()
+    program = "".join(re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL))
+    world.on_request = lambda request, answer: (answer(), world.run())[0]
+    names = {"api_key": world.api()._api.headers["X-Api-Key"]}
+    exec(program.replace("http://127.0.0.1:8080", world.url), names)
+    assert names["job"].get()["status"] == "paused"
+    assert names["schedule"].get()["instruction"] == "Be brief."
