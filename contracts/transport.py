@@ -1,8 +1,9 @@
 """What every transport must do."""
 
 from agentcron.contracts.transport_connections import Addresses, Connections
+from agentcron.contracts.transport_hints import Hints
 from agentcron.contracts.transport_messages import Messages, Misbehaviour
 
 
-class TransportContract(Messages, Misbehaviour, Connections, Addresses):
+class TransportContract(Messages, Misbehaviour, Connections, Addresses, Hints):
     """Subclass this under a name that pytest collects, and supply `make_transport`."""

@@ -38,6 +38,23 @@ class Connections(UsesRig):
         )
         assert [rig.send(receiver.port).status for _ in range(2)] == [200, 200]
 
+    def test_a_request_that_ends_every_connection_goes_only_once_more(self, rig: Rig) -> None:
+        together = threading.Barrier(4)
+
+        def answer_together(peer: Peer) -> None:
+            together.wait(10)
+            peer.sock.sendall(OK)
+
+        receiver = rig.receiver(answer_together)
+        for number in range(4):
+            rig.submit(receiver.port, id=str(number))
+        rig.collect(4)
+        receiver.behaviour = Peer.hang_up
+        assert rig.send(receiver.port).failure == "connection_error"
+        assert len(receiver.requests) == 4 + 2
+        receiver.behaviour = answers(OK)
+        assert rig.send(receiver.port).status == 200
+
     @pytest.mark.parametrize("first", [OK + OK, HEAD + b"Content-Length: 99\r\n\r\nxx"])
     def test_the_rest_of_one_reply_never_answers_the_next(self, rig: Rig, first: bytes) -> None:
         receiver = rig.receiver(answers(first))

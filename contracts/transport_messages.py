@@ -34,6 +34,26 @@ class Messages(UsesRig):
         assert receiver.requests == [(b"POST /secret?a=%2f HTTP/1.1", headers, b"{}")]
         assert not rig.transport.collect()
 
+    def test_sends_an_empty_header_a_large_body_and_dot_segments_as_given(self, rig: Rig) -> None:
+        receiver = rig.receiver()
+        headers = {"X-Empty": "", "Content-Type": "a/b", "Accept": "c/d"}
+        url, body = f"http://hook.test:{receiver.port}/a/../%2f", bytes(2_000_000)
+        assert rig.send(receiver.port, url=url, headers=headers, body=body).status == 200
+        ((line, received, received_body),) = receiver.requests
+        del received[b"host"], received[b"content-length"]
+        assert (line, received_body == body) == (b"POST /a/../%2f HTTP/1.1", True)
+        assert received == {b"x-empty": b"", b"content-type": b"a/b", b"accept": b"c/d"}
+
+    def test_nothing_of_one_request_stays_for_the_next(self, rig: Rig) -> None:
+        receiver = rig.receiver()
+        rig.send(receiver.port, headers={"X-Key": "a"})
+        rig.send(receiver.port, method="GET", body=b"")
+        rig.send(receiver.port, body=b"")
+        assert [(r.line[:4], sorted(r.headers), r.body) for r in receiver.requests[1:]] == [
+            (b"GET ", [b"host"], b""),
+            (b"POST", [b"content-length", b"host"], b""),
+        ]
+
     def test_a_get_has_no_body(self, rig: Rig) -> None:
         receiver = rig.receiver()
         assert rig.send(receiver.port, method="GET", body=b"").status == 200

@@ -22,10 +22,11 @@ except ImportError:
         "AGENTCRON_TRANSPORT=curl needs pycurl: pip install 'agentcron[curl]'."
     ) from None
 
-from agentcron.adapters.transport.curl_handle import Handle, route_to
+from agentcron.adapters.transport.curl_handle import Handle, Route, route_to
 from agentcron.adapters.transport.curl_loop import CurlLoop
 
 MAX_SPARE_HANDLES = 256
+_MAX_ROUTES = 4096
 _EXPIRY_STEP_SEC = 0.01
 """Finding what is overdue reads every attempt, so it is done at most this often."""
 
@@ -59,6 +60,7 @@ class CurlTransport:
         self._spare: list[Handle] = []
         self._resolving: dict[_Lookup, list[_Attempt]] = {}
         self._has_resolved = False
+        self._routes: dict[tuple[_Lookup, str, int], Route] = {}
         self._sending: dict[pycurl.Curl, tuple[Handle, _Attempt]] = {}
         self._expire_at_sec = math.inf
         self._replies: list[Reply] = []
@@ -79,8 +81,8 @@ class CurlTransport:
         except (Refusal, RuntimeError) as error:
             self._fail(attempt, failure_of(error))
             return
-        if lookup.done():
-            self._send(attempt, target, lookup.result())
+        if (lookup, target.scheme, target.port) in self._routes or lookup.done():
+            self._send(attempt, target, lookup)
         elif lookup in self._resolving:
             self._resolving[lookup].append(attempt)
         else:
@@ -108,7 +110,7 @@ class CurlTransport:
         self._lookups.close()
         self._resolving.clear()
         for curl in list(self._sending):
-            self._finish(curl, pycurl.E_ABORTED_BY_CALLBACK)
+            self._finish(curl, pycurl.E_OPERATION_TIMEDOUT)
         while self._spare:
             self._spare.pop().curl.close()
         self._loop.close()
@@ -122,12 +124,11 @@ class CurlTransport:
         self._has_resolved = False
         for lookup in [each for each in self._resolving if each.done()]:
             for attempt in self._resolving.pop(lookup):
-                self._send(attempt, parse_target(attempt.request.url), lookup.result())
+                self._send(attempt, parse_target(attempt.request.url), lookup)
 
-    def _send(self, attempt: _Attempt, target: Target, found: Sequence[str]) -> None:
+    def _send(self, attempt: _Attempt, target: Target, lookup: _Lookup) -> None:
         try:
-            addresses = self._lookups.vet(target, found)
-            route = route_to(target.scheme, target.host, target.port, addresses)
+            route = self._route(target, lookup)
             handle = self._spare.pop() if self._spare else Handle(self._ca_bundle)
             handle.load(attempt.request, route, target.path)
         except Exception as error:
@@ -136,9 +137,23 @@ class CurlTransport:
         self._sending[handle.curl] = handle, attempt
         self._loop.start(handle.curl)
 
+    def _route(self, target: Target, lookup: _Lookup) -> Route:
+        key = lookup, target.scheme, target.port
+        if route := self._routes.get(key):
+            return route
+        if len(self._routes) >= _MAX_ROUTES:
+            self._routes.clear()
+        route = self._routes[key] = route_to(target, self._lookups.vet(target, lookup.result()))
+        return route
+
     def _finish(self, curl: pycurl.Curl, error: int) -> None:
         handle, attempt = self._sending.pop(curl)
         self._loop.remove(curl)
+        if handle.send_count > 1 and error == pycurl.E_ABORTED_BY_CALLBACK:
+            handle.reload_for_new_connection()
+            self._sending[curl] = handle, attempt
+            self._loop.start(curl)
+            return
         self._replies.append(handle.reply(attempt.request.id, attempt.elapsed_ms(), error))
         if len(self._spare) < MAX_SPARE_HANDLES:
             self._spare.append(handle)

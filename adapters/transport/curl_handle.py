@@ -2,13 +2,13 @@
 
 import hashlib
 import ssl
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import pycurl
 
-from agentcron.adapters.transport.headers import header_lines
+from agentcron.adapters.transport.headers import ReplyHeaders, header_lines
 from agentcron.adapters.transport.limits import MAX_HEAD_BYTES, MAX_IDLE_SEC
 from agentcron.core.delivery.targets import Target
 from agentcron.core.ports.transport import Failure, Reply, Request
@@ -37,16 +37,14 @@ class Route(NamedTuple):
     resolve: str | None
 
 
-@lru_cache(maxsize=4096)
-def route_to(scheme: str, host: str, port: int, addresses: tuple[str, ...]) -> Route:
-    origin = Target(scheme, host, port, "").origin
+def route_to(target: Target, addresses: Sequence[str]) -> Route:
     listed = ",".join(f"[{each}]" if ":" in each else each for each in addresses)
     if len(addresses) == 1:
-        return Route(origin, f"::{listed}:", None)
+        return Route(target.origin, f"::{listed}:", None)
     # CONNECT_TO takes one host, so the list gets a name in libcurl's cache. The label is too long
     # for DNS, so nothing else can ever answer for it.
     alias = hashlib.sha256(" ".join(sorted(addresses)).encode()).hexdigest() + ".invalid"
-    return Route(origin, f"::{alias}:", f"+{alias}:{port}:{listed}")
+    return Route(target.origin, f"::{alias}:", f"+{alias}:{target.port}:{listed}")
 
 
 class Handle:
@@ -56,6 +54,9 @@ class Handle:
         self.curl = _new_curl(ca_bundle)
         self.curl.setopt(pycurl.HEADERFUNCTION, self._on_head_line)
         self.curl.setopt(pycurl.WRITEFUNCTION, self._on_body)
+        self.curl.setopt(pycurl.PREREQFUNCTION, self._on_connected)
+        self.send_count = 0
+        """Past one, libcurl was stopped from sending the request again."""
         self._route: Route | None = None
         self._path = self._method = ""
         self._status: int | None = None
@@ -68,6 +69,7 @@ class Handle:
         setopt = self.curl.setopt
         setopt(pycurl.HTTPHEADER, _header_option(request.headers))
         if route is not self._route:
+            setopt(pycurl.FRESH_CONNECT, False)
             setopt(pycurl.URL, route.origin)
             setopt(pycurl.CONNECT_TO, [route.connect_to])
             self._route = route
@@ -83,15 +85,26 @@ class Handle:
             setopt(pycurl.POSTFIELDS, request.body)
         else:
             setopt(pycurl.HTTPGET, True)
+        self.send_count = 0
         self._status, self._head, self._body = None, [], b""
         self._head_room_bytes, self._body_room_bytes = MAX_HEAD_BYTES, request.max_reply_bytes
+
+    def reload_for_new_connection(self) -> None:
+        self.curl.setopt(pycurl.FRESH_CONNECT, True)
+        self.send_count = 0
+        self._route = None
 
     def reply(self, request_id: str, duration_ms: int, error: int) -> Reply:
         """Once the final head is whole, its status stands whatever libcurl's `error` is."""
         if self._status:
-            headers = _LazyHeaders(self._head)
+            headers = ReplyHeaders(self._head[1:])
             return Reply(request_id, duration_ms, self._status, None, headers, self._body)
         return Reply(request_id, duration_ms, failure=_FAILURES.get(error, "connection_error"))
+
+    def _on_connected(self, *_: object) -> int:
+        # When a kept connection dies, libcurl would go on to as many as five other kept ones.
+        self.send_count += 1
+        return pycurl.PREREQFUNC_OK if self.send_count == 1 else pycurl.PREREQFUNC_ABORT
 
     def _on_head_line(self, line: bytes) -> int | None:
         self._head_room_bytes -= len(line)
@@ -115,26 +128,6 @@ class Handle:
         self._body += piece[: self._body_room_bytes]
         self._body_room_bytes -= len(piece)
         return _ABORT if self._body_room_bytes < 0 else None
-
-
-class _LazyHeaders(Mapping[str, str]):
-    """Parsed when read, which those of a successful trigger never are."""
-
-    def __init__(self, head: Sequence[bytes]) -> None:
-        self._head = head
-
-    def __getitem__(self, name: str) -> str:
-        return self._parse()[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._parse())
-
-    def __len__(self) -> int:
-        return len(self._parse())
-
-    def _parse(self) -> dict[str, str]:
-        fields = (line.decode("latin-1").partition(":") for line in self._head[1:])
-        return {name.lower(): value.strip() for name, colon, value in fields if colon}
 
 
 def _header_option(headers: Mapping[str, str]) -> list[bytes]:

@@ -1,30 +1,24 @@
-"""libcurl's multi interface on a selector, so that a silent connection costs nothing."""
+"""libcurl's multi interface, driven socket by socket, so that a silent one costs nothing."""
 
-import selectors
 import socket
 from contextlib import suppress
 
 import pycurl
 
-# libcurl counts the busy ones too, and past this closes the oldest that is idle.
-MAX_CONNECTIONS = 3072
+from agentcron.adapters.transport.limits import max_kept_connections
+from agentcron.adapters.transport.watcher import READ, WRITE, Watcher
 
-_EVENTS = {
-    pycurl.POLL_IN: selectors.EVENT_READ,
-    pycurl.POLL_OUT: selectors.EVENT_WRITE,
-    pycurl.POLL_INOUT: selectors.EVENT_READ | selectors.EVENT_WRITE,
-}
+_EVENTS = {pycurl.POLL_IN: READ, pycurl.POLL_OUT: WRITE, pycurl.POLL_INOUT: READ | WRITE}
 
 
 class CurlLoop:
     def __init__(self) -> None:
-        self._selector = selectors.DefaultSelector()
-        self._watched: set[int] = set()
+        self._watcher = Watcher()
         self._bell, self._bell_push = socket.socketpair()
         self._bell_push.setblocking(False)
-        self._selector.register(self._bell, selectors.EVENT_READ)
+        self._watcher.add(self._bell.fileno(), READ)
         self._multi = pycurl.CurlMulti()
-        self._multi.setopt(pycurl.M_MAXCONNECTS, MAX_CONNECTIONS)
+        self._multi.setopt(pycurl.M_MAXCONNECTS, max_kept_connections())
         self._multi.setopt(pycurl.M_SOCKETFUNCTION, self._watch)
 
     def start(self, curl: pycurl.Curl) -> None:
@@ -41,11 +35,11 @@ class CurlLoop:
         ended = self._ended()
         if 0 <= (timer_ms := multi.timeout()) < wait_sec * 1000:
             wait_sec = timer_ms / 1000
-        for key, _ in self._selector.select(0 if ended else wait_sec):
-            if key.fileobj is self._bell:
+        for fd in self._watcher.ready(0 if ended else wait_sec):
+            if fd == self._bell.fileno():
                 self._bell.recv(4096)
             else:
-                multi.socket_action(key.fd, 0)
+                multi.socket_action(fd, 0)
         if multi.timeout() == 0:
             multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
         return ended + self._ended()
@@ -57,7 +51,7 @@ class CurlLoop:
 
     def close(self) -> None:
         self._multi.close()
-        self._selector.close()
+        self._watcher.close()
         self._bell_push.close()
         self._bell.close()
 
@@ -66,9 +60,6 @@ class CurlLoop:
         return [(curl, pycurl.E_OK) for curl in succeeded] + [each[:2] for each in failed]
 
     def _watch(self, what: int, fd: int, _multi: object, _data: object) -> None:
-        if fd in self._watched:
-            self._watched.remove(fd)
-            self._selector.unregister(fd)
+        self._watcher.discard(fd)
         if what in _EVENTS:
-            self._selector.register(fd, _EVENTS[what])
-            self._watched.add(fd)
+            self._watcher.add(fd, _EVENTS[what])

@@ -12,10 +12,8 @@ from urllib3.util import wait_for_read
 
 from agentcron.adapters.transport.deadline import Deadline
 from agentcron.adapters.transport.dialing import dial
-from agentcron.adapters.transport.limits import MAX_IDLE_SEC
+from agentcron.adapters.transport.limits import MAX_IDLE_SEC, max_kept_connections
 from agentcron.core.delivery.targets import Target
-
-MAX_IDLE_CONNECTIONS = 512
 
 _Route = tuple[str, str]
 """An origin and an address. The name is part of it because the certificate was checked for it."""
@@ -26,6 +24,7 @@ class ConnectionPool:
 
     def __init__(self, tls: ssl.SSLContext) -> None:
         self._tls = tls
+        self._max_idle = max_kept_connections()
         self._lock = threading.Lock()
         self._lent: dict[socket.socket, _Route] = {}
         self._idle_by_route: dict[_Route, list[socket.socket]] = {}
@@ -35,8 +34,7 @@ class ConnectionPool:
     def reuse(self, target: Target, addresses: Sequence[str]) -> socket.socket | None:
         for address in addresses:
             while sock := self._lend_idle((target.origin, address)):
-                # Anything to read is the receiver's goodbye, or bytes that answer no request.
-                if not wait_for_read(sock, timeout=0):
+                if _is_quiet(sock):
                     return sock
                 self.release(sock, reusable=False)
         return None
@@ -57,13 +55,18 @@ class ConnectionPool:
             if reusable and not self._closed:
                 self._idle_by_route.setdefault(route, []).append(sock)
                 self._idle_oldest_first[sock] = (route, time.monotonic() + MAX_IDLE_SEC)
-                self._trim(MAX_IDLE_CONNECTIONS)
+                self._trim(self._max_idle)
                 return
         sock.close()
 
+    def idle_count(self, target: Target) -> int:
+        origin = target.origin
+        with self._lock:
+            return sum(len(idle) for at, idle in self._idle_by_route.items() if at[0] == origin)
+
     def close_expired(self) -> None:
         with self._lock:
-            self._trim(MAX_IDLE_CONNECTIONS)
+            self._trim(self._max_idle)
 
     def close(self) -> None:
         with self._lock:
@@ -76,7 +79,7 @@ class ConnectionPool:
 
     def _lend_idle(self, route: _Route) -> socket.socket | None:
         with self._lock:
-            self._trim(MAX_IDLE_CONNECTIONS)
+            self._trim(self._max_idle)
             if route not in self._idle_by_route:
                 return None
             sock = self._idle_by_route[route][-1]
@@ -97,3 +100,15 @@ class ConnectionPool:
         self._idle_by_route[route].remove(sock)
         if not self._idle_by_route[route]:
             del self._idle_by_route[route]
+
+
+def _is_quiet(sock: socket.socket) -> bool:
+    """Anything to read is the receiver's goodbye, or bytes that answer no request."""
+    if not wait_for_read(sock, timeout=0):
+        return True
+    sock.setblocking(False)
+    try:
+        sock.recv(1)
+    except OSError as error:
+        return isinstance(error, ssl.SSLWantReadError)  # Only TLS's own, such as session tickets.
+    return False

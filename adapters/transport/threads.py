@@ -33,12 +33,16 @@ class ElasticThreads:
                 self._waiting.append(task)
                 return
             self._thread_count += 1
-        try:
-            threading.Thread(target=self._work, args=(task,), name=self._name, daemon=True).start()
-        except RuntimeError:
+        self._start(task)
+
+    def grow_to(self, thread_count: int) -> None:
+        """Start threads ahead of their tasks. Raises RuntimeError as `run` does."""
+        while True:
             with self._lock:
-                self._thread_count -= 1
-            raise
+                if self._closed or self._thread_count >= thread_count:
+                    return
+                self._thread_count += 1
+            self._start(lambda: None)
 
     def close(self) -> None:
         """Drop waiting tasks, and let each thread end when its task does."""
@@ -47,6 +51,14 @@ class ElasticThreads:
             self._waiting.clear()
             while self._idle:
                 self._idle.pop().put(None)
+
+    def _start(self, task: Task) -> None:
+        try:
+            threading.Thread(target=self._work, args=(task,), name=self._name, daemon=True).start()
+        except RuntimeError:
+            with self._lock:
+                self._thread_count -= 1
+            raise
 
     def _work(self, task: Task | None) -> None:
         mailbox = _Mailbox()

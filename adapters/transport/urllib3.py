@@ -13,6 +13,7 @@ from agentcron.adapters.transport.failures import failure_of
 from agentcron.adapters.transport.pool import ConnectionPool
 from agentcron.adapters.transport.resolver import Lookups, Resolver, system_resolver
 from agentcron.adapters.transport.threads import ElasticThreads
+from agentcron.adapters.transport.warmup import Warmup
 from agentcron.core.delivery.addresses import AddressGuard
 from agentcron.core.delivery.targets import parse_target
 from agentcron.core.errors import Refusal
@@ -30,11 +31,14 @@ class Urllib3Transport:
         self._lookups = Lookups(guard, resolve)
         self._pool = ConnectionPool(tls_context(ca_bundle))
         self._threads = ElasticThreads("agentcron-send")
+        self._warmup = Warmup(self._lookups, self._pool, self._threads)
         self._replies: SimpleQueue[Reply] = SimpleQueue()
 
     def prepare(self, url: str, connections: int) -> None:
         with suppress(Refusal, RuntimeError):
-            self._lookups.prepare(parse_target(url))
+            target = parse_target(url)
+            self._lookups.prepare(target)
+            self._warmup.expect(target, connections)
 
     def submit(self, request: Request) -> None:
         deadline = Deadline(request.timeout_ms)
@@ -52,6 +56,7 @@ class Urllib3Transport:
         return [first, *(self._replies.get() for _ in range(self._replies.qsize()))]
 
     def close(self) -> None:
+        self._warmup.close()
         self._threads.close()
         self._lookups.close()
         self._pool.close()

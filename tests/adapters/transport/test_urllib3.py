@@ -16,7 +16,7 @@ class TestUrllib3Transport(TransportContract):
         return Urllib3Transport(guard, ca_bundle=ca_bundle, resolve=resolve)
 
     def test_the_oldest_idle_connection_makes_room(self, rig, monkeypatch):
-        monkeypatch.setattr(pool, "MAX_IDLE_CONNECTIONS", 1)
+        monkeypatch.setattr(rig.transport._pool, "_max_idle", 1)
         older, newer = rig.receiver(), rig.receiver()
         for receiver in (older, newer, newer):
             rig.send(receiver.port)
