@@ -23,6 +23,17 @@ class Crash(BaseException):
     """Like SIGKILL, it gets past every `except Exception`."""
 
 
+class KilledAfterOneCommit:
+    """An engine whose process dies early in a command, which chance alone seldom arranges."""
+
+    def __init__(self, engine):
+        self._engine = engine
+
+    def transact(self, use_case):
+        self._engine.transact(use_case)
+        raise Crash
+
+
 class Process:
     """A host and the process on it, which gets a new name each time it starts."""
 
@@ -66,19 +77,16 @@ class Process:
 
 
 class Client(Process):
-    """An API process."""
+    """An API process, or an operator's command."""
 
-    def perform(self, call, use_case):
-        def timed(tx):
-            call.now_ms = tx.now_ms
-            return use_case(tx)
-
+    def operate(self, call, procedure):
         self.sim.history.calls.append(call)
-        self.call = call
+        self.call = None
         with self._running(), suppress(Refusal, StoreUnavailable):
             if not self.engine:
                 self._start()
-            result = self.engine.transact(timed)
+            self.call = call
+            result = procedure(self.engine)
             call.acknowledged = True
             self.sim.totals[f"acknowledged_{call.kind}"] += 1
             return result

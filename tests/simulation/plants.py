@@ -12,6 +12,7 @@ class Plant(NamedTuple):
     broken: str
     check: str
     finding: str
+    workload: str = "jobs"
 
     def apply(self, monkeypatch):
         """Swaps the function's code, which reaches callers that imported it by name as well."""
@@ -143,5 +144,45 @@ PLANTS = {
         "timeout_ms // 2",
         "no_duplicate_without_a_fault",
         "sent again after a 200",
+    ),
+    "dispatches without expecting the organization": Plant(
+        "agents.firing:dispatch_due",
+        "tx.get(ORGANIZATIONS, organization_id)",
+        "tx.peek(ORGANIZATIONS, [organization_id])[0]",
+        "nothing_is_claimed_once_stopped",
+        "while its organization was halted",
+        "agents",
+    ),
+    "leaves retries waiting at a halt": Plant(
+        "agents.setup:update_agent",
+        "cancel_runs=is_stopped_dead",
+        "cancel_runs=False",
+        "a_halt_cancels_retries",
+        "after a halt",
+        "agents",
+    ),
+    "keeps the revision at a fence": Plant(
+        "agents.timetable:fence",
+        "job.named.revision += 1",
+        "pass",
+        "nothing_fenced_is_dispatched",
+        "in force",
+        "agents",
+    ),
+    "fires an overdue timer after a fence": Plant(
+        "agents.timetable:fence",
+        "job.named.enabled = False",
+        "pass",
+        "claims_follow_the_timetable",
+        "not None",
+        "agents",
+    ),
+    "leaves a claimed timer enabled": Plant(
+        "agents.firing:_claim",
+        "not isinstance(job.schedule, Once)\n    job.next_run_at_ms = None\n    timetable.arm(",
+        "True\n    job.next_run_at_ms = None\n    isinstance(job.schedule, Once) or timetable.arm(",
+        "no_instant_is_recorded_twice",
+        "repeats the succeeded",
+        "agents",
     ),
 }

@@ -5,33 +5,36 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from tests.simulation.simulation import Simulation
+from tests.simulation.workloads.agents import AgentsWorkload
 from tests.simulation.workloads.jobs import JobsWorkload
 
-WORKLOADS = (JobsWorkload,)
+WORKLOADS = {"jobs": JobsWorkload, "agents": AgentsWorkload}
 _SWALLOWED_EXCEPTIONS = ("record postponed", "outcome not recorded")
 
 
 class Result(NamedTuple):
     seed: int
+    workload: str
     sim: Simulation
     violations: list[tuple[str, str]]
     """The name of a check, and what it found."""
 
     def report(self):
-        replay = f"python -m tests.simulation --first {self.seed} --seeds 1 --trace"
+        options = f"--workload {self.workload} --first {self.seed} --seeds 1 --trace"
+        replay = f"python -m tests.simulation {options}"
         found = [f"  {check}: {text}" for check, text in self.violations]
         return "\n".join([f"Seed {self.seed} failed. Replay it with: {replay}", *found])
 
 
-def run_seed(seed):
-    sim = Simulation(seed, WORKLOADS)
+def run_seed(seed, workload):
+    sim = Simulation(seed, [WORKLOADS[workload]])
     with _swallowed_exceptions_to(sim.history.errors):
         sim.run()
     violations = [("nothing_raises", error) for error in sim.history.errors]
-    for workload in sim.workloads:
-        violations += [("everything_settles", text) for text in workload.unsettled()]
-        violations += workload.check()
-    return Result(seed, sim, violations)
+    for each in sim.workloads:
+        violations += [("everything_settles", text) for text in each.unsettled()]
+        violations += each.check()
+    return Result(seed, workload, sim, violations)
 
 
 @contextmanager

@@ -36,7 +36,7 @@ class Simulation:
         self.random = random = Random(seed)
         self.now_ms = START_OF_2027_MS + random.randrange(DAY_MS)
         self.store = MemoryStore()
-        self.policy = Policy(sends_per_host=random.choice((1, 1, 2)))
+        self.policy = Policy(sends_per_host=random.choice((1, 1, 2)), max_runs_per_day=10_000)
         self.history = History()
         self.totals = Counter()
         self.faults = Faults(self, FAULTS_FOR_MS)
@@ -84,8 +84,17 @@ class Simulation:
 
     def perform(self, call, use_case):
         """The use case's result, or None unless a client was free and got an acknowledgement."""
+
+        def timed(tx):
+            call.now_ms = tx.now_ms
+            return use_case(tx)
+
+        return self.operate(call, lambda engine: engine.transact(timed))
+
+    def operate(self, call, procedure):
+        """Like `perform`, for what takes an engine and commits more than once."""
         free = [client for client in self.clients if not client.is_running]
-        return self.random.choice(free).perform(call, use_case) if free else None
+        return self.random.choice(free).operate(call, procedure) if free else None
 
     def commit(self, changes, process, latest_clock_ms, call):
         results = self.store.commit(changes)

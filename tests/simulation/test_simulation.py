@@ -9,7 +9,8 @@ import pytest
 from tests.simulation import faults
 from tests.simulation.__main__ import main
 from tests.simulation.plants import PLANTS
-from tests.simulation.runner import run_seed
+from tests.simulation.runner import WORKLOADS, run_seed
+from tests.simulation.workloads import agents
 
 SEEDS = 60
 SEEDS_TO_CATCH_A_PLANT = 600
@@ -23,23 +24,29 @@ from tests.simulation.runner import run_seed
 seed, warm_up, plant = sys.argv[1:]
 PLANTS[plant].apply(pytest.MonkeyPatch())
 for other in range(int(warm_up)):
-    run_seed(1000 + other)
-sys.exit(main(["--first", seed, "--seeds", "1", "--trace"]))
+    run_seed(1000 + other, PLANTS[plant].workload)
+sys.exit(main(["--workload", PLANTS[plant].workload, "--first", seed, "--seeds", "1", "--trace"]))
 """
 
 
 def first_catch(plant):
-    for result in map(run_seed, range(SEEDS_TO_CATCH_A_PLANT)):
+    for seed in range(SEEDS_TO_CATCH_A_PLANT):
+        result = run_seed(seed, plant.workload)
         if any(check == plant.check and plant.finding in text for check, text in result.violations):
             return result
     return None
 
 
-def test_the_promise_holds_under_every_kind_of_fault():
+def totals_of_clean_seeds(workload):
     totals = Counter()
-    for result in map(run_seed, range(SEEDS)):
+    for seed in range(SEEDS):
+        result = run_seed(seed, workload)
         assert not result.violations, result.report()
         totals.update(result.sim.totals)
+    return totals
+
+
+def test_the_promise_holds_under_every_kind_of_fault():
     expected = {
         *(f"fault_{kind}" for kind in faults.KINDS),
         *(f"receiver_{kind}" for kind in ("fails", "hangs", "is_gone")),
@@ -50,7 +57,21 @@ def test_the_promise_holds_under_every_kind_of_fault():
         "attempts_lost",
         "conflicts",
     }
-    assert expected - set(+totals) == set()
+    assert expected - set(+totals_of_clean_seeds("jobs")) == set()
+
+
+def test_agents_keep_it_through_edits_halts_and_moves():
+    calls = (*agents.ACTIONS, *agents.UNDONE_BY.values(), "reset_organization")
+    expected = {
+        *(f"fault_{kind}" for kind in faults.KINDS),
+        *(f"acknowledged_{kind}" for kind in calls),
+        *(f"claims_{kind}" for kind in ("cron", "interval", "once")),
+        *(f"runs_missed_{cause}" for cause in ("periods_skipped", "agent_halted")),
+        "runs_cancelled",
+        "attempts_lost",
+        "fences",
+    }
+    assert expected - set(+totals_of_clean_seeds("agents")) == set()
 
 
 @pytest.mark.parametrize("name", PLANTS)
@@ -59,7 +80,7 @@ def test_a_planted_bug_is_caught_for_the_right_reason(name):
         PLANTS[name].apply(monkeypatch)
         caught = first_catch(PLANTS[name])
     assert caught, f"{PLANTS[name].check} let it through"
-    assert run_seed(caught.seed).violations == []
+    assert run_seed(caught.seed, caught.workload).violations == []
 
 
 def test_a_plant_that_no_longer_fits_the_core_says_so(monkeypatch):
@@ -68,8 +89,10 @@ def test_a_plant_that_no_longer_fits_the_core_says_so(monkeypatch):
         plant.apply(monkeypatch)
 
 
-def test_a_failure_names_its_seed_and_replays_from_it_in_any_process(monkeypatch):
-    name = "sends after the clock was set back"
+@pytest.mark.parametrize(
+    "name", ["sends after the clock was set back", "keeps the revision at a fence"]
+)
+def test_a_failure_names_its_seed_and_replays_from_it_in_any_process(monkeypatch, name):
     PLANTS[name].apply(monkeypatch)
     failure = first_catch(PLANTS[name])
     assert f"--first {failure.seed} --seeds 1" in failure.report()
@@ -89,6 +112,6 @@ def test_a_failure_names_its_seed_and_replays_from_it_in_any_process(monkeypatch
 def test_the_command_prints_totals(capsys):
     assert main(["--seeds", "3", "--first", "5"]) == 0
     *totals, summary = capsys.readouterr().out.splitlines()
-    runs = sum(run_seed(seed).sim.totals["runs"] for seed in (5, 6, 7))
+    runs = sum(run_seed(seed, each).sim.totals["runs"] for seed in (5, 6, 7) for each in WORKLOADS)
     assert [str(runs), "runs"] in map(str.split, totals)
     assert summary.startswith("3 seeds, 0 failed")

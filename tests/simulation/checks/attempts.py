@@ -21,13 +21,17 @@ def one_delivery_id_per_occurrence(_sim, story):
 
 def delivered_at_least_once(_sim, story):
     """The documented exceptions are a run that was cancelled, and one lost four times over."""
-    arrived = {sent.body["delivery_id"] for sent in story.sends}
     stopped_while_open = {
         run["id"]
         for revision in story.revisions
         if revision.job["status"] in ("paused", "deleted")
         for run in revision.runs
     }
+    yield from undelivered(story, stopped_while_open)
+
+
+def undelivered(story, stopped_while_open):
+    arrived = {sent.body["delivery_id"] for sent in story.sends}
     for run in story.runs.values():
         losses = sum(attempt["outcome"] == "lost" for attempt in run["attempts"])
         if run["status"] == "cancelled":

@@ -84,5 +84,27 @@ def job_stories(history):
     return list(stories.values())
 
 
+def judge(sim, stories, checks_of_each, checks_of_all):
+    """Adds the runs to the totals, and returns the violations."""
+    for story in stories:
+        for run in story.runs.values():
+            sim.totals["runs"] += 1
+            sim.totals[f"runs_{run['status']}"] += 1
+            sim.totals["runs_catchup"] += run["kind"] == "catchup"
+            if run["final_reason"] and run["status"] in ("missed", "failed"):
+                sim.totals[f"runs_{run['status']}_{run['final_reason']}"] += 1
+            sim.totals["attempts_lost"] += sum(a["outcome"] == "lost" for a in run["attempts"])
+        sim.totals["triggers"] += len(story.sends)
+    found = [
+        (check.__name__, f"{story.job_id}: {text}")
+        for story in stories
+        for check in checks_of_each
+        if (text := next(check(sim, story), None))
+    ]
+    return found + [
+        (check.__name__, text) for check in checks_of_all for text in check(sim, stories)
+    ]
+
+
 def delivery_id(run):
     return run["id"].replace("run_", "dlv_")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-_SCHEDULER_WAS_LATE = ("outside_catchup_window", "catchup_skipped")
+_SCHEDULER_WAS_LATE = ("outside_catchup_window", "catchup_skipped", "periods_skipped")
 _SERVICE_PERIODS_MS = {"service-minutes": 60_000, "service-hours": 3_600_000}
 
 

@@ -8,7 +8,7 @@ from agentcron.core.jobs.endpoints import new_endpoint
 from agentcron.core.jobs.settings import DeliverySettings
 from agentcron.core.schedules.parsing import parse_schedule
 from tests.simulation.checks import attempts, occurrences, tallies, writes
-from tests.simulation.checks.job_story import job_stories
+from tests.simulation.checks.job_story import job_stories, judge
 from tests.simulation.history import Call
 from tests.simulation.receivers import HOSTS
 from tests.simulation.workloads.timetables import random_timetable
@@ -79,24 +79,7 @@ class JobsWorkload:
 
     def check(self):
         sim, stories = self._sim, job_stories(self._sim.history)
-        for story in stories:
-            for run in story.runs.values():
-                sim.totals["runs"] += 1
-                sim.totals[f"runs_{run['status']}"] += 1
-                sim.totals["runs_catchup"] += run["kind"] == "catchup"
-                if run["final_reason"] and run["status"] in ("missed", "failed"):
-                    sim.totals[f"runs_{run['status']}_{run['final_reason']}"] += 1
-                sim.totals["attempts_lost"] += sum(a["outcome"] == "lost" for a in run["attempts"])
-            sim.totals["triggers"] += len(story.sends)
-        found = [
-            (check.__name__, f"{story.job_id}: {text}")
-            for story in stories
-            for check in CHECKS_OF_EACH_JOB
-            if (text := next(check(sim, story), None))
-        ]
-        return found + [
-            (check.__name__, text) for check in CHECKS_OF_ALL_JOBS for text in check(sim, stories)
-        ]
+        return judge(sim, stories, CHECKS_OF_EACH_JOB, CHECKS_OF_ALL_JOBS)
 
     def _create(self):
         random = self._random

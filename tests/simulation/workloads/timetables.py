@@ -19,6 +19,7 @@ class Timetable(NamedTuple):
     """As a caller writes it."""
     next_after: Callable[[int, int], int | None]
     """From when the schedule started and an instant, to the first occurrence after the instant."""
+    timer_ms: int | None = None
 
 
 def random_timetable(random, now_ms):
@@ -28,6 +29,27 @@ def random_timetable(random, now_ms):
     if kind == "interval":
         return _interval(random.choice((60, 61, 90)))
     return _once(now_ms + random.choice((500, 20_000, 75_000, 150_000)))
+
+
+def random_named_timetable(random, now_ms):
+    kind = random.choice(("cron", "interval", "once"))
+    if kind == "cron":
+        expression, zone, minutes = random.choice(_CRONS)
+        request = {"expression": expression, "timezone": zone}
+        return _cron(expression, zone, minutes)._replace(request=request)
+    if kind == "interval":
+        seconds = random.choice((60, 61, 90))
+        return _interval(seconds)._replace(request={"expression": f"@every {seconds}s"})
+    return _once(now_ms - now_ms % 1000 + random.choice((7000, 20_000, 75_000, 150_000)))
+
+
+def random_primary_timetable(random):
+    if random.random() < 0.5:
+        seconds = random.choice((60, 150))
+        return _interval(seconds)._replace(request={"schedule": f"@every {seconds}s"})
+    return _cron("*/2 * * * *", "UTC", range(0, 60, 2))._replace(
+        request={"schedule": "*/2 * * * *"}
+    )
 
 
 def _cron(expression, zone, minutes):
@@ -52,4 +74,4 @@ def _once(at_ms):
     def next_after(_started_ms, instant_ms):
         return at_ms if instant_ms < at_ms else None
 
-    return Timetable({"run_at": format_instant(at_ms)}, next_after)
+    return Timetable({"run_at": format_instant(at_ms)}, next_after, at_ms)
