@@ -16,24 +16,23 @@ from agentcron.core.jobs.verification import CHALLENGE_LIFETIME_MS
 from agentcron.core.policy import Policy
 from agentcron.core.schedules.parsing import MIN_INTERVAL_SEC
 from agentcron.entrypoints.api.catalog import OPERATIONS
-from agentcron.entrypoints.api.operation import JOBS_BODY_LIMIT_BYTES
+from agentcron.entrypoints.api.operation import JOBS_BODY_LIMIT_BYTES, Operation
 from agentcron.entrypoints.api.schemas.jobs import JobInput
 from agentcron.entrypoints.api.schemas.json_schema import json_schema
 
 _TOKEN_NEEDED = (
     ' This service needs "Authorization: Bearer <registration token>": ask its operator.'
 )
-_GATE_CLOSED = "Schedule writes are off here, until the operator sets API_CONFIGURATION_ENABLED."
+_GATE_CLOSED = "\nSchedule writes are off here, until the operator sets API_CONFIGURATION_ENABLED."
+# The networks themselves are not for strangers to learn.
+_PRIVATE_ALLOWED = "\n   This service also reaches some private networks, by http or https."
 
 
 def guide(public_url: str, policy: Policy) -> str:
-    # The networks themselves are not for strangers to learn.
-    private = ", or an http or https URL in a private network that the operator has allowed"
     return _template().substitute(
         _fixed_parts(),
         base=public_url,
-        webhooks="an https URL on a public address"
-        + (private if policy.guard.allows_private else ""),
+        private=_PRIVATE_ALLOWED if policy.guard.allows_private else "",
         registration=_TOKEN_NEEDED if policy.registration_token else "",
         gate="" if policy.configuration_enabled else _GATE_CLOSED,
         limits=_bullets(_limits(policy)),
@@ -54,11 +53,19 @@ def _fixed_parts() -> dict[str, object]:
         "min_interval_sec": MIN_INTERVAL_SEC,
         "failures": FAILURES_TO_DISABLE,
         "fields": _bullets([_field(name, fields[name]) for name in fields if name != "schedule"]),
-        "job_routes": _bullets([f"{op.method} {op.path}: {op.summary}" for op in routes]),
+        "job_routes": _bullets([_route(operation) for operation in routes]),
         "header_signed_string": signing.HEADER_SIGNED_STRING,
         "body_signed_string": signing.BODY_SIGNED_STRING,
         **_test_vector(),
     }
+
+
+def _route(operation: Operation) -> str:
+    line = f"{operation.method} {operation.path}: {operation.summary}"
+    for place, schema in ("Query", operation.query), ("Body", operation.body):
+        if schema:
+            line += f" {place}: {', '.join(schema.load_fields)}."
+    return line
 
 
 def _field(name: str, schema: dict[str, Any]) -> str:
@@ -75,7 +82,8 @@ def _limits(policy: Policy) -> list[str]:
         f"{JOBS_BODY_LIMIT_BYTES} bytes in a request, and {MAX_PAYLOAD_BYTES} in a payload",
         f"Runs are kept for {RETENTION_MS // DAY_MS} days",
         f"Per agent: {policy.max_schedules} schedules, {policy.max_enabled_schedules} enabled, "
-        f"{policy.max_runs_per_day} recurring runs a day, timers {policy.timer_lead_sec} s ahead",
+        f"{policy.max_runs_per_day} recurring runs a day",
+        f"An agent's timer must be at least {policy.timer_lead_sec} s ahead",
     ]
     if policy.creates_per_minute and not policy.registration_token:
         limits.append(f"{policy.creates_per_minute} new jobs a minute from one address")

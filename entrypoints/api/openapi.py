@@ -3,12 +3,14 @@
 import re
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, TypedDict, Union, get_args, get_origin
+from typing import Any, NotRequired, TypedDict, Union, get_args, get_origin
 
 import msgspec
 
+from agentcron.core.agents.conditions import CONTRACT_VERSION
 from agentcron.core.delivery import signing
 from agentcron.core.delivery.messages import Trigger, UrlVerification
+from agentcron.entrypoints.api.agents.views import AgentView, ConfigurationView, NamedSchedule
 from agentcron.entrypoints.api.catalog import OPERATIONS
 from agentcron.entrypoints.api.failures import STATUS_OF
 from agentcron.entrypoints.api.operation import Access, Operation
@@ -24,11 +26,12 @@ _SECURITY: dict[Access, list[Json]] = {
     "management_token": [{"managementToken": []}],
     "api_key": [{"apiKey": []}, {"apiKeyAsBearer": []}],
 }
+_API_KEY = "act_ak_…, from the operator."
 _BEARERS = {
     "registrationToken": "Needed only where the operator has set one.",
     "setupToken": "act_st_…, from creating the job.",
     "managementToken": "act_mt_…, issued once the webhook is verified.",
-    "apiKeyAsBearer": "act_ak_…, from the operator.",
+    "apiKeyAsBearer": _API_KEY,
 }
 _TRIGGER_HEADERS = {
     "X-Cronjob-Delivery-Id": "The same on every attempt of a run.",
@@ -40,13 +43,32 @@ _TRIGGER_HEADERS = {
     "webhook-timestamp": "Standard Webhooks.",
     "webhook-signature": "Standard Webhooks.",
 }
+_REQUEST_HEADERS = {
+    "Idempotency-Key": "A random UUID. A repeat with it gets the first answer and changes nothing.",
+    "If-Match": "The ETag that you last read, exactly as it came.",
+    "X-API-Contract": f"{CONTRACT_VERSION} makes the write need If-Match and Idempotency-Key.",
+}
+_TEXT, _COUNT = {"type": "string"}, {"type": "integer", "minimum": 0}
+_RESPONSE_HEADERS = {
+    "ETag": ("The revision of what is returned, for If-Match.", _TEXT),
+    "Idempotent-Replayed": ("true, if this answer was kept from an earlier request.", _TEXT),
+    "RateLimit-Limit": ("Requests a minute for this API key, where a quota is set.", _COUNT),
+    "RateLimit-Remaining": ("How many of those are left.", _COUNT),
+    "RateLimit-Reset": ("Seconds until the quota is whole again.", _COUNT),
+    "Retry-After": ("Seconds to wait, on a 429 or 503 that waiting will cure.", _COUNT),
+    "WWW-Authenticate": ("Bearer, on a 401.", _TEXT),
+}
+_QUOTA_HEADERS = [name for name in _RESPONSE_HEADERS if name.startswith("RateLimit-")]
+_WITH_ETAG = (AgentView, ConfigurationView, NamedSchedule)
 
 
 class Error(TypedDict):
-    """It may have more fields, such as `field`, `limit` and `retry_after_sec`."""
+    """`message` says what to change. Some refusals have more fields."""
 
     error: str
     message: str
+    field: NotRequired[str]
+    retry_after_sec: NotRequired[int]
 
 
 def openapi_document(public_url: str) -> Json:
@@ -61,7 +83,7 @@ def _document() -> Json:
         kinds, ref_template="#/components/schemas/{name}"
     )
     reference_to = dict(zip(kinds, references, strict=True))
-    components["Error"]["properties"]["error"]["examples"] = list(STATUS_OF)
+    components["Error"]["properties"]["error"]["x-status-of"] = STATUS_OF
     paths: Json = {}
     for operation in OPERATIONS.values():
         described = _operation(operation, reference_to)
@@ -94,20 +116,24 @@ def _document() -> Json:
         },
         "components": {
             "schemas": components,
+            "headers": {
+                name: {"description": description, "schema": schema}
+                for name, (description, schema) in _RESPONSE_HEADERS.items()
+            },
             "securitySchemes": {
                 **bearers,
-                "apiKey": {"type": "apiKey", "in": "header", "name": "X-Api-Key"},
+                "apiKey": {
+                    "type": "apiKey",
+                    "in": "header",
+                    "name": "X-Api-Key",
+                    "description": _API_KEY,
+                },
             },
         },
     }
 
 
 def _operation(operation: Operation, reference_to: dict[Any, Json]) -> Json:
-    bodies = [reference_to[kind] for kind in _alternatives(operation.response)]
-    success: Json = {"description": "Done."}
-    if bodies:
-        success |= _content(bodies[0] if len(bodies) == 1 else {"anyOf": bodies})
-    failure = {"description": "Refused.", **_content(reference_to[Error])}
     query = json_schema(operation.query)
     described: Json = {
         "operationId": operation.id,
@@ -120,14 +146,33 @@ def _operation(operation: Operation, reference_to: dict[Any, Json]) -> Json:
                 _parameter(name, "query", name in query.get("required", ()), schema)
                 for name, schema in query["properties"].items()
             ),
-            *(_parameter(name, "header", needed) for name, needed in operation.headers.items()),
+            *(
+                {**_parameter(name, "header", needed), "description": _REQUEST_HEADERS[name]}
+                for name, needed in operation.headers.items()
+            ),
         ],
-        "responses": {str(operation.status): success, "4XX": failure, "5XX": failure},
+        "responses": _responses(operation, reference_to),
     }
     if operation.body:
         body = json_schema(operation.body)
         described["requestBody"] = {"required": "required" in body, **_content(body)}
     return described
+
+
+def _responses(operation: Operation, reference_to: dict[Any, Json]) -> Json:
+    def headers(*names: str) -> Json:
+        quota = _QUOTA_HEADERS if operation.metered else []
+        return {name: {"$ref": f"#/components/headers/{name}"} for name in (*names, *quota)}
+
+    tagged = ["ETag"] if operation.response in _WITH_ETAG else []
+    replayed = ["Idempotent-Replayed"] if "Idempotency-Key" in operation.headers else []
+    success = {"description": "Done.", "headers": headers(*tagged, *replayed)}
+    if bodies := [reference_to[kind] for kind in _alternatives(operation.response)]:
+        success |= _content(bodies[0] if len(bodies) == 1 else {"anyOf": bodies})
+    error = _content(reference_to[Error])
+    refused = {"description": "Refused.", "headers": headers("Retry-After", "WWW-Authenticate")}
+    failed = {"description": "Failed or unavailable.", "headers": headers("Retry-After")}
+    return {str(operation.status): success, "4XX": refused | error, "5XX": failed | error}
 
 
 def _webhook(summary: str, answer: str, body: Json, headers: dict[str, str]) -> Json:

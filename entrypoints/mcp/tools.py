@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from agentcron.core import json_text
-from agentcron.core.errors import invalid, near_miss
+from agentcron.core.errors import Refusal, invalid, near_miss
 from agentcron.entrypoints.api.catalog import OPERATIONS
 from agentcron.entrypoints.api.http import too_large
 from agentcron.entrypoints.api.operation import Call, Incoming, Operation
@@ -22,6 +22,10 @@ _READ_ONLY_IDEMPOTENT_DESTRUCTIVE: dict[Effect, tuple[bool, bool, bool]] = {
     "replaces": (False, False, True),
 }
 _RETRY_KEY = "idempotency_key"
+_SOURCE_OF_TOKEN = {
+    "setup_token": "create_job",
+    "management_token": "claim_credentials or verify_challenge",
+}
 # Each word of a schema costs the caller context, and a refusal states these when they matter.
 _UNSPOKEN = ("minLength", "maxLength", "additionalProperties")
 
@@ -53,6 +57,8 @@ class Tool:
         rest = dict(arguments)
         path = {name: _text(rest, argument, True) for argument, name in self._path.items()}
         bearer = _text(rest, self.operation.access) or connection.bearer
+        if not bearer and (source := _SOURCE_OF_TOKEN.get(self.operation.access)):
+            raise Refusal("unauthorized", f"Give the {self.operation.access} from {source}.")
         headers = {
             "x-api-key": connection.api_key or "",
             "idempotency-key": _text(rest, _RETRY_KEY),
@@ -77,8 +83,9 @@ class Tool:
     def _input_schema(self) -> dict[str, Any]:
         operation = self.operation
         properties: dict[str, Any] = {name: {"type": "string"} for name in self._path}
-        if operation.access in ("setup_token", "management_token"):
-            properties[operation.access] = {"type": "string"}
+        if operation.access in _SOURCE_OF_TOKEN:
+            description = "Needed, unless sent as a Bearer header."
+            properties[operation.access] = {"type": "string", "description": description}
         required = list(self._path)
         for schema in map(json_schema, (operation.query, operation.body)):
             properties |= {name: _brief(field) for name, field in schema["properties"].items()}
@@ -118,10 +125,18 @@ JOB_TOOLS = _tools(
         "createJob",
         "adds",
         'If the webhook answers it with {"challenge": <same value>}, call claim_credentials. '
-        "Otherwise pass the value to verify_challenge. Nothing fires until then.",
+        "Otherwise pass the value to verify_challenge. Nothing fires until then. Each trigger is "
+        'a POST of {"type": "trigger", "delivery_id", "payload", ...}: answer 2xx. Its header '
+        "X-Cronjob-Signature is v1=<hex HMAC-SHA256>, keyed with the whole hmac_secret, over "
+        "v1:{X-Cronjob-Timestamp}:{X-Cronjob-Delivery-Id}:{raw body}",
     ),
     ("verify_challenge", "verifyChallenge", "adds"),
-    ("claim_credentials", "getVerification", "adds", "Store them. Call again while it is pending."),
+    (
+        "claim_credentials",
+        "getVerification",
+        "adds",
+        "Store them. While pending, call each second.",
+    ),
     ("retry_challenge", "retryVerification", "adds"),
     ("list_jobs", "listJobs", "reads"),
     ("get_job", "getJob", "reads"),
@@ -138,7 +153,7 @@ JOB_TOOLS = _tools(
     ("get_status", "getStatus", "reads"),
 )
 AGENT_TOOLS = _tools(
-    ("list_agents", "listAgents", "reads"),
+    ("list_agents", "listAgents", "reads", "Each id is an agent_id for the other tools."),
     ("list_schedules", "listSchedules", "reads"),
     ("set_schedule", "setSchedule", "sets", "Give an expression, or a run_at for a timer."),
     ("delete_schedule", "deleteScheduleByKey", "destroys"),

@@ -71,7 +71,13 @@ def test_a_bearer_header_stands_in_for_the_token(world):
     bearer = {"Authorization": f"Bearer {job.token}"}
     assert tool(world, "get_job", bearer, job_id=job.id) == job.read()
     assert tool(world, "list_jobs", bearer)["jobs"] == [job.read()]
-    assert tool(world, "get_job", job_id=job.id)["error"] == "unauthorized"
+
+
+def test_a_missing_token_is_asked_for_as_an_argument(world):
+    assert tool(world, "claim_credentials", job_id=world.pending_job().id) == {
+        "error": "unauthorized",
+        "message": "Give the setup_token from create_job.",
+    }
 
 
 def test_list_jobs_shows_only_the_jobs_of_the_tokens_given(world):
