@@ -1,0 +1,18 @@
+from agentcron.entrypoints.api.catalog import OPERATIONS
+from agentcron.entrypoints.mcp.tools import AGENT_TOOLS, JOB_TOOLS
+from tests.docs.api_reference import PAGE, current_page
+
+
+def test_the_page_is_current():
+    is_current = PAGE.read_text(encoding="utf-8") == current_page()
+    assert is_current, "docs/api.md is stale. Run: python -m tests.docs.api_reference"
+
+
+def test_it_has_every_route():
+    page = current_page()
+    assert [op.id for op in OPERATIONS.values() if f"`{op.method} {op.path}`" not in page] == []
+
+
+def test_the_mcp_page_has_every_tool():
+    page = PAGE.with_name("mcp.md").read_text(encoding="utf-8")
+    assert [name for name in JOB_TOOLS | AGENT_TOOLS if f"`{name}`" not in page] == []
