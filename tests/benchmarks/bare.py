@@ -9,10 +9,11 @@ from tests.benchmarks.load import INSTANT_MS, Delays, trigger
 from tests.benchmarks.ours import real_ms
 
 TIMEOUT_MS = 10_000
+CONNECTING_MS = 500
 
 
 def run_bare(bench, load, receiver, transport_name):
-    """It keeps as many requests in flight as a worker does to one host."""
+    """Like a worker, it connects ahead, and keeps a limited number of requests in flight."""
     container = Container()
     environment = {f"AGENTCRON_{k}": v for k, v in bench.settings(transport_name).items()}
     container.settings.override(Settings.from_environment(environment))
@@ -20,6 +21,8 @@ def run_bare(bench, load, receiver, transport_name):
     messages = [(due.url, trigger(n, due.after_ms)) for n, due in enumerate(load)]
     tail = receiver.tail()
     with closing(container.transport()) as transport:
+        transport.prepare(load[0].url, window)
+        transport.collect(CONNECTING_MS)
         in_flight = 0
         offset_ms = INSTANT_MS - real_ms()
         for url, message in messages:

@@ -40,7 +40,7 @@ def trigger(number, after_ms):
         run_number=1,
         optional_fields={},
         payload_json=PAYLOAD_JSON,
-        secrets=[f"whsec_{number:044}"],
+        secrets=[f"acs_{number:048}"],
         signature_in_body=False,
     )
 

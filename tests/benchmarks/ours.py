@@ -36,7 +36,7 @@ def wait_for(count, goal):
 
 
 def start_up_ms(bench, store_url, transport):
-    """From launching a worker to its first turn."""
+    """From launching a worker until it has opened the store and begins to work."""
     launched_ms = real_ms()
     settings = bench.settings(transport)
     offset_ms = INSTANT_MS - MINUTE_MS - launched_ms
@@ -58,6 +58,8 @@ def wait_until_started(service):
 def run_workers(bench, store_url, load, receiver, transport, *, workers=1, beside=None):
     """`load` is what must arrive. `beside(clock_offset_ms)` is a context to hold meanwhile."""
     tail = receiver.tail()
+    with opened(store_url) as engine:
+        earlier = _succeeded(engine)
     offset_ms = INSTANT_MS - READY_AHEAD_MS - workers * bench.usual_start_up_ms - real_ms()
     options = {"settings": bench.settings(transport), "clock_offset_ms": offset_ms}
     resident_mb = []
@@ -78,7 +80,7 @@ def run_workers(bench, store_url, load, receiver, transport, *, workers=1, besid
         wait_for(lambda: watching_memory(tail.count()), len(load))
         # A run that is not recorded would be sent again, after we had stopped looking.
         with opened(store_url) as engine:
-            recorded = wait_for(lambda: watching_memory(_succeeded(engine)), len(load))
+            recorded = wait_for(lambda: watching_memory(_succeeded(engine) - earlier), len(load))
     delays = Delays.of(load, tail.arrivals(), offset_ms)
     assert recorded == len(load), f"{recorded} of {len(load)} runs were recorded as succeeded"
     return WorkerRun(delays.all_ms, max(resident_mb))

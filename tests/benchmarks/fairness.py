@@ -1,0 +1,32 @@
+"""Bursts in which receivers are dead or slow."""
+
+from tests.benchmarks.figures import Figure, at_most_times, under
+from tests.benchmarks.load import burst_of
+from tests.benchmarks.ours import run_workers
+from tests.benchmarks.receivers import SCRIPTED_HOSTS
+
+HEALTHY_JOBS, DEAD_JOBS, DEAD_HOSTS = 1000, 5000, 20
+
+
+def dead_hosts(bench):
+    healthy = burst_of(bench.scaled(HEALTHY_JOBS), bench.nginx.urls())
+    dead = burst_of(bench.scaled(DEAD_JOBS), bench.scripted.urls(DEAD_HOSTS, "dead"))
+    for transport in bench.transports:
+        alone = bench.ours(healthy, transport)
+        # The dead are stored first, so that no order of creation favours the healthy.
+        mixed = run_workers(
+            bench, bench.sqlite_with(dead + healthy), healthy, bench.nginx, transport
+        )
+        yield Figure(f"{transport}: last of {len(healthy):,} healthy, alone", str(alone))
+        yield Figure(f"{transport}: with {len(dead):,} to {DEAD_HOSTS} dead hosts", str(mixed))
+        ratio = mixed.last_ms / alone.last_ms
+        yield at_most_times("against alone", ratio, 1.5).judged_for(transport)
+
+
+def slow_hosts(bench):
+    count = bench.scaled(SCRIPTED_HOSTS)
+    load = burst_of(count, bench.scripted.urls(count, "slow"))
+    for transport in bench.transports:
+        ours = run_workers(bench, bench.sqlite_with(load), load, bench.scripted, transport)
+        measure = f"last arrival at {count:,} hosts that each take 2 s"
+        yield under(measure, ours.last_ms, 1000, "ms").judged_for(transport)
