@@ -1,7 +1,7 @@
 """A self-hosted alarm clock for AI agents and any service with a webhook.
 
-The names here, in `agentcron.ports` and in `agentcron.contracts` are the public API. Each is
-loaded on first use, so importing the package costs nothing.
+The public API is the names here and in the modules `client`, `receiver`, `ports` and `contracts`.
+Each is loaded on first use, so importing the package costs nothing.
 """
 
 from importlib import import_module

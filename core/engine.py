@@ -33,6 +33,7 @@ class Engine:
         self.clock = clock
         self.policy = policy
         self.deployment = deployment
+        self.random = random
         self.started_monotonic_ms = clock.monotonic_ms()
         self._context = Context(store, cipher, policy, deployment, random)
 

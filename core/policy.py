@@ -9,6 +9,7 @@ from agentcron.core.delivery.addresses import AddressGuard
 class Policy:
     guard: AddressGuard = field(default_factory=AddressGuard)
     registration_token: str | None = field(default=None, repr=False)
+    metrics_token: str | None = field(default=None, repr=False)
     creates_per_minute: int = 60
     pending_per_host: int = 50
     sends_per_host: int = 32

@@ -56,8 +56,8 @@ def configure_logging(log_format: str) -> None:
 
 
 def _quote(value: object) -> str:
-    if isinstance(value, str) and _NEEDS_NO_QUOTES.fullmatch(value):
-        return value
+    if type(value) is int or (isinstance(value, str) and _NEEDS_NO_QUOTES.fullmatch(value)):
+        return str(value)
     return json.dumps(value, ensure_ascii=False, default=str)
 
 

@@ -30,7 +30,7 @@ class Settings:
     trusted_proxies: int = 0
     allow_networks: tuple[ipaddress.IPv4Network | ipaddress.IPv6Network, ...] = ()
     registration_token: str | None = field(default=None, repr=False)
-    tuning: Mapping[str, Any] = field(default_factory=dict)
+    tuning: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The fields of `Policy` that differ from their defaults."""
 
     def __post_init__(self) -> None:
@@ -154,6 +154,7 @@ VARIABLES: Mapping[str, tuple[str, Callable[[str], Any]]] = {
     "AGENTCRON_TRUSTED_PROXIES": ("trusted_proxies", _whole_number(0)),
     "AGENTCRON_ALLOW_NETWORKS": ("allow_networks", _networks),
     "AGENTCRON_REGISTRATION_TOKEN": ("registration_token", _bearer_token),
+    "AGENTCRON_METRICS_TOKEN": ("metrics_token", _bearer_token),
     "AGENTCRON_CREATES_PER_MINUTE": ("creates_per_minute", _whole_number(0)),
     "AGENTCRON_PENDING_PER_HOST": ("pending_per_host", _whole_number(0)),
     "AGENTCRON_SENDS_PER_HOST": ("sends_per_host", _whole_number(1)),

@@ -1,5 +1,6 @@
 """The worker process."""
 
+import gc
 import logging
 import os
 import resource
@@ -13,6 +14,7 @@ from agentcron.entrypoints.container import Container
 log = logging.getLogger(__name__)
 
 _STORE_RETRY_MS = 1000
+_ALLOCATIONS_PER_COLLECTION = 200_000
 # Each attempt in flight holds a socket. macOS refuses a limit above the second of these.
 _OPEN_FILE_LIMITS = (65_536, 10_240)
 
@@ -23,6 +25,9 @@ def run_worker(container: Container, keep_going: Callable[[], bool]) -> None:
     worker = _wait_for_store(container, keep_going)
     if worker is None:
         return
+    # A burst holds many plans and makes no cycles, so collecting often would only cost time.
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     log.info("worker started", extra={"fields": {"pid": os.getpid()}})
     while keep_going():
         worker.step()

@@ -23,6 +23,7 @@ class Organization(Stored):
     active: bool = True
     services_enabled: bool = True
     halted: bool = False
+    halt_count: int = 0
 
 
 class Team(Stored):

@@ -2,10 +2,11 @@
 
 from functools import partial
 
-from agentcron.core.agents.authority import ORGANIZATIONS
+from agentcron.core.agents.authority import ORGANIZATIONS, Organization
 from agentcron.core.agents.model import AGENTS, Agent
 from agentcron.core.agents.setup import update_agent
 from agentcron.core.engine import Engine
+from agentcron.core.errors import Refusal, invalid_state
 from agentcron.core.storage.transaction import Transaction
 
 
@@ -19,25 +20,38 @@ def reset_agent(tx: Transaction, agent: Agent) -> None:
 
 def halt_organization(engine: Engine, organization_id: str) -> int:
     """Takes effect with its first write. Returns how many agents it then marked."""
-    _set_halted(engine, organization_id, halted=True)
+
+    def halt(tx: Transaction) -> None:
+        organization = _organization(tx, organization_id)
+        organization.halted = True
+        organization.halt_count += 1
+        tx.put(ORGANIZATIONS, organization_id, organization)
+
+    engine.transact(halt)
     return _follow_organization(engine, organization_id)
 
 
 def reset_organization(engine: Engine, organization_id: str) -> int:
     """Fences each agent, and returns how many. If it is interrupted, run it again."""
+    halt_count = engine.transact(lambda tx: _organization(tx, organization_id).halt_count)
+
+    def clear(tx: Transaction) -> None:
+        organization = _organization(tx, organization_id)
+        if organization.halt_count != halt_count:
+            raise invalid_state("The organization was halted again meanwhile, and stays halted.")
+        organization.halted = False
+        tx.put(ORGANIZATIONS, organization_id, organization)
+
     # An interrupted halt may have left agents unmarked, and they too must be fenced.
     _follow_organization(engine, organization_id)
-    _set_halted(engine, organization_id, halted=False)
+    engine.transact(clear)
     return _follow_organization(engine, organization_id)
 
 
-def _set_halted(engine: Engine, organization_id: str, *, halted: bool) -> None:
-    def write(tx: Transaction) -> None:
-        if organization := tx.get(ORGANIZATIONS, organization_id):
-            organization.halted = halted
-            tx.put(ORGANIZATIONS, organization_id, organization)
-
-    engine.transact(write)
+def _organization(tx: Transaction, organization_id: str) -> Organization:
+    if organization := tx.get(ORGANIZATIONS, organization_id):
+        return organization
+    raise Refusal("not_found", "There is no such organization.")
 
 
 def _follow_organization(engine: Engine, organization_id: str) -> int:

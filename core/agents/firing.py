@@ -69,11 +69,10 @@ def payload_json(agent: Agent, job: Job, run: Run) -> str:
 
 def _claim(tx: Transaction, agent: Agent, job: Job, target_ms: int, pulse: Pulse) -> None:
     """The target fires once, however late, and the periods since are missed."""
-    for earlier in job.open_runs:
-        # Initial processing is other work, which no later occurrence stands in for.
-        if not earlier.is_initial:
-            lifecycle.overtake(tx, job, earlier, "superseded", "next_occurrence_dispatched")
-    lifecycle.open_run(tx, job, target_ms, "scheduled")
+    catchup.supersede_earlier(tx, job)
+    run = lifecycle.open_run(tx, job, target_ms, "scheduled")
+    if job.owner and target_ms < job.owner.armed_at_ms:
+        run.attempts[0].due_at_ms = min(job.owner.armed_at_ms, tx.now_ms)
     skipped = job.schedule.stretch(target_ms, tx.now_ms)
     catchup.log_late(tx, job, pulse, skipped, PERIODS_SKIPPED)
     if isinstance(job.schedule, Interval):

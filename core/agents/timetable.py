@@ -20,6 +20,8 @@ def desired_next_ms(job: Job, now_ms: int) -> int | None:
 
 def arm(tx: Transaction, agent: Agent, job: Job) -> None:
     is_running = agent.configuration.is_running
+    if job.owner and job.next_run_at_ms is None:
+        job.owner.armed_at_ms = tx.now_ms
     job.next_run_at_ms = desired_next_ms(job, tx.now_ms) if is_running else None
 
 

@@ -32,6 +32,10 @@ class Agenda:
         """The instant of the first plan that is not due yet."""
         return self._ahead[0][0] if self._ahead else None
 
+    @property
+    def backlog(self) -> int:
+        return sum(map(len, self._due.values()))
+
     def holds(self, record: Record) -> bool:
         plan = self._plans.get(record.key)
         return plan is not None and plan.read.version == record.version
@@ -61,7 +65,10 @@ class Agenda:
         return taken
 
     def backed_up_lanes(self) -> list[str]:
-        return [lane for lane, queue in self._due.items() if len(queue) >= LANE_BACKLOG]
+        return list(filter(self.is_backed_up, self._due))
+
+    def is_backed_up(self, lane: str) -> bool:
+        return len(self._due.get(lane, ())) >= LANE_BACKLOG
 
     def shed(self, now_ms: int) -> None:
         """When crowded, forget plans whose claims have lapsed, to make space for other lanes."""

@@ -12,6 +12,7 @@ from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.runs import Attempt, Run
 from agentcron.core.jobs.settings import DeliverySettings
 from agentcron.core.ports.transport import Reply
+from agentcron.core.stats.totals import count_attempt, count_delay
 from agentcron.core.storage.transaction import Transaction
 
 MAX_RESENDS_AFTER_LOSS = 3
@@ -44,6 +45,7 @@ def declare_lost(tx: Transaction, job: Job, run: Run) -> None:
     """Our failure and not the receiver's, so it is sent again at once and uses no retry."""
     attempt = _close(run)
     attempt.outcome, attempt.error = "lost", "worker_lost"
+    count_attempt(tx, "lost")
     if run.count("lost") > MAX_RESENDS_AFTER_LOSS:
         lifecycle.end_run(tx, job, run, "failed", "attempts_lost")
     else:
@@ -56,6 +58,14 @@ def record_reply(tx: Transaction, job: Job, run: Run, sent_at_ms: int, reply: Re
     attempt.sent_at_ms, attempt.duration_ms = sent_at_ms, reply.duration_ms
     attempt.status_code = reply.status
     attempt.response_excerpt = reply.body[:EXCERPT_BYTES].decode(errors="replace") or None
+    if run.first_sent is attempt:
+        count_delay(tx, sent_at_ms - run.due_at_ms)
+    _judge(tx, job, run, sent_at_ms, reply)
+    count_attempt(tx, attempt.outcome)
+
+
+def _judge(tx: Transaction, job: Job, run: Run, sent_at_ms: int, reply: Reply) -> None:
+    attempt = run.attempts[-1]
     if is_success(reply):
         attempt.outcome = "succeeded"
         lifecycle.end_run(tx, job, run, "succeeded", None)

@@ -49,7 +49,8 @@ def dispatch_due(tx: Transaction, job: Job, pulse: Pulse) -> None:
 def supersede_earlier(tx: Transaction, job: Job) -> None:
     for earlier in job.open_runs:
         in_backlog = earlier.kind == "catchup" and job.settings.catchup_policy == "run_all"
-        if earlier.status == "pending" and not in_backlog:
+        # Initial processing is other work, which no later occurrence stands in for.
+        if earlier.status == "pending" and not in_backlog and not earlier.is_initial:
             lifecycle.overtake(tx, job, earlier, "superseded", "next_occurrence_dispatched")
 
 

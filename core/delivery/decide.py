@@ -28,6 +28,8 @@ class Send:
     auth_headers: dict[str, str] = field(repr=False)
     timeout_ms: int
     decided_at_ms: int
+    first_due_at_ms: int | None = None
+    """Set on a run's first attempt, whose delay is the run's."""
 
     def request(self, now_ms: int) -> Request:
         headers, body = self.message.stamp(now_ms)
@@ -59,7 +61,9 @@ def _triggers(tx: Transaction, job: Job, webhook_job: Job, agent: Agent | None) 
         token = attempts.start(tx, job, run)
         payload_json = firing.payload_json(agent, job, run) if agent else job.payload_json
         message = _trigger(job, run, payload_json, signing_secrets(tx, webhook_job.secrets))
-        sends.append(_send(tx, job, webhook_job.endpoint, token, message))
+        send = _send(tx, job, webhook_job.endpoint, token, message)
+        send.first_due_at_ms = run.due_at_ms if len(run.attempts) == 1 else None
+        sends.append(send)
     return sends
 
 

@@ -28,23 +28,31 @@ class Dispatcher:
         """Those of handlers that this worker lacks, learnt as it comes across them."""
         self._unconfirmed: list[Plan] = []
         """Plans whose commit failed or has an unknown outcome."""
+        self._claim_was_full = False
+        self._backed_up: set[str] = set()
         self.agenda = Agenda()
 
     @property
     def can_dispatch(self) -> bool:
         return self.agenda.can_take(self._clock.now_ms(), self._sender.room)
 
+    @property
+    def has_more_to_claim(self) -> bool:
+        """Without waiting for the next poll: the last claim was cut short, by size or by lane."""
+        has_drained = not all(map(self.agenda.is_backed_up, self._backed_up))
+        return (self._claim_was_full or has_drained) and self.agenda.space >= BATCH_SIZE
+
     def next_stored_wake_ms(self) -> int | None:
         upcoming = self._store.upcoming(limit=1, skip_lanes=self._lanes_to_skip())
         return upcoming[0].wake_at_ms if upcoming else None
 
-    def claim(self) -> bool:
-        """Returns whether there may be more to claim."""
+    def claim(self) -> None:
+        self._claim_was_full, self._backed_up = False, set(self.agenda.backed_up_lanes())
         now_ms, limit = self._clock.now_ms(), min(BATCH_SIZE, self.agenda.space)
         # Looking first keeps an idle worker from taking the write lock ten times a second.
         wake_at_ms = self.next_stored_wake_ms() if limit > 0 else None
         if wake_at_ms is None or wake_at_ms > now_ms + LOOKAHEAD_MS:
-            return False
+            return
         records = self._store.claim(
             due_by_ms=now_ms + LOOKAHEAD_MS,
             until_ms=now_ms + CLAIM_MS,
@@ -55,8 +63,10 @@ class Dispatcher:
             self._foreign_lanes.update(record.lane for record in foreign)
             self._store.commit([giving_back(record) for record in foreign])
         unplanned = [record for record in records if not self.agenda.holds(record)]
-        self.agenda.add(self._plan(unplanned, claimed=True))
-        return len(records) == limit
+        plans = self._plan(unplanned, claimed=True)
+        self.agenda.add(plans)
+        self._sender.expect(plans)
+        self._claim_was_full = len(records) == limit
 
     def dispatch(self) -> None:
         self._confirm()

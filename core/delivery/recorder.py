@@ -78,7 +78,7 @@ def _apply(tx: Transaction, job: Job, pulse: Pulse, outcome: Outcome) -> bool:
         if reply is None:
             attempts.withdraw(tx, job, run)
             return True
-        due_at_ms = attempt.due_at_ms if run.count("retryable") else run.scheduled_at_ms
+        due_at_ms = attempt.due_at_ms if run.count("retryable") else run.due_at_ms
         if sent_at_ms - due_at_ms > ON_TIME_MS:
             attempt.after_host_pause = overlaps_pause(pulse.pauses, due_at_ms, sent_at_ms)
         attempts.record_reply(tx, job, run, sent_at_ms, reply)

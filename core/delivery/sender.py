@@ -1,6 +1,6 @@
 """Step 4 of the cycle: committed messages leave as their lane has slots."""
 
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -40,6 +40,7 @@ class Sender:
         self._slots = slots_per_lane
         self._lanes: dict[str, _Lane] = {}
         self._in_flight: dict[str, Outcome] = {}
+        self._expected: Counter[str] = Counter()
         self._last_reply_at_ms = clock.monotonic_ms()
         self.load = 0
         """Messages in flight or waiting for a slot."""
@@ -70,6 +71,16 @@ class Sender:
         fair_share = max((available - held + 1) // 2, min(free, 1 - held))
         return min(self._slots + len(lane.quick_replies_at_ms) - held, fair_share)
 
+    def expect(self, plans: list[Plan]) -> None:
+        """Let the transport look up hosts and open connections ahead of the instant."""
+        now_ms, urls = self._clock.now_ms(), {}
+        for plan in plans:
+            if plan.sends and plan.at_ms > now_ms and self._expected[plan.lane] < self._slots:
+                self._expected[plan.lane] += 1
+                urls[plan.lane] = plan.sends[0].url
+        for lane, url in urls.items():
+            self._transport.prepare(url, self._expected[lane])
+
     def send(self, plan: Plan) -> None:
         for send in plan.sends:
             lane = self._lanes.get(send.lane) or self._lanes.setdefault(send.lane, _Lane())
@@ -94,6 +105,7 @@ class Sender:
 
     def tidy(self) -> None:
         """Withdraw what is stuck behind a lane that has stalled, and forget idle lanes."""
+        self._expected.clear()
         now_ms = self._clock.now_ms()
         for name, lane in list(self._lanes.items()):
             while lane.waiting and not _may_leave(lane.waiting[0].send, now_ms):

@@ -8,12 +8,12 @@ import logging
 from collections.abc import Container
 
 from agentcron.core.delivery.dispatcher import BATCH_SIZE, Dispatcher
-from agentcron.core.delivery.messages import TriggerMessage
 from agentcron.core.delivery.pulse import Pulse, warn_of_setback
 from agentcron.core.delivery.recorder import record_outcomes
 from agentcron.core.delivery.sender import Outcome, Sender
 from agentcron.core.delivery.timing import POLL_MS
 from agentcron.core.engine import Engine
+from agentcron.core.identifiers import new_nonce
 from agentcron.core.instants import SECOND_MS
 from agentcron.core.ports.store import Change, StoreUnavailable
 from agentcron.core.ports.transport import Transport
@@ -39,8 +39,9 @@ class Worker:
         self._pulse = Pulse(engine.clock)
         self._sender = Sender(transport, engine.clock, engine.policy.sends_per_host)
         self._dispatcher = Dispatcher(engine, self._pulse, self._sender, handler_urls)
+        self._id = new_nonce(engine.random)
         self._has_beaten = False
-        self._more_to_claim = self._more_to_sweep = False
+        self._more_to_sweep = False
         # Monotonic times.
         self._poll_at_ms = self._chores_at_ms = engine.clock.monotonic_ms()
         self._retry_store_at_ms: int | None = None
@@ -79,7 +80,7 @@ class Worker:
         It does not poll in between, so with a manual clock a year takes seconds.
         """
         while True:
-            self._more_to_claim = True
+            self._poll_at_ms = self._clock.monotonic_ms()
             self.step()
             if self._retry_store_at_ms is not None:
                 raise StoreUnavailable("the worker could not use the store")
@@ -124,9 +125,9 @@ class Worker:
             self._poll_at_ms + POLL_MS
         ):
             return
-        if self._more_to_claim or self._is_time(self._poll_at_ms):
+        if self._dispatcher.has_more_to_claim or self._is_time(self._poll_at_ms):
             self._poll_at_ms = self._clock.monotonic_ms() + POLL_MS
-            self._more_to_claim = self._dispatcher.claim()
+            self._dispatcher.claim()
             self._dispatcher.dispatch()
         if not self._sender.is_flowing:
             self._record()
@@ -157,7 +158,8 @@ class Worker:
         if not self._has_beaten and (previous := last_heartbeat(tx)):
             warn_of_setback(previous.at_ms - tx.now_ms)
         self._has_beaten = True
-        beat(tx, self._pulse.pauses, _last_first_send(outcomes))
+        backlog = self._dispatcher.agenda.backlog
+        beat(tx, self._pulse.pauses, _last_first_send(outcomes), self._id, backlog)
         return [change] if (change := tx.change()) else []
 
     def _has_work(self) -> bool:
@@ -166,7 +168,7 @@ class Worker:
         if self._until_next_plan_ms() < QUIET_BEFORE_INSTANT_MS:
             return False
         can_wait = bool(self._sender.outcomes) or self._more_to_sweep
-        return self._more_to_claim or (can_wait and not self._sender.is_flowing)
+        return self._dispatcher.has_more_to_claim or (can_wait and not self._sender.is_flowing)
 
     def _until_next_plan_ms(self) -> int:
         at_ms = self._dispatcher.agenda.next_at_ms
@@ -185,11 +187,8 @@ class Worker:
 
 
 def _last_first_send(outcomes: list[Outcome]) -> LastSend | None:
-    sends = [
-        (outcome.sent_at_ms, outcome.sent_at_ms - message.scheduled_at_ms)
-        for outcome in outcomes
-        if outcome.reply
-        and isinstance(message := outcome.send.message, TriggerMessage)
-        and message.attempt == 1
-    ]
-    return LastSend(at_ms=max(sends)[0], delay_ms=max(sends)[1]) if sends else None
+    firsts = [outcome for outcome in outcomes if outcome.reply and outcome.send.first_due_at_ms]
+    if not firsts:
+        return None
+    send, _, sent_at_ms, _ = max(firsts, key=lambda outcome: outcome.sent_at_ms)
+    return LastSend(at_ms=sent_at_ms, delay_ms=sent_at_ms - (send.first_due_at_ms or 0))

@@ -59,8 +59,8 @@ def new_endpoint(
         lane=tx.deployment.fingerprint(f"{host}:{target.port}")[:12],
     )
     if auth:
-        endpoint.auth_header = _checked_header(auth.header)
-        endpoint.auth_value = tx.cipher.seal(_checked_value(auth.value))
+        endpoint.auth_header = checked_auth_header(auth.header)
+        endpoint.auth_value = tx.cipher.seal(checked_auth_value(auth.value))
     return endpoint
 
 
@@ -77,7 +77,7 @@ def handler_endpoint(tx: Transaction, name: str) -> Endpoint:
     return Endpoint(url=tx.cipher.seal(url), host=name, origin=url, lane=url)
 
 
-def _checked_header(header: str) -> str:
+def checked_auth_header(header: str) -> str:
     header = header.strip()
     if not _AUTH_HEADER.fullmatch(header):
         raise invalid(
@@ -88,7 +88,7 @@ def _checked_header(header: str) -> str:
     return "Authorization" if header.lower() == "authorization" else header
 
 
-def _checked_value(value: str) -> str:
+def checked_auth_value(value: str) -> str:
     if not value.strip() or any(unicodedata.category(char) == "Cc" for char in value):
         raise invalid(
             "outgoing_auth.value",

@@ -23,6 +23,7 @@ from agentcron.core.jobs.model import Job, JobStatus
 from agentcron.core.jobs.runs import Attempt, Run, RunKind, RunStatus
 from agentcron.core.jobs.verification import Mode, Verification
 from agentcron.core.schedules.schedule import Interval, Schedule, Stretch, same_timing
+from agentcron.core.stats.totals import count_ending
 from agentcron.core.storage.transaction import Transaction
 
 CLAIM_WINDOW_MS = HOUR_MS
@@ -182,6 +183,7 @@ def overtake(
 
 def end_run(tx: Transaction, job: Job, run: Run, status: RunStatus, reason: str | None) -> None:
     run.status, run.final_at_ms, run.final_reason = status, tx.now_ms, reason
+    count_ending(tx, status)
     if status == "succeeded":
         job.consecutive_failures, job.failing_since_ms = 0, None
     elif status in ("failed", "superseded"):

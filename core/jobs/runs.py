@@ -82,9 +82,14 @@ class Run(Stored):
         return None
 
     @property
+    def due_at_ms(self) -> int:
+        """Where lateness counts from: `scheduled_at_ms`, unless its owner held it back."""
+        return self.attempts[0].due_at_ms
+
+    @property
     def first_delay_ms(self) -> int | None:
         first = self.first_sent
-        return first.sent_at_ms - self.scheduled_at_ms if first and first.sent_at_ms else None
+        return first.sent_at_ms - self.due_at_ms if first and first.sent_at_ms else None
 
     @property
     def after_host_pause(self) -> bool:

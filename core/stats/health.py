@@ -8,6 +8,8 @@ from agentcron.core.stats.heartbeat import Heartbeat, LastSend, last_heartbeat
 from agentcron.core.stats.summary import Summary, summarize_service
 from agentcron.core.storage.transaction import Transaction
 
+MAX_COUNTED_UNCLAIMED = 10_000
+
 SchedulerState = Literal["not_started", "ok", "stale"]
 DegradedReason = Literal["scheduler_stale", "late_p95", "late_last", "missed"]
 
@@ -29,6 +31,13 @@ def scheduler_state(tx: Transaction, heartbeat: Heartbeat | None) -> SchedulerSt
     # A heartbeat from the future is as old as the clock was set back: no worker has replaced it.
     age_ms = abs(tx.now_ms - heartbeat.at_ms)
     return "stale" if age_ms > tx.policy.stale_after_sec * SECOND_MS else "ok"
+
+
+def backlog(tx: Transaction) -> int:
+    """Jobs that are due and not begun: those that workers hold, and those that none has claimed."""
+    heartbeat = last_heartbeat(tx)
+    held = sum(size for _, size in heartbeat.live_backlogs(tx.now_ms).values()) if heartbeat else 0
+    return held + tx.count_due(limit=MAX_COUNTED_UNCLAIMED)
 
 
 def check_health(tx: Transaction) -> Health:

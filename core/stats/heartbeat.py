@@ -9,6 +9,7 @@ from agentcron.core.storage.table import Part, Stored, Table
 from agentcron.core.storage.transaction import Transaction
 
 MAX_PAUSES = 500
+BACKLOG_LIFETIME_MS = 5000
 
 
 class HostPause(Part):
@@ -28,6 +29,15 @@ class Heartbeat(Stored):
     pauses: list[HostPause] = msgspec.field(default_factory=list)
     """Those of the last day, and the latest whatever its age."""
     last_send: LastSend | None = None
+    backlogs: dict[str, tuple[int, int]] = msgspec.field(default_factory=dict)
+    """By worker: when it last said so, and how many due plans it held. Omits those with none."""
+
+    def live_backlogs(self, now_ms: int) -> dict[str, tuple[int, int]]:
+        return {
+            worker: (at_ms, size)
+            for worker, (at_ms, size) in self.backlogs.items()
+            if size and abs(now_ms - at_ms) < BACKLOG_LIFETIME_MS
+        }
 
     def longest_gap_ms(self, since_ms: int) -> int | None:
         return max((gap_ms for at_ms, gap_ms in self.gaps if at_ms >= since_ms), default=None)
@@ -47,7 +57,13 @@ def last_heartbeat(tx: Transaction) -> Heartbeat | None:
         return None  # The next beat replaces it, and nothing else depends on it.
 
 
-def beat(tx: Transaction, pauses: Sequence[HostPause], last_send: LastSend | None) -> None:
+def beat(
+    tx: Transaction,
+    pauses: Sequence[HostPause],
+    last_send: LastSend | None,
+    worker_id: str,
+    backlog: int,
+) -> None:
     heartbeat = last_heartbeat(tx) or Heartbeat(at_ms=tx.now_ms)
     gap_ms = max(0, tx.now_ms - heartbeat.at_ms)
     longer = [gap for gap in heartbeat.gaps if gap[0] >= tx.now_ms - HOUR_MS and gap[1] > gap_ms]
@@ -59,6 +75,8 @@ def beat(tx: Transaction, pauses: Sequence[HostPause], last_send: LastSend | Non
     recent = heartbeat.pauses_since(tx.now_ms - DAY_MS)
     heartbeat.pauses = recent[-MAX_PAUSES:] or heartbeat.pauses[-1:]
     heartbeat.last_send = last_send or heartbeat.last_send
+    heartbeat.backlogs[worker_id] = tx.now_ms, backlog
+    heartbeat.backlogs = heartbeat.live_backlogs(tx.now_ms)
     tx.put(HEARTBEATS, _NAME, heartbeat)
 
 

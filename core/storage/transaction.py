@@ -91,6 +91,16 @@ class Transaction:
         found = self._store.tallies(partition, after=after, before=before)
         return {name: amount for (_, name), amount in found.items() if amount}
 
+    def count_due(self, *, limit: int) -> int:
+        """How many records are due and unclaimed, up to `limit`."""
+        size = 1
+        while True:
+            upcoming = self._store.upcoming(limit=min(size, limit))
+            due = sum((record.wake_at_ms or 0) <= self.now_ms for record in upcoming)
+            if due < size or due == limit:
+                return due
+            size *= 100
+
     def put(self, table: Table[T], name: str, value: T, scope: str = "") -> None:
         key = table.key(name, scope)
         self._objects[key] = value

@@ -15,6 +15,7 @@ from agentcron.entrypoints.api.agents.routing import BODY_LIMIT_BYTES
 from agentcron.entrypoints.api.catalog import OPERATIONS
 from agentcron.entrypoints.api.failures import failure_answer
 from agentcron.entrypoints.api.guide import guide
+from agentcron.entrypoints.api.metrics import metrics
 from agentcron.entrypoints.api.openapi import openapi_document
 from agentcron.entrypoints.api.operation import Answer, Incoming, Operation
 from agentcron.entrypoints.api.quota import perform
@@ -27,7 +28,6 @@ Endpoint = Callable[..., Answer]
 def create_app(engine: Engine, *, trusted_proxies: int = 0) -> WSGIApplication:
     app = falcon.App()
     app.req_options.strip_url_path_trailing_slash = True
-    app.req_options.keep_blank_qs_values = False
     app.add_error_handler((Exception, falcon.HTTPError), _answer_failure)
     resources: dict[str, SimpleNamespace] = {}
     for (method, path), endpoint in _endpoints(engine, trusted_proxies).items():
@@ -64,6 +64,7 @@ def _endpoints(engine: Engine, trusted_proxies: int) -> dict[tuple[str, str], En
         ("GET", "/llms.txt"): llms_txt,
         ("GET", "/openapi.json"): lambda req: Answer(200, openapi_document(public_url())),
         ("GET", "/.well-known/mcp"): lambda req: Answer(200, protocol.discovery(public_url())),
+        ("GET", "/metrics"): lambda req: metrics(engine, http.bearer_token(req)),
         ("POST", "/mcp"): lambda req: protocol.respond(incoming(req, BODY_LIMIT_BYTES)),
         **{(op.method, op.path): partial(rest, op) for op in OPERATIONS.values()},
     }

@@ -27,7 +27,9 @@ def read_body(req: falcon.Request, limit_bytes: int) -> bytes:
 
 def too_large(limit_bytes: int) -> Refusal:
     return Refusal(
-        "payload_too_large", f"The body is over {limit_bytes} bytes. Send less.", limit=limit_bytes
+        "payload_too_large",
+        f"The body is over {limit_bytes} bytes. Send less, or UTF-8 in place of \\u escapes.",
+        limit=limit_bytes,
     )
 
 

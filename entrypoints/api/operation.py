@@ -69,7 +69,9 @@ class Call(Incoming):
 
     @cached_property
     def query(self) -> dict[str, Any]:
-        return load(self.operation.query or Schema(), self.raw_query)
+        """A blank parameter is absent, except a bare `?dry_run`, which must not mean "for real"."""
+        given = {k: v for k, v in self.raw_query.items() if v != "" or k == "dry_run"}
+        return load(self.operation.query or Schema(), given)
 
     def once(self, tx: Transaction, namespace: str, act: Callable[[], Outcome]) -> Answer:
         """Act, or if this repeats an earlier call with its Idempotency-Key, answer as before."""

@@ -13,7 +13,7 @@ from agentcron.core.agents.setup import parse_primary, tidied
 from agentcron.core.delivery.targets import parse_target
 from agentcron.core.errors import near_miss
 from agentcron.core.instants import format_instant
-from agentcron.core.jobs.endpoints import _checked_header, _checked_value
+from agentcron.core.jobs.endpoints import checked_auth_header, checked_auth_value
 from agentcron.core.jobs.ownership import Named
 from agentcron.core.schedules.schedule import Never, Once, Schedule
 from agentcron.entrypoints.api.agents import schemas
@@ -143,7 +143,10 @@ def _webhook(table: object, environment: Mapping[str, str]) -> DeclaredWebhook:
     given = _load(schemas.WebhookInput(), table)
     auth: OutgoingAuth | None = None
     if pair := given.get("outgoing_auth"):
-        auth = {"header": _checked_header(pair["header"]), "value": _checked_value(pair["value"])}
+        auth = {
+            "header": checked_auth_header(pair["header"]),
+            "value": checked_auth_value(pair["value"]),
+        }
     return DeclaredWebhook(parse_target(given["url"]).origin, given["url"], auth)
 
 

@@ -16,7 +16,7 @@ from agentcron.entrypoints.keys import existing_key_file
 @click.command()
 @click.argument("file", default="-", type=click.Path(dir_okay=False, allow_dash=True))
 def export(file: str) -> None:
-    """Write the whole store to a new FILE, or to standard output.
+    """Write the whole store to a new FILE or standard output.
 
     Stop the service first: the export fails if a worker is running or if anything writes to the
     store meanwhile. Secrets stay encrypted, so `agentcron import` needs the same key.

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @click.command("import")
 @click.argument("file", default="-", type=click.File("rb"))
 def import_(file: BinaryIO) -> None:
-    """Fill an empty store from an export in FILE or standard input.
+    """Fill an empty store from FILE or standard input.
 
     AGENTCRON_SECRET_KEY must hold the source's key. No service can start on the store until the
     import has finished. If it is interrupted, run it again.

@@ -51,7 +51,7 @@ class Connection:
             if value is not None
         }
         url = self.base_url + path + (f"?{urlencode(given)}" if given else "")
-        content = None if body is None else json.dumps(body, default=_iso).encode()
+        content = None if body is None else _encode(body)
         headers = {"Content-Type": "application/json", **headers} if content else headers
         was_sent = False
         for retries_made in count():
@@ -147,3 +147,8 @@ def _read(response: urllib3.BaseHTTPResponse) -> Reply:
     what = "a redirect, which is never followed" if 300 <= status < 400 else "not the API's"
     message = f"The answer was {what}. Check the service's URL, and any proxy in front of it."
     raise api_error("unexpected_response", message, status, details)
+
+
+def _encode(body: object) -> bytes:
+    """As UTF-8, since escapes would triple a long charter. Half a pair stays an escape."""
+    return json.dumps(body, default=_iso, ensure_ascii=False).encode(errors="backslashreplace")

@@ -50,7 +50,7 @@ def test_settings_reach_the_policy():
     ).policy()
 
     assert policy.guard.allows("10.1.2.3", "http")
-    assert replace(policy, guard=None) == Policy(None, "token", 0, 1, 2, 3, 4, 5)
+    assert replace(policy, guard=None) == Policy(None, "token", None, 0, 1, 2, 3, 4, 5)
 
 
 @pytest.mark.parametrize(

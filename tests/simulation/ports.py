@@ -85,6 +85,9 @@ class FaultyTransport:
     def next_reply_ms(self):
         return min((at_ms for at_ms, _ in self._replies), default=None)
 
+    def prepare(self, url, connections):
+        pass
+
     def submit(self, request):
         sim, process = self._sim, self._process
         clock_ms = process.clock.now_ms()

@@ -3,7 +3,7 @@ import logging
 import pytest
 
 from agentcron.adapters.transport.recording import RecordingTransport
-from agentcron.core.delivery import agenda, sender
+from agentcron.core.delivery import agenda, dispatcher, sender
 from agentcron.core.delivery.worker import Worker
 from agentcron.core.ports.store import Change
 from tests.support.stores import FlakyStore
@@ -274,3 +274,24 @@ def test_finishing_withdraws_what_has_not_left():
     world.restart_worker()
     world.run()
     assert [job.outcomes() for job in jobs] == [["succeeded"]] * 8
+
+
+def test_the_transport_hears_of_a_burst_before_its_instant():
+    world, hints = World(sends_per_host=3), []
+    for _ in range(5):
+        world.job()
+    world.transport.prepare = lambda url, connections: hints.append(connections)
+    world.run(MINUTE - 1)
+    assert (hints, world.triggers) == ([3], [])
+
+
+def test_a_lane_that_drains_is_claimed_from_again_without_waiting_for_a_poll(monkeypatch):
+    monkeypatch.setattr(agenda, "LANE_BACKLOG", 2)
+    monkeypatch.setattr(dispatcher, "BATCH_SIZE", 4)
+    world = World(sends_per_host=1)
+    for _ in range(20):
+        world.job()
+    world.downtime(MINUTE)
+    for _ in range(60):
+        world.worker.step()
+    assert len(world.triggers) == 20
