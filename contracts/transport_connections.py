@@ -32,6 +32,23 @@ class Connections(UsesRig):
         assert rig.send(receiver.port, f"{scheme}://hook.test").status == 200
         assert [peer.request_count for peer in receiver.peers] == [2, 1]
 
+    @pytest.mark.parametrize(
+        ("reply", "connections"),
+        [
+            (b"HTTP/1.1 204 No Content\r\n\r\n", 1),
+            (b"HTTP/1.1 200\ncontent-length:0\n\n", 1),
+            (HEAD + b"Transfer-Encoding: Chunked\r\n\r\n0\r\nX: y\r\n\r\n", 1),
+            (HEAD + b"Connection: Close\r\nContent-Length: 0\r\n\r\n", 2),
+            (b"HTTP/1.0 200 OK\r\nContent-Length: 0\r\n\r\n", 2),
+        ],
+    )
+    def test_the_reply_says_whether_its_connection_is_kept(
+        self, rig: Rig, reply: bytes, connections: int
+    ) -> None:
+        receiver = rig.receiver(answers(reply))
+        assert [rig.send(receiver.port).failure for _ in range(2)] == [None, None]
+        assert len(receiver.peers) == connections
+
     def test_a_close_that_crosses_the_next_request_costs_no_attempt(self, rig: Rig) -> None:
         receiver = rig.receiver(
             lambda peer: peer.sock.sendall(OK) if peer.request_count == 1 else peer.hang_up()

@@ -6,6 +6,7 @@ import re
 import ssl
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -126,6 +127,9 @@ def _networks(text: str) -> tuple[ipaddress.IPv4Network | ipaddress.IPv6Network,
 def _transport(text: str) -> str:
     if text.lower() not in ("urllib3", "curl"):
         raise ValueError(f"must be urllib3 or curl, not {text!r}.")
+    # Here as well as in the worker, which `serve` would start again and again.
+    if text.lower() == "curl":
+        import_module("agentcron.adapters.transport.curl")
     return text.lower()
 
 

@@ -112,7 +112,7 @@ class Handle:
             return _ABORT
         if self._status:
             return None  # A trailer.
-        if line not in (b"\r\n", b"\n"):
+        if line != b"\r\n" and line != b"\n":
             self._head.append(line)
             return None
         status = self._head[0].partition(b" ")[2].lstrip()[:3] if self._head else b""

@@ -1,6 +1,6 @@
 """One request and its reply on an open socket, bounded in time and in bytes.
 
-The reply is read with the class that urllib3's own response wraps, since the wrapper logs the
+The body is read with the class that urllib3's own response wraps, since the wrapper logs the
 URL and the headers of a malformed reply.
 """
 
@@ -12,44 +12,27 @@ from contextlib import suppress
 from http.client import HTTPException, HTTPResponse
 from typing import Any, cast
 
-from urllib3.connection import HTTPConnection
-
 from agentcron.adapters.transport.deadline import AttemptFailed, Deadline
+from agentcron.adapters.transport.headers import header_lines, parse_headers
+from agentcron.adapters.transport.limits import MAX_HEAD_BYTES
 from agentcron.core.delivery.targets import Target
 from agentcron.core.ports.transport import Reply, Request
 
-_MAX_HEAD_BYTES = 65_536
 _WIRE_BYTES_PER_BODY_BYTE = 6  # The worst that chunking does: "1\r\nx\r\n".
-_LINE_BREAK_OR_NUL = re.compile(r"[\r\n\0]")
-_FRAMING_HEADERS = frozenset({"host", "content-length", "transfer-encoding"})
+_STATUS_LINE = re.compile(rb"HTTP/1\.([0-9]) +([1-9][0-9][0-9])\s")
 
 
 class ClosedUnanswered(ConnectionError):
     """The connection ended before the first byte of a reply."""
 
 
-class _Encoder(HTTPConnection):
-    """Gathers what urllib3 would send, so that head and body leave in one write."""
-
-    encoded = b""
-
-    def send(self, data: Any) -> None:
-        self.encoded += data
-
-
 def encode(request: Request, target: Target) -> bytes:
-    """Raises ValueError for a header that would change where the message or a line of it ends."""
-    encoder = _Encoder(target.host, target.port)
-    encoder.putrequest(request.method, target.path, skip_host=True, skip_accept_encoding=True)
-    encoder.putheader("Host", target.authority)
-    for name, value in request.headers.items():
-        if _LINE_BREAK_OR_NUL.search(name + value) or name.lower() in _FRAMING_HEADERS:
-            raise ValueError("unsafe header")
-        encoder.putheader(name, value.encode())  # type: ignore[arg-type]  # A str goes as Latin-1.
+    """Head and body, to leave in one write. Raises ValueError for a header that cannot be sent."""
+    start = f"{request.method} {target.path} HTTP/1.1\r\nHost: {target.authority}"
+    lines = [start.encode(), *header_lines(request.headers)]
     if request.body or request.method == "POST":
-        encoder.putheader("Content-Length", str(len(request.body)))
-    encoder.endheaders(request.body)
-    return encoder.encoded
+        lines.append(b"Content-Length: %d" % len(request.body))
+    return b"\r\n".join([*lines, b"", request.body])
 
 
 class _Wire(io.RawIOBase):
@@ -83,7 +66,7 @@ class _Wire(io.RawIOBase):
 
 
 class _SharedReader(io.BufferedReader):
-    """Stands in for the socket of each 1xx reply and the final one, and outlives them."""
+    """Stands in for the socket of a response, and outlives it."""
 
     def makefile(self, mode: str) -> "_SharedReader":
         return self
@@ -96,12 +79,12 @@ def exchange(
     sock: socket.socket, message: bytes, request: Request, deadline: Deadline
 ) -> tuple[Reply, bool]:
     """The reply to `message`, and whether the socket is fit to carry another request."""
-    max_bytes = _MAX_HEAD_BYTES + _WIRE_BYTES_PER_BODY_BYTE * request.max_reply_bytes
+    max_bytes = MAX_HEAD_BYTES + _WIRE_BYTES_PER_BODY_BYTE * request.max_reply_bytes
     wire = _Wire(sock, deadline, max_bytes)
     reader = _SharedReader(wire)
     try:
         wire.send_all(message)
-        response = _read_final_head(reader)
+        response, headers = _read_final_head(reader)
     except (ConnectionError, ssl.SSLEOFError, ssl.SSLZeroReturnError):
         if wire.tell():
             raise
@@ -109,7 +92,6 @@ def exchange(
     except (HTTPException, ValueError):
         raise AttemptFailed("invalid_response") from None
     body, whole = _read_body(response, request.max_reply_bytes)
-    headers = {name.lower(): value for name, value in response.getheaders()}
     reply = Reply(request.id, deadline.elapsed_ms(), response.status, None, headers, body)
     has_surplus = reader.tell() < wire.tell() or (
         isinstance(sock, ssl.SSLSocket) and sock.pending() > 0
@@ -117,12 +99,40 @@ def exchange(
     return reply, whole and not response.will_close and not has_surplus
 
 
-def _read_final_head(reader: _SharedReader) -> HTTPResponse:
+def _read_final_head(reader: _SharedReader) -> tuple[HTTPResponse, dict[str, str]]:
+    """In place of `HTTPResponse.begin`, whose email parser costs more than the rest of a send."""
     while True:
-        response = HTTPResponse(cast(socket.socket, reader))
-        response.begin()
-        if response.status >= 200:
-            return response
+        if not (status_line := reader.readline()):
+            raise ConnectionResetError
+        if not (parts := _STATUS_LINE.match(status_line)):
+            raise HTTPException("not HTTP")
+        lines = []
+        while (line := reader.readline()) not in (b"\r\n", b"\n", b""):
+            lines.append(line)
+        if reader.tell() > MAX_HEAD_BYTES:
+            raise HTTPException("head too large")
+        if (status := int(parts[2])) >= 200:
+            headers = parse_headers(lines)
+            return _framed(reader, status, headers, is_http_1_0=parts[1] == b"0"), headers
+
+
+def _framed(
+    reader: _SharedReader, status: int, headers: dict[str, str], *, is_http_1_0: bool
+) -> HTTPResponse:
+    """A response that knows where its body ends (RFC 9112, section 6.3)."""
+    response = HTTPResponse(cast(socket.socket, reader))
+    response.status, response.chunked, response.chunk_left = status, False, None
+    response.length = None
+    if status in (204, 304):
+        response.length = 0
+    elif "transfer-encoding" in headers:
+        response.chunked = headers["transfer-encoding"].lower().endswith("chunked")
+    elif headers.get("content-length", "").isdecimal():
+        response.length = int(headers["content-length"])
+    ends_by_closing = response.length is None and not response.chunked
+    says_close = "close" in headers.get("connection", "").lower()
+    response.will_close = ends_by_closing or says_close or is_http_1_0
+    return response
 
 
 def _read_body(response: HTTPResponse, max_bytes: int) -> tuple[bytes, bool]:

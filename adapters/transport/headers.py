@@ -29,14 +29,15 @@ class ReplyHeaders(Mapping[str, str]):
         self._lines = lines
 
     def __getitem__(self, name: str) -> str:
-        return self._parse()[name]
+        return parse_headers(self._lines)[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._parse())
+        return iter(parse_headers(self._lines))
 
     def __len__(self) -> int:
-        return len(self._parse())
+        return len(parse_headers(self._lines))
 
-    def _parse(self) -> dict[str, str]:
-        fields = (line.decode("latin-1").partition(":") for line in self._lines)
-        return {name.lower(): value.strip() for name, colon, value in fields if colon}
+
+def parse_headers(lines: Sequence[bytes]) -> dict[str, str]:
+    fields = [line.decode("latin-1").partition(":") for line in lines]
+    return {name.lower(): value.strip() for name, colon, value in fields if colon}

@@ -8,7 +8,9 @@ from agentcron.contracts.receivers import can_bind
 from agentcron.contracts.transport import TransportContract
 from agentcron.contracts.transport_rig import REFUSED
 from agentcron.core.delivery.addresses import AddressGuard
+from agentcron.core.delivery.targets import parse_target
 from agentcron.core.errors import CannotStart
+from tests.adapters.transport.waiting import wait_until
 
 
 class TestUrllib3Transport(TransportContract):
@@ -42,6 +44,34 @@ class TestUrllib3Transport(TransportContract):
             rig.receiver(address=REFUSED, port=receiver.port)
         rig.names["hook.test"] = [REFUSED]
         assert rig.send(receiver.port).failure == "ssrf_blocked"
+
+    def test_a_hint_opens_the_tls_connection_that_the_request_uses(self, rig):
+        receiver = rig.receiver(tls=rig.certificate("hook.test"))
+        url = f"https://hook.test:{receiver.port}/"
+        for _ in range(2):
+            rig.transport.prepare(url, 1)
+        wait_until(rig, lambda: rig.transport._pool.idle_count(parse_target(url)))
+        rig.transport.collect(100)  # For the session tickets, which look like a goodbye.
+        assert rig.send(receiver.port, "https://hook.test").status == 200
+        assert len(receiver.peers) == 1
+
+    def test_hints_start_threads_for_all_hosts_and_no_plain_connection(self, rig):
+        before, receivers = set(threading.enumerate()), [rig.receiver(), rig.receiver()]
+        for receiver in receivers:
+            rig.transport.prepare(f"http://hook.test:{receiver.port}/", 3)
+
+        def senders():
+            return [t for t in set(threading.enumerate()) - before if t.name == "agentcron-send"]
+
+        wait_until(rig, lambda: len(senders()) == 6)
+        assert [receiver.peers for receiver in receivers] == [[], []]
+
+    def test_a_hint_renews_a_lookup_that_would_expire_before_the_burst(self, rig, monkeypatch):
+        monkeypatch.setattr(resolver, "_CACHE_SEC", 3)
+        port = rig.receiver().port
+        rig.send(port)
+        rig.transport.prepare(f"http://hook.test:{port}/", 1)
+        wait_until(rig, lambda: rig.lookups == ["hook.test"] * 2)
 
     def test_a_system_out_of_threads_fails_the_attempt(self, rig, monkeypatch):
         def refuse(thread):
