@@ -22,7 +22,8 @@ from apscheduler.triggers.date import DateTrigger
 
 from tests.benchmarks.load import HOURLY, INSTANT_MS, trigger
 
-THREADS = 4
+# Its one scheduling thread is the limit, and more senders only take the interpreter from it.
+THREADS = 1
 SYNCHRONOUS = "OFF"
 # It does nothing ahead of an instant, so more time would gain it nothing.
 READY_AHEAD_MS = 1000
