@@ -13,7 +13,7 @@ from agentcron.core.storage.transaction import Transaction
 
 KEY_KIND = "act_ak"
 
-Scope = Literal["agents:read", "agents:manage"]
+Scope = Literal["agents:read", "agents:manage", "agents:inbox"]
 Role = Literal["manager", "viewer"]
 
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from agentcron.core import json_text
 from agentcron.core.agents import timetable
-from agentcron.core.agents.authority import ORGANIZATIONS
 from agentcron.core.agents.conditions import configuration_etag
+from agentcron.core.agents.delivery import is_halted
 from agentcron.core.agents.model import AGENTS, Agent
 from agentcron.core.agents.repository import own_job
 from agentcron.core.delivery import catchup
@@ -15,7 +15,7 @@ from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.ownership import Owner
 from agentcron.core.jobs.runs import Run
-from agentcron.core.schedules.schedule import Interval, Once
+from agentcron.core.schedules.schedule import Interval, Stretch
 from agentcron.core.stats.tallies import PERIODS_SKIPPED
 from agentcron.core.storage.transaction import Transaction
 
@@ -34,15 +34,14 @@ def dispatch_due(tx: Transaction, job: Job, owner: Owner, pulse: Pulse) -> Firin
         raise LookupError("the job's agent is missing")
     webhook_job = own_job(tx, agent)
     owner.lane = webhook_job.endpoint.lane if webhook_job.endpoint else ""
-    organization_id = agent.configuration.workspace.organization_id
-    organization = tx.get(ORGANIZATIONS, organization_id) if organization_id else None
-    if agent.configuration.is_halted or (organization and organization.halted):
+    job.inbox = webhook_job.inbox
+    if is_halted(tx, agent):
         timetable.suspend(tx, job, "agent_halted", cancel_runs=True)
     if (initial_at_ms := job.initial_due_at_ms) is not None and initial_at_ms <= tx.now_ms:
         owner.initial_requested_at_ms = None
         lifecycle.open_run(tx, job, tx.now_ms, "scheduled").is_initial = True
     if job.next_run_at_ms is not None and job.next_run_at_ms <= tx.now_ms:
-        _claim(tx, agent, job, job.next_run_at_ms, pulse)
+        _claim(tx, job, owner, job.next_run_at_ms, pulse)
     return Firing(agent, webhook_job)
 
 
@@ -67,19 +66,20 @@ def payload_json(agent: Agent, job: Job, run: Run) -> str:
     )
 
 
-def _claim(tx: Transaction, agent: Agent, job: Job, target_ms: int, pulse: Pulse) -> None:
+def _claim(tx: Transaction, job: Job, owner: Owner, target_ms: int, pulse: Pulse) -> None:
     """The target fires once, however late, and the periods since are missed."""
-    catchup.supersede_earlier(tx, job)
-    run = lifecycle.open_run(tx, job, target_ms, "scheduled")
-    if job.owner and target_ms < job.owner.armed_at_ms:
-        run.attempts[0].due_at_ms = min(job.owner.armed_at_ms, tx.now_ms)
-    skipped = job.schedule.stretch(target_ms, tx.now_ms)
-    catchup.log_late(tx, job, pulse, skipped, PERIODS_SKIPPED)
+    if cause := catchup.withholding_cause(tx, job):
+        lifecycle.log_missed(tx, job, Stretch(1, target_ms), cause)
+    else:
+        catchup.supersede_earlier(tx, job)
+        run = lifecycle.open_run(tx, job, target_ms, "scheduled")
+        run.attempts[0].due_at_ms = max(target_ms, min(owner.armed_at_ms, tx.now_ms))
+        if job.named:
+            job.named.last_fired_at_ms = tx.now_ms
+    catchup.log_late(tx, job, pulse, job.timing.stretch(target_ms, tx.now_ms), PERIODS_SKIPPED)
     if isinstance(job.schedule, Interval):
-        job.schedule = job.schedule.started_at(tx.now_ms - tx.now_ms % SECOND_MS)
+        anchor_ms = tx.now_ms - tx.now_ms % SECOND_MS - job.options.offset_ms(job.id)
+        job.schedule = job.schedule.started_at(anchor_ms)
     if job.named:
-        job.named.revision += 1
-        job.named.last_fired_at_ms = job.updated_at_ms = tx.now_ms
-        job.named.enabled = not isinstance(job.schedule, Once)
-    job.next_run_at_ms = None
-    timetable.arm(tx, agent, job)
+        job.mark_revised(tx.now_ms)
+    lifecycle.advance(tx, job, tx.now_ms)

@@ -18,7 +18,7 @@ def jobs_with_runs(tx: Transaction, agent: Agent, schedule_id: str | None = None
     if schedule_id is not None:
         return [find_schedule(tx, agent, schedule_id, even_deleted=True)]
     jobs = tx.peek(JOBS, [agent.job_id, *(entry.job_id for entry in agent.schedules)])
-    return [job for job in jobs if job.last_occurrence_ms]
+    return [job for job in jobs if job.has_had_runs]
 
 
 def list_runs(

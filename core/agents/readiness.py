@@ -48,6 +48,8 @@ def _emergency(agent: Agent) -> Check:
 
 
 def _webhook(job: Job, now_ms: int) -> Check:
+    if job.inbox:
+        return Check("webhook", "ok", "Triggers wait in the inbox, so no webhook is needed.")
     if job.endpoint:
         return Check("webhook", "ok", f"Triggers go to {job.endpoint.host}.")
     if job.verification is None:

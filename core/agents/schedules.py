@@ -14,11 +14,13 @@ from agentcron.core.agents.repository import load_jobs, save_agent
 from agentcron.core.errors import Refusal, invalid
 from agentcron.core.identifiers import new_id, new_uuid
 from agentcron.core.instants import SECOND_MS, format_instant, parse_instant
+from agentcron.core.jobs import lifecycle, management
 from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.options import no_occurrence, read_options
 from agentcron.core.jobs.ownership import Named, Owner
 from agentcron.core.jobs.repository import JOBS, save_job
 from agentcron.core.jobs.runs import RETENTION_MS
-from agentcron.core.jobs.settings import DeliverySettings
+from agentcron.core.jobs.settings import DeliverySettings, read_settings
 from agentcron.core.schedules.parsing import parse_expression
 from agentcron.core.schedules.schedule import Interval, Never, Once, Schedule, same_timing
 from agentcron.core.schedules.zones import canonical_zone
@@ -106,20 +108,30 @@ def update_schedule(tx: Transaction, agent: Agent, job: Job, fields: Mapping[str
     simple = {name: fields[name] for name in ("name", "instruction", "enabled") if name in fields}
     wanted = replace(current, **simple)
     schedule = read_timing(wanted, job.schedule, fields, tx.now_ms)
+    options, settings = read_options(fields, job.options), read_settings(fields, job.settings)
     retimed = not same_timing(schedule, job.schedule)
-    if wanted == current and not retimed:
+    if (wanted, options, settings) == (current, job.options, job.settings) and not retimed:
         return
     if wanted.enabled and (retimed or not current.enabled):
         schedule = _starting_now(tx, job, schedule)
         retimed = True
-    if retimed or not wanted.enabled:
+    is_rebounded = options.bounds != job.options.bounds
+    if retimed or is_rebounded or not wanted.enabled:
         timetable.disarm(tx, job, "schedule_changed" if wanted.enabled else "schedule_disabled")
+    if retimed:
+        job.steering = job.steering and replace(job.steering, at_ms=None, pace_ms=None)
     if retimed or not isinstance(schedule, Interval):
         job.schedule = schedule
-    wanted.revision += 1
-    job.named, job.updated_at_ms = wanted, tx.now_ms
-    check_limits(tx, agent, job, before if current.revision else Usage())
+    job.named, job.settings = wanted, settings
+    management.adopt_options(tx, job, options)
+    job.edit_count += 1
+    job.mark_revised(tx.now_ms)
+    check_limits(tx, agent, job, before if job.named.revision > 1 else Usage())
     timetable.arm(tx, agent, job)
+    if wanted.enabled and timetable.desired_next_ms(job, tx.now_ms) is None:
+        if is_rebounded:
+            raise no_occurrence()
+        lifecycle.advance(tx, job, tx.now_ms)  # A loop may have just stopped being steerable.
     save_job(tx, job)
     save_agent(tx, agent)
 
@@ -128,7 +140,7 @@ def delete_schedule(tx: Transaction, agent: Agent, job: Job) -> None:
     """A run that is already claimed keeps its retries."""
     timetable.disarm(tx, job, "schedule_deleted")
     job.status, job.updated_at_ms = "deleted", tx.now_ms
-    agent.used |= job.last_occurrence_ms > 0
+    agent.used |= job.has_had_runs
     remembered = [e for e in agent.schedules if (e.deleted_at_ms or 0) > tx.now_ms - RETENTION_MS]
     remembered.append(ScheduleEntry(named_of(job).id, job.id, deleted_at_ms=tx.now_ms))
     others = [entry for entry in agent.live_schedules if entry.job_id != job.id]
@@ -141,6 +153,11 @@ def read_timing(
     named: Named, current: Schedule, fields: Mapping[str, Any], now_ms: int
 ) -> Schedule:
     """The schedule that `fields` ask for. Sets the expression and the zone on `named`."""
+    if (delay_sec := fields.get("delay_sec")) is not None:
+        if fields.get("run_at") is not None:
+            raise invalid("delay_sec", "Give only one of run_at and delay_sec.")
+        # Rounded up, since a timer is in whole seconds and never fires early.
+        fields = {**fields, "run_at": format_instant(now_ms + (delay_sec + 1) * SECOND_MS - 1)}
     expression, run_at = fields.get("expression"), fields.get("run_at")
     was_once = isinstance(current, Once)
     kind = fields.get("kind") or (

@@ -104,7 +104,7 @@ def move(tx: Transaction, agent: Agent, destination: Workspace) -> None:
     source = agent.configuration.workspace
     if destination == source:
         return
-    if agent.used or any(job.last_occurrence_ms for job in all_jobs(tx, agent)):
+    if agent.used or any(job.has_had_runs for job in all_jobs(tx, agent)):
         raise invalid_state(
             "An agent that has had work cannot move, as its history would go with it. Create a "
             "new one in that workspace."

@@ -9,20 +9,20 @@ from agentcron.core.storage.transaction import Transaction
 
 def desired_next_ms(job: Job, now_ms: int) -> int | None:
     """When it would fire next if its agent were running. A timer keeps its target, however old."""
-    if job.status == "deleted" or (job.named and not job.named.enabled):
+    if not job.is_enabled:
         return None
     if job.next_run_at_ms is not None:
         return job.next_run_at_ms
-    if isinstance(job.schedule, Once):
-        return job.schedule.run_at_ms
-    return job.schedule.next_after(max(now_ms, job.last_occurrence_ms))
+    from_ms = 0 if isinstance(job.schedule, Once) else now_ms
+    return job.timing.next_after(max(from_ms, job.last_occurrence_ms))
 
 
 def arm(tx: Transaction, agent: Agent, job: Job) -> None:
-    is_running = agent.configuration.is_running
-    if job.owner and job.next_run_at_ms is None:
+    assert job.owner
+    job.owner.suspended = not agent.configuration.is_running
+    if job.next_run_at_ms is None:
         job.owner.armed_at_ms = tx.now_ms
-    job.next_run_at_ms = desired_next_ms(job, tx.now_ms) if is_running else None
+    job.next_run_at_ms = None if job.owner.suspended else desired_next_ms(job, tx.now_ms)
 
 
 def disarm(tx: Transaction, job: Job, cause: str) -> None:
@@ -38,7 +38,8 @@ def suspend(tx: Transaction, job: Job, cause: str, *, cancel_runs: bool) -> None
     else:
         disarm(tx, job, cause)
     if job.owner:
-        job.owner.initial_requested_at_ms = None
+        job.owner.initial_requested_at_ms, job.owner.suspended = None, True
+    job.edit_count += 1
     for run in job.open_runs if cancel_runs else ():
         lifecycle.overtake(tx, job, run, "cancelled", cause)
 
@@ -47,7 +48,6 @@ def fence(tx: Transaction, job: Job) -> None:
     """Void every ETag and plan from before, and make sure that nothing overdue fires."""
     job.next_run_at_ms = None
     if job.named and job.status != "deleted":
-        job.named.revision += 1
-        job.updated_at_ms = tx.now_ms
-        if isinstance(job.schedule, Once) and job.schedule.run_at_ms <= tx.now_ms:
+        job.mark_revised(tx.now_ms)
+        if isinstance(job.schedule, Once) and job.timing.next_after(tx.now_ms) is None:
             job.named.enabled = False

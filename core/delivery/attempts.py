@@ -1,27 +1,33 @@
-"""An attempt starts, and then is answered, lost or withdrawn. Each decides what its run does."""
+"""An attempt starts, and is answered, accepted, lost or withdrawn."""
 
-from datetime import UTC
-from email.utils import parsedate_to_datetime
-from random import Random
-
+from agentcron.core.delivery import steering
+from agentcron.core.delivery.directives import directive_in_reply, without_note
+from agentcron.core.delivery.retries import (
+    backoff_ms,
+    is_retryable,
+    is_success,
+    result_code,
+    retry_after_ms,
+)
 from agentcron.core.delivery.timing import overdue_at_ms
 from agentcron.core.identifiers import new_nonce
 from agentcron.core.instants import SECOND_MS
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.model import Job
-from agentcron.core.jobs.runs import Attempt, Run
-from agentcron.core.jobs.settings import DeliverySettings
+from agentcron.core.jobs.runs import Attempt, AttemptOutcome, Run
 from agentcron.core.ports.transport import Reply
 from agentcron.core.stats.totals import count_attempt, count_delay
 from agentcron.core.storage.transaction import Transaction
 
 MAX_RESENDS_AFTER_LOSS = 3
 EXCERPT_BYTES = 1024
-JITTER = (0.8, 1.2)
 
 
 def start(tx: Transaction, job: Job, run: Run) -> str:
     """Returns the token that the outcome must bring."""
+    if not run.number:
+        lifecycle.number_run(tx, job, run)
+        lifecycle.apply_run_limit(tx, job)
     attempt = run.attempts[-1]
     attempt.outcome, attempt.sent_at_ms = "in_flight", tx.now_ms
     attempt.token = new_nonce(tx.random)
@@ -41,11 +47,19 @@ def fail_unconnected(tx: Transaction, job: Job, run: Run) -> None:
     lifecycle.end_run(tx, job, run, "failed", attempt.error)
 
 
+def give_up(tx: Transaction, job: Job, run: Run) -> None:
+    """Nothing has been heard of the attempt in flight."""
+    attempt = run.attempts[-1]
+    if not attempt.accepted:
+        declare_lost(tx, job, run)
+    else:
+        leased = attempt.offered_at_ms is not None
+        fail_accepted(tx, job, run, "lease_expired" if leased else "completion_timeout")
+
+
 def declare_lost(tx: Transaction, job: Job, run: Run) -> None:
     """Our failure and not the receiver's, so it is sent again at once and uses no retry."""
-    attempt = _close(run)
-    attempt.outcome, attempt.error = "lost", "worker_lost"
-    count_attempt(tx, "lost")
+    _close(tx, run.attempts[-1], "lost", "worker_lost")
     if run.count("lost") > MAX_RESENDS_AFTER_LOSS:
         lifecycle.end_run(tx, job, run, "failed", "attempts_lost")
     else:
@@ -54,72 +68,64 @@ def declare_lost(tx: Transaction, job: Job, run: Run) -> None:
 
 
 def record_reply(tx: Transaction, job: Job, run: Run, sent_at_ms: int, reply: Reply) -> None:
-    attempt = _close(run)
+    attempt, answered_at_ms = run.attempts[-1], sent_at_ms + reply.duration_ms
     attempt.sent_at_ms, attempt.duration_ms = sent_at_ms, reply.duration_ms
     attempt.status_code = reply.status
-    attempt.response_excerpt = reply.body[:EXCERPT_BYTES].decode(errors="replace") or None
-    if run.first_sent is attempt:
-        count_delay(tx, sent_at_ms - run.due_at_ms)
-    _judge(tx, job, run, sent_at_ms, reply)
-    count_attempt(tx, attempt.outcome)
-
-
-def _judge(tx: Transaction, job: Job, run: Run, sent_at_ms: int, reply: Reply) -> None:
-    attempt = run.attempts[-1]
-    if is_success(reply):
-        attempt.outcome = "succeeded"
-        lifecycle.end_run(tx, job, run, "succeeded", None)
-        return
-    attempt.error = result_code(reply)
-    if _is_retryable(reply):
-        answered_at_ms = sent_at_ms + reply.duration_ms
+    excerpt = reply.body[:EXCERPT_BYTES].decode(errors="replace")
+    attempt.response_excerpt = (without_note(excerpt) if job.options.steerable else excerpt) or None
+    if is_success(reply) and job.options.steerable:
+        steering.steer(tx, job, run, directive_in_reply(reply.body, answered_at_ms))
+    if reply.status == 202 and (timeout_sec := job.options.completion_timeout_sec):
+        accept(tx, run, until_ms=answered_at_ms + timeout_sec * SECOND_MS)
+    elif is_success(reply):
+        succeed(tx, job, run, attempt)
+    elif is_retryable(reply):
         asked_ms = retry_after_ms(reply.headers.get("retry-after", ""), answered_at_ms)
-        _retry(tx, job, run, answered_at_ms, asked_ms)
-        return
-    attempt.outcome = "failed"
-    lifecycle.end_run(tx, job, run, "failed", attempt.error)
-    if reply.status == 410:
-        lifecycle.webhook_gone(tx, job)
+        _retry(tx, job, run, result_code(reply), answered_at_ms, asked_ms)
+    else:
+        _count_arrival(tx, run)
+        _close(tx, attempt, "failed", result_code(reply))
+        lifecycle.end_run(tx, job, run, "failed", attempt.error)
+        if reply.status == 410:
+            lifecycle.webhook_gone(tx, job)
 
 
-def is_success(reply: Reply) -> bool:
-    return reply.status is not None and 200 <= reply.status < 300
+def accept(tx: Transaction, run: Run, *, until_ms: int) -> None:
+    """From now on only the attempt's ticket can end it, or silence."""
+    _count_arrival(tx, run)
+    attempt = run.attempts[-1]
+    attempt.accepted, attempt.token, attempt.overdue_at_ms = True, None, until_ms
+    if run.is_long_work and run.overtaken and run.overtaken[0] == "superseded":
+        run.overtaken = None
 
 
-def result_code(reply: Reply) -> str:
-    return reply.failure or f"http_{reply.status}"
+def succeed(tx: Transaction, job: Job, run: Run, attempt: Attempt) -> None:
+    """`attempt` may be an earlier one that was given up, and then its successor is needless."""
+    latest = run.attempts[-1]
+    if attempt is latest:
+        _count_arrival(tx, run)
+    else:
+        latest.outcome, latest.token, latest.overdue_at_ms = "cancelled", None, None
+    _close(tx, attempt, "succeeded", None)
+    lifecycle.end_run(tx, job, run, "succeeded", None)
 
 
-def backoff_ms(settings: DeliverySettings, failures: int, asked_ms: int, random: Random) -> int:
-    """Exponential with jitter, no sooner than the receiver asked, and no later than the cap."""
-    own_ms = (settings.retry_base_sec * SECOND_MS << (failures - 1)) * random.uniform(*JITTER)
-    return min(max(round(own_ms), asked_ms), settings.retry_max_backoff_sec * SECOND_MS)
+def fail_accepted(tx: Transaction, job: Job, run: Run, error: str) -> None:
+    """The receiver may report before its 202 has been recorded."""
+    accept(tx, run, until_ms=tx.now_ms)
+    _retry(tx, job, run, error, tx.now_ms, asked_ms=0)
 
 
-def retry_after_ms(header: str, now_ms: int) -> int:
-    """Seconds or an HTTP date. Anything else asks for no wait."""
-    try:
-        if header.strip().isdecimal():
-            return int(header) * SECOND_MS
-        moment = parsedate_to_datetime(header)
-        return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()) * SECOND_MS - now_ms
-    except (ValueError, OverflowError):
-        return 0
-
-
-def _is_retryable(reply: Reply) -> bool:
-    if reply.status is None:
-        return reply.failure != "ssrf_blocked"
-    return reply.status in (408, 429) or reply.status >= 500
-
-
-def _retry(tx: Transaction, job: Job, run: Run, failed_at_ms: int, asked_ms: int) -> None:
+def _retry(
+    tx: Transaction, job: Job, run: Run, error: str, failed_at_ms: int, asked_ms: int
+) -> None:
+    _count_arrival(tx, run)
     attempt, failures = run.attempts[-1], run.count("retryable") + 1
     if failures >= job.settings.retry_max_attempts:
-        attempt.outcome = "failed"
+        _close(tx, attempt, "failed", error)
         lifecycle.end_run(tx, job, run, "failed", "attempts_exhausted")
         return
-    attempt.outcome = "retryable"
+    _close(tx, attempt, "retryable", error)
     if run.overtaken:
         lifecycle.end_run(tx, job, run, *run.overtaken)
     else:
@@ -127,10 +133,17 @@ def _retry(tx: Transaction, job: Job, run: Run, failed_at_ms: int, asked_ms: int
         run.attempts.append(Attempt(due_at_ms=failed_at_ms + wait_ms))
 
 
-def _close(run: Run) -> Attempt:
+def _count_arrival(tx: Transaction, run: Run) -> None:
+    """The first news of a run's first attempt settles its delay."""
     attempt = run.attempts[-1]
+    if run.first_sent is attempt and not attempt.accepted:
+        count_delay(tx, run.first_delay_ms or 0)
+
+
+def _close(tx: Transaction, attempt: Attempt, outcome: AttemptOutcome, error: str | None) -> None:
+    attempt.outcome, attempt.error = outcome, error
     attempt.token = attempt.overdue_at_ms = None
-    return attempt
+    count_attempt(tx, outcome)
 
 
 def _cancel_if_stopped(tx: Transaction, job: Job, run: Run) -> None:

@@ -46,11 +46,23 @@ def dispatch_due(tx: Transaction, job: Job, pulse: Pulse) -> None:
         job.backlogged = job.status == "active" and oldest_ms < newest_ms
 
 
+def withholding_cause(tx: Transaction, job: Job) -> str | None:
+    """Why the job's own options rule this occurrence out, if they do."""
+    options = job.options
+    usual = "skip" if job.inbox or options.completion_timeout_sec else "allow"
+    if (options.overlap or usual) == "skip" and any(
+        run.is_long_work or run.attempts[-1].outcome == "in_flight" for run in job.open_runs
+    ):
+        return "overlap"
+    return "max_runs_per_day" if job.budget_wait_ms(tx.now_ms) else None
+
+
 def supersede_earlier(tx: Transaction, job: Job) -> None:
     for earlier in job.open_runs:
         in_backlog = earlier.kind == "catchup" and job.settings.catchup_policy == "run_all"
-        # Initial processing is other work, which no later occurrence stands in for.
-        if earlier.status == "pending" and not in_backlog and not earlier.is_initial:
+        # These are work of their own, which no later occurrence stands in for.
+        stands_alone = earlier.is_initial or earlier.is_requested or earlier.is_long_work
+        if earlier.status == "pending" and not in_backlog and not stands_alone:
             lifecycle.overtake(tx, job, earlier, "superseded", "next_occurrence_dispatched")
 
 
@@ -68,6 +80,10 @@ def _miss(tx: Transaction, job: Job, pulse: Pulse, until_ms: int, cause: str) ->
 
 
 def _dispatch(tx: Transaction, job: Job, at_ms: int, kind: RunKind, missed_count: int = 0) -> None:
+    if cause := withholding_cause(tx, job):
+        lifecycle.log_missed(tx, job, Stretch(missed_count or 1, at_ms), cause)
+        lifecycle.advance(tx, job, at_ms)
+        return
     supersede_earlier(tx, job)
     # The run just superseded may have been the failure that disables the job.
     if job.status == "active":

@@ -2,7 +2,7 @@
 
 import json
 
-from agentcron.core.delivery.attempts import is_success, result_code
+from agentcron.core.delivery.retries import is_success, result_code
 from agentcron.core.delivery.timing import overdue_at_ms
 from agentcron.core.identifiers import new_nonce
 from agentcron.core.jobs import lifecycle

@@ -1,19 +1,18 @@
 """Step 2 of the cycle: what a job needs at an instant, as a change and the sends that follow it."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from agentcron.core.agents import firing
 from agentcron.core.agents.model import Agent
-from agentcron.core.delivery import attempts, catchup, challenges
+from agentcron.core.delivery import attempts, catchup, challenges, inbox
+from agentcron.core.delivery.directives import MAX_REPLY_BYTES
 from agentcron.core.delivery.messages import ChallengeMessage, TriggerMessage
 from agentcron.core.delivery.pulse import Pulse
+from agentcron.core.delivery.triggers import trigger_for
 from agentcron.core.jobs import lifecycle
-from agentcron.core.jobs.credentials import signing_secrets
 from agentcron.core.jobs.endpoints import Endpoint
 from agentcron.core.jobs.model import Job
-from agentcron.core.jobs.runs import Run
-from agentcron.core.ports.transport import Request
+from agentcron.core.ports.transport import USUAL_REPLY_BYTES, Request
 from agentcron.core.storage.transaction import Transaction
 
 
@@ -27,13 +26,17 @@ class Send:
     url: str = field(repr=False)
     auth_headers: dict[str, str] = field(repr=False)
     timeout_ms: int
+    max_reply_bytes: int
     decided_at_ms: int
     first_due_at_ms: int | None = None
     """Set on a run's first attempt, whose delay is the run's."""
 
     def request(self, now_ms: int) -> Request:
         headers, body = self.message.stamp(now_ms)
-        return Request(self.token, self.url, self.auth_headers | headers, body, self.timeout_ms)
+        headers = self.auth_headers | headers
+        return Request(
+            self.token, self.url, headers, body, self.timeout_ms, "POST", self.max_reply_bytes
+        )
 
 
 def decide(tx: Transaction, job: Job, pulse: Pulse) -> list[Send]:
@@ -41,7 +44,7 @@ def decide(tx: Transaction, job: Job, pulse: Pulse) -> list[Send]:
     lifecycle.expire_unclaimed(tx, job)
     for run in job.open_runs:
         if run.attempts[-1].outcome == "in_flight" and run.wake_at_ms <= tx.now_ms:
-            attempts.declare_lost(tx, job, run)
+            attempts.give_up(tx, job, run)
     if job.owner:
         agent, webhook_job = firing.dispatch_due(tx, job, job.owner, pulse)
     else:
@@ -53,35 +56,19 @@ def decide(tx: Transaction, job: Job, pulse: Pulse) -> list[Send]:
 def _triggers(tx: Transaction, job: Job, webhook_job: Job, agent: Agent | None) -> list[Send]:
     sends = []
     for run in job.open_runs:
-        if run.wake_at_ms > tx.now_ms:
+        if run.status != "pending" or run.wake_at_ms > tx.now_ms:
             continue
-        if webhook_job.endpoint is None:
+        if job.inbox:
+            inbox.offer_or_expire(tx, job, run)
+        elif webhook_job.endpoint is None:
             attempts.fail_unconnected(tx, job, run)
-            continue
-        token = attempts.start(tx, job, run)
-        payload_json = firing.payload_json(agent, job, run) if agent else job.payload_json
-        message = _trigger(job, run, payload_json, signing_secrets(tx, webhook_job.secrets))
-        send = _send(tx, job, webhook_job.endpoint, token, message)
-        send.first_due_at_ms = run.due_at_ms if len(run.attempts) == 1 else None
-        sends.append(send)
+        else:
+            token = attempts.start(tx, job, run)
+            message = trigger_for(tx, job, run, webhook_job, agent)
+            send = _send(tx, job, webhook_job.endpoint, token, message)
+            send.first_due_at_ms = run.due_at_ms if len(run.attempts) == 1 else None
+            sends.append(send)
     return sends
-
-
-def _trigger(job: Job, run: Run, payload_json: str, secrets: list[str]) -> TriggerMessage:
-    optional_fields: dict[str, Any] = {}
-    if run.kind == "catchup":
-        optional_fields |= {"catchup": True, "missed_count": run.missed_count}
-    return TriggerMessage(
-        job_id=job.id,
-        delivery_id=run.delivery_id,
-        attempt=len(run.attempts),
-        scheduled_at_ms=run.scheduled_at_ms,
-        run_number=run.number,
-        optional_fields=optional_fields,
-        payload_json=payload_json,
-        secrets=secrets,
-        signature_in_body=job.settings.signature_in_body,
-    )
 
 
 def _challenges(tx: Transaction, job: Job) -> list[Send]:
@@ -93,7 +80,7 @@ def _challenges(tx: Transaction, job: Job) -> list[Send]:
     path = f"/v1/jobs/{job.id}/verify"
     if job.owner:
         path = f"/api/v1/agents/{job.owner.agent_id}/webhook/verify/"
-    verify_url = tx.deployment.link(path)
+    verify_url = tx.link(path)
     message = ChallengeMessage(job.id, tx.cipher.unseal(verification.challenge), verify_url)
     return [_send(tx, job, verification.candidate, token, message)]
 
@@ -112,5 +99,6 @@ def _send(
         url=tx.cipher.unseal(endpoint.url),
         auth_headers=endpoint.auth_headers(tx.cipher),
         timeout_ms=job.settings.timeout_ms,
+        max_reply_bytes=MAX_REPLY_BYTES if job.options.steerable else USUAL_REPLY_BYTES,
         decided_at_ms=tx.now_ms,
     )

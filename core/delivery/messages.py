@@ -28,6 +28,13 @@ class BodySignature(TypedDict):
     signature: str
 
 
+class Previous(TypedDict):
+    run_number: int
+    status: str
+    finished_at: str
+    note: str | None
+
+
 class Trigger(TypedDict):
     """The body that a webhook or a handler receives."""
 
@@ -40,6 +47,8 @@ class Trigger(TypedDict):
     run_number: int
     catchup: NotRequired[bool]
     missed_count: NotRequired[int]
+    previous: NotRequired[Previous]
+    complete_url: NotRequired[str]
     cronjob_signature: NotRequired[BodySignature]
     payload: dict[str, Any]
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from agentcron.core.delivery import attempts, challenges
 from agentcron.core.delivery.messages import TriggerMessage
 from agentcron.core.delivery.pulse import Pulse
+from agentcron.core.delivery.retries import result_code
 from agentcron.core.delivery.sender import Outcome
 from agentcron.core.engine import Engine
 from agentcron.core.jobs.model import Job
@@ -103,5 +104,5 @@ def _log(outcome: Outcome) -> None:
         event = "trigger sent"
         fields["delivery_id"], fields["attempt"] = message.delivery_id, message.attempt
         fields["delay_ms"] = outcome.sent_at_ms - message.scheduled_at_ms
-    fields["result"], fields["duration_ms"] = attempts.result_code(reply), reply.duration_ms
+    fields["result"], fields["duration_ms"] = result_code(reply), reply.duration_ms
     log.info(event, extra={"fields": fields})

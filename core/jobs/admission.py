@@ -35,8 +35,10 @@ def is_trusted(tx: Transaction, bearer: str | None, api_key: str | None) -> bool
     return required is not None or api_key is not None
 
 
-def admit_creation(tx: Transaction, client_address: str) -> None:
-    if limit := tx.policy.creates_per_minute:
+def admit_creation(tx: Transaction, job: Job, client_address: str | None) -> None:
+    """A trusted caller has no `client_address`."""
+    job.exempt_from_limits = client_address is None
+    if client_address is not None and (limit := tx.policy.creates_per_minute):
         allowance = spend(tx, f"create:{client_address}", per_minute=limit)
         if not allowance.granted:
             raise rate_limited(

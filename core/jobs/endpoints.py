@@ -4,6 +4,8 @@ import re
 import unicodedata
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from agentcron.core.errors import Refusal, invalid
 from agentcron.core.ports.cipher import Cipher, Sealed
 from agentcron.core.storage.table import Part
@@ -58,10 +60,15 @@ def new_endpoint(
         origin=target.origin,
         lane=tx.deployment.fingerprint(f"{host}:{target.port}")[:12],
     )
-    if auth:
-        endpoint.auth_header = checked_auth_header(auth.header)
-        endpoint.auth_value = tx.cipher.seal(checked_auth_value(auth.value))
-    return endpoint
+    return with_auth(tx, endpoint, auth)
+
+
+def with_auth(tx: Transaction, endpoint: Endpoint, auth: OutgoingAuth | None) -> Endpoint:
+    return replace(
+        endpoint,
+        auth_header=checked_auth_header(auth.header) if auth else None,
+        auth_value=tx.cipher.seal(checked_auth_value(auth.value)) if auth else None,
+    )
 
 
 def handler_url(name: str) -> str:

@@ -1,7 +1,7 @@
 """Every change to the status of a job or a run.
 
     pending_verification -> active                    the webhook answers its challenge
-    active -> paused                                  by its owner, or by a 410
+    active -> paused                                  by its owner, a 410 or a reply
     active -> disabled                                by failing for long enough
     paused, disabled -> active                        resumed, from the next point
     active -> completed                               the last run is dispatched
@@ -16,13 +16,24 @@ An agent's job is active until it is deleted: `core.agents.timetable` says when 
 
 from typing import Literal
 
+from msgspec.structs import replace
+
 from agentcron.core.errors import invalid_state
 from agentcron.core.identifiers import new_id
 from agentcron.core.instants import DAY_MS, HOUR_MS
 from agentcron.core.jobs.model import Job, JobStatus
+from agentcron.core.jobs.options import Options
+from agentcron.core.jobs.pacing import PreviousRun, Steering, spend_budget
 from agentcron.core.jobs.runs import Attempt, Run, RunKind, RunStatus
 from agentcron.core.jobs.verification import Mode, Verification
-from agentcron.core.schedules.schedule import Interval, Schedule, Stretch, same_timing
+from agentcron.core.schedules.schedule import (
+    MIN_SPACING_MS,
+    Interval,
+    Once,
+    Schedule,
+    Stretch,
+    same_timing,
+)
 from agentcron.core.stats.totals import count_ending
 from agentcron.core.storage.transaction import Transaction
 
@@ -40,6 +51,8 @@ def verify(tx: Transaction, job: Job, verification: Verification, via: Mode) -> 
     verification.verified_via, verification.superseded = via, None
     verification.last_result = f"{via}_ok"
     verification.send_at_ms = verification.send_token = None
+    if job.inbox and job.owner is None:
+        use_inbox(tx, job, False)
     if job.status == "pending_verification":
         _set_status(tx, job, "active")
         job.claim_by_ms = tx.now_ms + CLAIM_WINDOW_MS
@@ -69,29 +82,62 @@ def activate(tx: Transaction, job: Job) -> None:
 
 def advance(tx: Transaction, job: Job, past_ms: int) -> None:
     """Move on to the first occurrence after `past_ms`, or complete if there is to be none."""
-    job.next_run_at_ms = job.schedule.next_after(max(past_ms, job.last_occurrence_ms))
-    if job.next_run_at_ms is None:
+    past_ms = max(past_ms, job.last_occurrence_ms)
+    next_ms = job.timing.next_after(past_ms)
+    awaits_directive = job.is_loop and any(not run.is_requested for run in job.open_runs)
+    if next_ms is None and job.is_loop and not awaits_directive:
+        next_ms = _keep_pace(job, max(past_ms, tx.now_ms))
+    is_finished = next_ms is None and not awaits_directive
+    job.next_run_at_ms = None if job.owner and job.owner.suspended else next_ms
+    if job.owner:
+        if job.named and is_finished and isinstance(job.schedule, Once):
+            job.named.enabled = False
+    elif is_finished:
         _set_status(tx, job, "completed", "schedule_finished")
-    elif _has_run_enough(job):
+    elif job.has_run_enough:
         _set_status(tx, job, "completed", MAX_RUNS_REACHED)
 
 
-def reschedule(tx: Transaction, job: Job, schedule: Schedule) -> None:
+def reschedule(tx: Transaction, job: Job, schedule: Schedule, options: Options) -> None:
     """The same timing keeps its place. A new one logs what the old one still owed as missed."""
-    if same_timing(job.schedule, schedule):
-        job.schedule = job.schedule if isinstance(schedule, Interval) else schedule
-        return
-    log_missed(tx, job, unrecorded(job, until_ms=tx.now_ms), "schedule_changed")
-    job.schedule = schedule
-    if job.status in ("active", "completed"):
+    is_same = same_timing(job.schedule, schedule)
+    is_retimed = not is_same or options.bounds != job.options.bounds
+    if is_retimed:
+        log_missed(tx, job, unrecorded(job, until_ms=tx.now_ms), "schedule_changed")
+    if not is_same:
+        job.steering = job.steering and replace(job.steering, at_ms=None, pace_ms=None)
+    if not (is_same and isinstance(schedule, Interval)):
+        job.schedule = schedule
+    set_options(job, options)
+    if is_retimed and job.status in ("active", "completed"):
         activate(tx, job)
+    elif job.status == "active" and job.next_run_at_ms is None:
+        advance(tx, job, tx.now_ms)  # A loop may have just stopped being steerable.
+
+
+def set_options(job: Job, options: Options) -> None:
+    # More jitter must not carry an occurrence that has fired into the future.
+    if job.last_occurrence_ms:
+        job.last_occurrence_ms += max(0, options.offset_ms(job.id) - job.options.offset_ms(job.id))
+    if options.max_runs_per_day is None:
+        job.budget_spent_at_ms = []
+    if job.steering and not options.steerable:
+        job.steering.pace_ms = None
+    job.options = options
+
+
+def use_inbox(tx: Transaction, job: Job, wanted: bool) -> None:
+    job.inbox = wanted
+    for run in job.open_runs:
+        if run.is_on_offer:
+            run.attempts[-1] = Attempt(due_at_ms=tx.now_ms)
 
 
 def apply_run_limit(tx: Transaction, job: Job) -> None:
     """After max_runs has changed."""
-    if job.status == "active" and _has_run_enough(job):
+    if job.status == "active" and job.has_run_enough:
         _set_status(tx, job, "completed", MAX_RUNS_REACHED)
-    elif job.status_reason == MAX_RUNS_REACHED and not _has_run_enough(job):
+    elif job.status_reason == MAX_RUNS_REACHED and not job.has_run_enough:
         activate(tx, job)
 
 
@@ -107,6 +153,15 @@ def webhook_gone(tx: Transaction, job: Job) -> None:
         _stop(tx, job, "paused", "webhook_gone_410")
 
 
+def stop_by_reply(tx: Transaction, job: Job) -> None:
+    if job.named is None:
+        _stop(tx, job, "paused", "stopped_by_reply")
+        return
+    log_missed(tx, job, unrecorded(job, until_ms=tx.now_ms), "schedule_disabled")
+    job.named.enabled, job.next_run_at_ms = False, None
+    job.mark_revised(tx.now_ms)
+
+
 def resume(tx: Transaction, job: Job) -> None:
     if job.status not in ("active", "paused", "disabled"):
         advice = " Raise max_runs to run it again." if job.status_reason == MAX_RUNS_REACHED else ""
@@ -119,24 +174,37 @@ def resume(tx: Transaction, job: Job) -> None:
 def delete(tx: Transaction, job: Job, reason: str) -> None:
     _stop(tx, job, "deleted", reason)
     job.endpoint = job.setup_token_digest = job.claim_by_ms = None
-    job.secrets, job.tokens, job.payload_json = [], [], "{}"
+    job.secrets, job.tokens, job.payload_json, job.steering = [], [], "{}", None
     if verification := job.verification:
         verification.candidate = verification.send_at_ms = verification.send_token = None
 
 
 def open_run(tx: Transaction, job: Job, at_ms: int, kind: RunKind, missed_count: int = 0) -> Run:
-    job.run_count += 1
     run = Run(
         id=new_id("run", at_ms, tx.random),
-        number=job.run_count,
+        number=0,
         scheduled_at_ms=at_ms,
         kind=kind,
         missed_count=missed_count,
         attempts=[Attempt(due_at_ms=at_ms)],
+        edit_count=job.edit_count,
     )
     job.runs.append(run)
-    job.last_occurrence_ms = max(at_ms, job.last_occurrence_ms)
+    if kind != "manual":
+        job.last_occurrence_ms = max(at_ms, job.last_occurrence_ms)
+    if not job.inbox:
+        number_run(tx, job, run)
     return run
+
+
+def number_run(tx: Transaction, job: Job, run: Run) -> None:
+    """From here on it counts, toward max_runs and the budget."""
+    job.run_count += 1
+    run.number, run.edit_count = job.run_count, job.edit_count
+    # By its instant, so that a daily job's budget has room again at the same time each day.
+    is_punctual = run.kind == "scheduled" and tx.now_ms - run.scheduled_at_ms < MIN_SPACING_MS
+    at_ms = run.scheduled_at_ms if is_punctual else tx.now_ms
+    spend_budget(job.budget_spent_at_ms, job.options.max_runs_per_day, at_ms)
 
 
 def log_missed(tx: Transaction, job: Job, points: Stretch, cause: str) -> Run | None:
@@ -160,10 +228,10 @@ def unrecorded(job: Job, *, until_ms: int) -> Stretch:
     first_ms = job.next_run_at_ms
     if first_ms is None or first_ms > until_ms:
         return Stretch(0, None)
-    second_ms = job.schedule.next_after(first_ms)
+    second_ms = job.timing.next_after(first_ms)
     if second_ms is None or second_ms > until_ms:
         return Stretch(1, first_ms)
-    later = job.schedule.stretch(first_ms, until_ms)
+    later = job.timing.stretch(first_ms, until_ms)
     return Stretch(1 + later.size, later.last_ms)
 
 
@@ -186,8 +254,10 @@ def end_run(tx: Transaction, job: Job, run: Run, status: RunStatus, reason: str 
     count_ending(tx, status)
     if status == "succeeded":
         job.consecutive_failures, job.failing_since_ms = 0, None
-    elif status in ("failed", "superseded"):
+    elif status in ("failed", "superseded") and run.number:
         _count_failure(tx, job, run)
+    if job.options.steerable and run.attempts:
+        _follow_up(tx, job, run)
 
 
 def _stops_itself(job: Job) -> bool:
@@ -195,8 +265,25 @@ def _stops_itself(job: Job) -> bool:
     return job.status == "active" and job.owner is None
 
 
-def _has_run_enough(job: Job) -> bool:
-    return job.settings.max_runs is not None and job.run_count >= job.settings.max_runs
+def _keep_pace(job: Job, now_ms: int) -> int | None:
+    """A loop whose run failed, or never left, goes on by its last delay."""
+    if job.steering is None or job.steering.pace_ms is None:
+        return None
+    job.steering.at_ms = now_ms + job.steering.pace_ms
+    return job.timing.next_after(now_ms)
+
+
+def _follow_up(tx: Transaction, job: Job, run: Run) -> None:
+    """What the end of a steerable job's run means for the next one."""
+    state = job.steering = job.steering or Steering()
+    if run.number and (state.previous is None or state.previous.number <= run.number):
+        state.previous = PreviousRun(run.number, run.status, tx.now_ms)
+    if job.is_loop and job.is_enabled and job.timing.next_after(job.last_occurrence_ms) is None:
+        was_refused = run.steering is not None and run.steering.not_applied is not None
+        if run.status == "succeeded" and not run.is_requested and not was_refused:
+            state.pace_ms = None  # It could have asked for another, and did not.
+        advance(tx, job, job.last_occurrence_ms)
+        job.mark_revised(tx.now_ms)
 
 
 def _count_failure(tx: Transaction, job: Job, run: Run) -> None:
@@ -216,6 +303,7 @@ def _count_failure(tx: Transaction, job: Job, run: Run) -> None:
 def _stop(tx: Transaction, job: Job, status: JobStatus, reason: str) -> None:
     log_missed(tx, job, unrecorded(job, until_ms=tx.now_ms), f"job_{status}")
     _set_status(tx, job, status, reason)
+    job.edit_count += 1
     for run in job.open_runs:
         overtake(tx, job, run, "cancelled", f"job_{status}")
 

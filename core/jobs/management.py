@@ -6,9 +6,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentcron.core.errors import Refusal, invalid, invalid_state
-from agentcron.core.jobs import credentials, lifecycle
+from agentcron.core.instants import DAY_MS
+from agentcron.core.jobs import credentials, history, lifecycle
 from agentcron.core.jobs.credentials import Issued
+from agentcron.core.jobs.endpoints import OutgoingAuth, with_auth
 from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.options import Options
 from agentcron.core.jobs.registration import JobSpec
 from agentcron.core.jobs.repository import JOB_KEYS, find_job, save_job
 from agentcron.core.jobs.settings import check_signable
@@ -39,15 +42,41 @@ def change_settings(tx: Transaction, job: Job, changes: Mapping[str, Any]) -> No
     job.settings = replace(job.settings, **changes)
     check_signable(job.settings, job.payload_json)
     lifecycle.apply_run_limit(tx, job)
+    job.edit_count += 1
     save_edit(tx, job)
 
 
 def revise(tx: Transaction, job: Job, spec: JobSpec) -> None:
     """Make the job match `spec`. Its id, secrets and history stay, and so does a pause."""
     check_signable(spec.settings, spec.payload_json)
+    before = JobSpec(job.schedule, job.settings, job.name, job.payload_json, job.options)
     job.name, job.payload_json, job.settings = spec.name, spec.payload_json, spec.settings
-    lifecycle.reschedule(tx, job, spec.schedule)
+    _backfill_budget(tx, job, spec.options)
+    lifecycle.reschedule(tx, job, spec.schedule, spec.options)
     lifecycle.apply_run_limit(tx, job)
+    if before != JobSpec(job.schedule, job.settings, job.name, job.payload_json, job.options):
+        job.edit_count += 1
+
+
+def edit(tx: Transaction, job: Job, spec: JobSpec) -> None:
+    """An owner's change in place."""
+    if spec.settings.max_runs != job.settings.max_runs:
+        _check_above_run_count(job, spec.settings.max_runs)
+    revise(tx, job, spec)
+    save_edit(tx, job)
+
+
+def set_outgoing_auth(tx: Transaction, job: Job, auth: OutgoingAuth | None) -> None:
+    """For the URL in use. One that is being challenged keeps what it was given."""
+    if job.endpoint is None or job.inbox:
+        raise invalid("outgoing_auth", "The job has no webhook to send outgoing_auth to.")
+    job.endpoint = with_auth(tx, job.endpoint, auth)
+    job.edit_count += 1
+
+
+def adopt_options(tx: Transaction, job: Job, options: Options) -> None:
+    _backfill_budget(tx, job, options)
+    lifecycle.set_options(job, options)
 
 
 def pause(tx: Transaction, job: Job, reason: str = "paused_by_owner") -> None:
@@ -84,11 +113,22 @@ def save_edit(tx: Transaction, job: Job) -> None:
     save_job(tx, job)
 
 
+def _backfill_budget(tx: Transaction, job: Job, options: Options) -> None:
+    """A new budget counts the runs of the day that is already under way."""
+    if options.max_runs_per_day and not job.options.max_runs_per_day and job.run_count:
+        recent = history.newest_first(tx, job, since_ms=tx.now_ms - DAY_MS)
+        job.budget_spent_at_ms = sorted(run.scheduled_at_ms for run in recent if run.number)
+
+
 def _check_max_runs(job: Job, max_runs: int | None) -> None:
     if isinstance(job.schedule, Once):
         raise invalid_state("A one-time job runs once, so its max_runs cannot be changed.")
     if job.status == "completed" and job.status_reason != lifecycle.MAX_RUNS_REACHED:
         raise invalid_state(f"The job completed with {job.status_reason}. Create a new one.")
+    _check_above_run_count(job, max_runs)
+
+
+def _check_above_run_count(job: Job, max_runs: int | None) -> None:
     if max_runs is not None and max_runs <= job.run_count:
         raise invalid(
             "max_runs",

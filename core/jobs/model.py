@@ -7,11 +7,14 @@ import msgspec
 from agentcron.core.instants import DAY_MS
 from agentcron.core.jobs.credentials import Credential
 from agentcron.core.jobs.endpoints import Endpoint
+from agentcron.core.jobs.options import NO_OPTIONS, Options
 from agentcron.core.jobs.ownership import Named, Owner
+from agentcron.core.jobs.pacing import Steering, budget_wait_ms
 from agentcron.core.jobs.runs import RETENTION_MS, Run
 from agentcron.core.jobs.settings import DeliverySettings
 from agentcron.core.jobs.verification import Verification
-from agentcron.core.schedules.schedule import Schedule
+from agentcron.core.schedules.schedule import Once, Schedule
+from agentcron.core.schedules.timing import Timing
 from agentcron.core.storage.table import Stored
 
 UNVERIFIED_RETENTION_MS = DAY_MS
@@ -32,12 +35,15 @@ class Job(Stored, kw_only=True):
 
     schedule: Schedule
     settings: DeliverySettings
+    options: Options = NO_OPTIONS
     payload_json: str = "{}"
     owner: Owner | None = None
     named: Named | None = None
 
     endpoint: Endpoint | None = None
     """Set only by verification."""
+    inbox: bool = False
+    """Triggers wait to be taken, and `endpoint` is not used."""
     verification: Verification | None = None
     setup_token_digest: str | None = None
     exempt_from_limits: bool = False
@@ -59,6 +65,48 @@ class Job(Stored, kw_only=True):
     failing_since_ms: int | None = None
     last_failure: str | None = None
 
+    edit_count: int = 0
+    """Edits and pauses. One made after a run began outranks that run's directive."""
+    steering: Steering | None = None
+    budget_spent_at_ms: list[int] = msgspec.field(default_factory=list)
+
+    @property
+    def timing(self) -> Schedule | Timing:
+        """When it really fires."""
+        options, steered_at_ms = self.options, self.steering.at_ms if self.steering else None
+        if options is NO_OPTIONS and steered_at_ms is None:
+            return self.schedule
+        offset_ms = options.offset_ms(self.id)
+        return Timing(
+            self.schedule, offset_ms, options.starts_at_ms, options.ends_at_ms, steered_at_ms
+        )
+
+    @property
+    def is_enabled(self) -> bool:
+        return self.status == "active" and (self.named is None or self.named.enabled)
+
+    @property
+    def is_loop(self) -> bool:
+        """A one-time job that its own replies can arm again."""
+        return self.options.steerable and isinstance(self.schedule, Once)
+
+    @property
+    def has_run_enough(self) -> bool:
+        return self.settings.max_runs is not None and self.run_count >= self.settings.max_runs
+
+    @property
+    def has_had_runs(self) -> bool:
+        return bool(self.last_occurrence_ms or self.run_count or self.runs)
+
+    def budget_wait_ms(self, at_ms: int) -> int:
+        return budget_wait_ms(self.budget_spent_at_ms, self.options.max_runs_per_day, at_ms)
+
+    def mark_revised(self, now_ms: int) -> None:
+        """Whoever holds a named schedule's ETag must now read it again."""
+        self.updated_at_ms = now_ms
+        if self.named:
+            self.named.revision += 1
+
     @property
     def shown_endpoint(self) -> Endpoint | None:
         """The verified endpoint or, until there is one, the candidate."""
@@ -77,7 +125,9 @@ class Job(Stored, kw_only=True):
         """An agent's initial processing waits up to a day for somewhere to go."""
         if self.owner is None or self.owner.initial_requested_at_ms is None:
             return None
-        return self.owner.initial_requested_at_ms + (0 if self.endpoint else INITIAL_WAIT_MS)
+        return self.owner.initial_requested_at_ms + (
+            0 if self.endpoint or self.inbox else INITIAL_WAIT_MS
+        )
 
     @property
     def wake_at_ms(self) -> int | None:

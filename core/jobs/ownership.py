@@ -7,6 +7,8 @@ class Owner(Part):
     agent_id: str
     lane: str = ""
     """That of the agent's webhook, when this job was last saved."""
+    suspended: bool = False
+    """The agent is inactive or halted."""
     armed_at_ms: int = 0
     """A timer that was overdue by then is not late on our account."""
     initial_requested_at_ms: int | None = None

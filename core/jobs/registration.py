@@ -9,6 +9,7 @@ from agentcron.core.jobs import admission, lifecycle
 from agentcron.core.jobs.credentials import issue_secret, issue_token
 from agentcron.core.jobs.endpoints import OutgoingAuth, new_endpoint
 from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.options import NO_OPTIONS, Options, no_occurrence
 from agentcron.core.jobs.repository import find_job, save_job
 from agentcron.core.jobs.settings import DeliverySettings, check_signable
 from agentcron.core.jobs.verification import (
@@ -34,6 +35,7 @@ class JobSpec:
     settings: DeliverySettings
     name: str | None = None
     payload_json: str = "{}"
+    options: Options = NO_OPTIONS
 
 
 class Credentials(NamedTuple):
@@ -43,7 +45,7 @@ class Credentials(NamedTuple):
 
 def new_job(tx: Transaction, spec: JobSpec) -> Job:
     check_signable(spec.settings, spec.payload_json)
-    return Job(
+    job = Job(
         id=new_id("job", tx.now_ms, tx.random),
         name=spec.name,
         status="pending_verification",
@@ -52,7 +54,11 @@ def new_job(tx: Transaction, spec: JobSpec) -> Job:
         schedule=spec.schedule,
         settings=spec.settings,
         payload_json=spec.payload_json,
+        options=spec.options,
     )
+    if job.timing.next_after(tx.now_ms) is None:
+        raise no_occurrence()
+    return job
 
 
 def register(
@@ -69,13 +75,20 @@ def register(
     job.verification = new_verification(tx, new_endpoint(tx, url, auth), mode)
     setup_token = new_token("act_st", tx.random)
     job.setup_token_digest = digest(setup_token)
-    if stranger_address is None:
-        job.exempt_from_limits = True
-    else:
-        admission.admit_creation(tx, stranger_address)
+    admission.admit_creation(tx, job, stranger_address)
     admission.admit_challenge(tx, job)
     save_job(tx, job)
     return job, setup_token
+
+
+def register_inbox(
+    tx: Transaction, spec: JobSpec, *, stranger_address: str | None
+) -> tuple[Job, Credentials]:
+    """Nothing is sent anywhere, so there is nothing to prove."""
+    job = new_job(tx, spec)
+    job.inbox = True
+    admission.admit_creation(tx, job, stranger_address)
+    return job, issue_credentials(tx, job)
 
 
 def job_in_setup(tx: Transaction, job_id: str, setup_token: str | None) -> Job:

@@ -10,7 +10,7 @@ from agentcron.core.storage.table import Part, Stored
 RETENTION_MS = 30 * DAY_MS
 ON_TIME_MS = 1000
 
-RunKind = Literal["scheduled", "catchup"]
+RunKind = Literal["scheduled", "catchup", "manual"]
 RunStatus = Literal["pending", "succeeded", "failed", "missed", "superseded", "cancelled"]
 AttemptOutcome = Literal[
     "scheduled", "in_flight", "succeeded", "retryable", "failed", "lost", "cancelled"
@@ -23,7 +23,11 @@ class Attempt(Part):
     token: str | None = None
     """Only the holder may record the outcome."""
     overdue_at_ms: int | None = None
-    """When it counts as lost, if nothing has been recorded."""
+    """When it is given up, if nothing more has been heard."""
+    offered_at_ms: int | None = None
+    """When it was put in an inbox."""
+    accepted: bool = False
+    """The receiver has it, by a 202 or a lease, and is to report how it ended."""
     sent_at_ms: int | None = None
     duration_ms: int | None = None
     status_code: int | None = None
@@ -34,6 +38,14 @@ class Attempt(Part):
     @property
     def delay_ms(self) -> int | None:
         return None if self.sent_at_ms is None else self.sent_at_ms - self.due_at_ms
+
+
+class SteeringResult(Part):
+    next_at_ms: int | None = None
+    postponed: bool = False
+    stopped: bool = False
+    note_saved: bool = False
+    not_applied: str | None = None
 
 
 class Sample(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -55,6 +67,11 @@ class Run(Stored):
     missed_count: int = 0
     is_initial: bool = False
     """It is an agent's initial processing."""
+    is_requested: bool = False
+    """Someone asked for it, or for its retry, so no occurrence supersedes it."""
+    edit_count: int = 0
+    """The job's, when the run began."""
+    steering: SteeringResult | None = None
     attempts: list[Attempt] = msgspec.field(default_factory=list)
     """While the run is pending, the last one is scheduled or in flight."""
     overtaken: tuple[Literal["superseded", "cancelled"], str] | None = None
@@ -89,7 +106,9 @@ class Run(Stored):
     @property
     def first_delay_ms(self) -> int | None:
         first = self.first_sent
-        return first.sent_at_ms - self.due_at_ms if first and first.sent_at_ms else None
+        # How long a trigger then lies in an inbox is up to its consumer.
+        left_at_ms = (first.offered_at_ms or first.sent_at_ms) if first else None
+        return None if left_at_ms is None else left_at_ms - self.due_at_ms
 
     @property
     def after_host_pause(self) -> bool:
@@ -104,9 +123,18 @@ class Run(Stored):
     @property
     def awaits_our_resend(self) -> bool:
         """It is waiting because of us, and not because the receiver failed."""
-        return self.attempts[-1].outcome == "scheduled" and (
-            len(self.attempts) == 1 or self.attempts[-2].outcome == "lost"
-        )
+        is_waiting = self.attempts[-1].outcome == "scheduled" and not self.is_on_offer
+        return is_waiting and (len(self.attempts) == 1 or self.attempts[-2].outcome == "lost")
+
+    @property
+    def is_on_offer(self) -> bool:
+        attempt = self.attempts[-1]
+        return attempt.outcome == "scheduled" and attempt.offered_at_ms is not None
+
+    @property
+    def is_long_work(self) -> bool:
+        """A webhook has answered 202. The run stays its work, through any retries."""
+        return any(attempt.accepted and attempt.offered_at_ms is None for attempt in self.attempts)
 
     def count(self, outcome: AttemptOutcome) -> int:
         return sum(attempt.outcome == outcome for attempt in self.attempts)

@@ -36,6 +36,12 @@ class DeliverySettings(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     signature_in_body: bool = False
 
 
+def read_settings(fields: Mapping[str, Any], current: DeliverySettings) -> DeliverySettings:
+    """`current`, with those that a request gives."""
+    given = {name: fields[name] for name in DeliverySettings.__struct_fields__ if name in fields}
+    return msgspec.structs.replace(current, **given)
+
+
 def encode_payload(payload: Mapping[str, Any]) -> str:
     payload_json = json_text.compact(payload)
     if (size_bytes := len(payload_json.encode())) > MAX_PAYLOAD_BYTES:

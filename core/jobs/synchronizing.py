@@ -9,7 +9,8 @@ from agentcron.core.engine import Engine
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.repository import JOBS, save_job
 from agentcron.core.ports.store import Change, Record
-from agentcron.core.schedules.schedule import Cron
+from agentcron.core.schedules.schedule import Cron, Schedule
+from agentcron.core.schedules.timing import Timing
 from agentcron.core.storage.transaction import Transaction
 
 PAGE_SIZE = 200
@@ -53,14 +54,14 @@ def _sync(tx: Transaction, job_id: str) -> bool:
     stored_next_ms, stored_wake_ms = job.next_run_at_ms, tx.stored_wake_ms(JOBS.key(job_id))
     # Timers and intervals owe nothing to zones, and an occurrence that is due stays due.
     if isinstance(job.schedule, Cron) and stored_next_ms and stored_next_ms > tx.now_ms:
-        job.next_run_at_ms = _next_ms(job, job.schedule, stored_next_ms, tx.now_ms)
+        job.next_run_at_ms = _next_ms(job, job.timing, stored_next_ms, tx.now_ms)
     if job.next_run_at_ms == stored_next_ms and _wakes(job, stored_wake_ms, tx.now_ms):
         return False
     save_job(tx, job)
     return True
 
 
-def _next_ms(job: Job, cron: Cron, stored_ms: int, now_ms: int) -> int:
+def _next_ms(job: Job, cron: Schedule | Timing, stored_ms: int, now_ms: int) -> int:
     """An occurrence that the zone has moved is followed to the nearest one.
 
     Simply taking the next from now would lose one that has moved into the past, and repeat one

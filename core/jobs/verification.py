@@ -32,6 +32,8 @@ class Verification(Part):
     undelivered: bool = False
     verified_at_ms: int | None = None
     verified_via: Mode | None = None
+    is_move: bool = False
+    """The job already has its credentials."""
     superseded: "Verification | None" = None
     """That of the endpoint still in use, in case the caller goes back to it."""
 
@@ -74,7 +76,7 @@ def renewed(tx: Transaction, verification: Verification | None) -> Verification:
         raise rate_limited("Challenges go at least 60 s apart. Wait, then retry.", wait_ms=wait_ms)
     renewal = new_verification(tx, verification.candidate, verification.mode)
     renewal.challenges_sent = verification.challenges_sent + 1
-    renewal.superseded = verification.superseded
+    renewal.superseded, renewal.is_move = verification.superseded, verification.is_move
     return renewal
 
 

@@ -1,11 +1,16 @@
 """Moving a job to another webhook. The verified one keeps receiving until its successor is."""
 
+from agentcron.core.errors import rate_limited
+from agentcron.core.jobs.admission import admit_challenge
 from agentcron.core.jobs.credentials import issue_secret
 from agentcron.core.jobs.endpoints import Endpoint
 from agentcron.core.jobs.management import save_edit
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.verification import new_verification
+from agentcron.core.rate_limits import spend
 from agentcron.core.storage.transaction import Transaction
+
+MOVES_PER_MINUTE = 6
 
 
 def would_change(tx: Transaction, job: Job, wanted: Endpoint) -> bool:
@@ -29,13 +34,26 @@ def propose(tx: Transaction, job: Job, wanted: Endpoint) -> str | None:
         job.verification = settled
     else:
         job.verification = new_verification(tx, wanted, "echo")
-        job.verification.superseded = settled
+        job.verification.superseded, job.verification.is_move = settled, True
     secret = None if job.secrets else issue_secret(tx, job.secrets).plain
     save_edit(tx, job)
     return secret
 
 
+def move(tx: Transaction, job: Job, wanted: Endpoint) -> None:
+    """For a job, whose owner may be anyone, and so meets the limits on challenges."""
+    if would_change(tx, job, wanted):
+        allowance = spend(tx, f"move:{job.id}", per_minute=MOVES_PER_MINUTE)
+        if not allowance.granted:
+            raise rate_limited(
+                f"A job's webhook can change {MOVES_PER_MINUTE} times a minute. Wait, then retry.",
+                wait_ms=allowance.resets_in_ms,
+            )
+        propose(tx, job, wanted)
+        admit_challenge(tx, job)
+
+
 def disconnect(tx: Transaction, job: Job) -> None:
     job.endpoint = job.verification = None
-    job.secrets = []
+    job.secrets = job.secrets if job.inbox else []
     save_edit(tx, job)

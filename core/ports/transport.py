@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol
 
+USUAL_REPLY_BYTES = 16_384
+
 Failure = Literal[
     "timeout", "dns_error", "connection_error", "tls_error", "invalid_response", "ssrf_blocked"
 ]
@@ -18,7 +20,7 @@ class Request(NamedTuple):
     timeout_ms: int
     """For the whole attempt, from `submit`: lookup, connect, TLS, send and read."""
     method: Literal["POST", "GET"] = "POST"
-    max_reply_bytes: int = 16_384
+    max_reply_bytes: int = USUAL_REPLY_BYTES
 
 
 class Reply(NamedTuple):

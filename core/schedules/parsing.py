@@ -6,11 +6,20 @@ from agentcron.core.errors import invalid
 from agentcron.core.instants import DAY_MS, SECOND_MS, format_instant, parse_instant
 from agentcron.core.schedules.fields import BadExpression
 from agentcron.core.schedules.pattern import split_words
-from agentcron.core.schedules.schedule import HORIZON_DAYS, Cron, Dialect, Interval, Once, Schedule
+from agentcron.core.schedules.schedule import (
+    HORIZON_DAYS,
+    MIN_SPACING_MS,
+    Cron,
+    Dialect,
+    Interval,
+    Once,
+    Schedule,
+)
 from agentcron.core.schedules.zones import canonical_zone
 
-MIN_INTERVAL_SEC = 60
+MIN_INTERVAL_SEC = MIN_SPACING_MS // SECOND_MS
 MAX_INTERVAL_SEC = 31_622_400
+DELAY_SEC = range(1, MAX_INTERVAL_SEC + 1)
 
 _UNIT_SEC = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _DURATION_PART = re.compile(r" ?(\d+) ?([smhd])")
@@ -23,6 +32,7 @@ def parse_schedule(
     timezone: str | None = None,
     interval_sec: int | None = None,
     run_at: str | None = None,
+    delay_sec: int | None = None,
     now_ms: int,
     dialect: Dialect = "job",
     current: Schedule | None = None,
@@ -31,12 +41,12 @@ def parse_schedule(
 
     Repeating the `current` schedule is accepted even if its `run_at` has passed.
     """
-    kinds = {"cron": cron, "interval_sec": interval_sec, "run_at": run_at}
+    kinds = {"cron": cron, "interval_sec": interval_sec, "run_at": run_at, "delay_sec": delay_sec}
     given = [name for name, value in kinds.items() if value is not None]
     if len(given) != 1:
         raise invalid(
             "schedule",
-            "schedule needs exactly one of cron, interval_sec and run_at, "
+            "schedule needs exactly one of cron, interval_sec, run_at and delay_sec, "
             f"but has {' and '.join(given) or 'none'}.",
         )
     if cron is not None:
@@ -55,6 +65,8 @@ def parse_schedule(
         )
     if interval_sec is not None:
         return _interval(interval_sec, now_ms, "schedule.interval_sec")
+    if delay_sec is not None:
+        return Once(now_ms + delay_sec * SECOND_MS)
     assert run_at is not None
     return _once(run_at, now_ms, "schedule.run_at", current)
 

@@ -12,6 +12,7 @@ from agentcron.core.schedules.pattern import Dialect as Dialect
 from agentcron.core.schedules.pattern import Pattern, compile_pattern
 from agentcron.core.schedules.zones import load_zone
 
+MIN_SPACING_MS = 60 * SECOND_MS
 HORIZON_DAYS = 2928
 """How far ahead an occurrence is sought: eight years, the longest wait for a leap day."""
 

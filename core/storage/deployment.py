@@ -32,12 +32,12 @@ class Deployment:
     def __init__(self, store: Store, salt: str, public_url: str | None) -> None:
         self._store = store
         self._salt = salt.encode()
-        self._public_url = public_url
+        self.public_url = public_url
 
     def link(self, path: str) -> str:
         """A process that serves no HTTP reads the URL each time, as the API may have moved."""
-        if self._public_url is not None:
-            return self._public_url + path
+        if self.public_url is not None:
+            return self.public_url + path
         return MANIFESTS.decode(self._store.get([MANIFEST_KEY])[MANIFEST_KEY]).public_url + path
 
     def fingerprint(self, text: str) -> str:

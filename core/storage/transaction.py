@@ -9,7 +9,7 @@ from agentcron.core.identifiers import new_nonce
 from agentcron.core.policy import Policy
 from agentcron.core.ports.cipher import Cipher
 from agentcron.core.ports.store import Change, Key, Record, Store, Tally
-from agentcron.core.storage.deployment import Deployment
+from agentcron.core.storage.deployment import MANIFEST_KEY, MANIFESTS, Deployment
 from agentcron.core.storage.table import Stored, T, Table
 
 Snapshot = dict[Key, Record | None]
@@ -90,6 +90,12 @@ class Transaction:
     ) -> dict[str, int]:
         found = self._store.tallies(partition, after=after, before=before)
         return {name: amount for (_, name), amount in found.items() if amount}
+
+    def link(self, path: str) -> str:
+        """Like the deployment's, with one read for all the transactions that share a snapshot."""
+        return (
+            self.deployment.public_url or self.peek(MANIFESTS, [MANIFEST_KEY[1]])[0].public_url
+        ) + path
 
     def count_due(self, *, limit: int) -> int:
         """How many records are due and unclaimed, up to `limit`."""

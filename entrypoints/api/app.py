@@ -48,6 +48,7 @@ def _endpoints(engine: Engine, trusted_proxies: int) -> dict[tuple[str, str], En
             bearer=http.bearer_token(req),
             client_address=http.client_address(req, trusted_proxies),
             headers=req.headers_lower,
+            has_hung_up=partial(http.has_hung_up, req),
         )
 
     def rest(operation: Operation, req: falcon.Request, /, **path: str) -> Answer:

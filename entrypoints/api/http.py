@@ -1,6 +1,7 @@
 """Reading a request and writing an answer, with Falcon."""
 
 import ipaddress
+import socket
 from urllib.parse import urlsplit
 
 import falcon
@@ -50,6 +51,17 @@ def client_address(req: falcon.Request, trusted_proxies: int) -> str:
         return str(address)
     # One subscriber has a whole /64.
     return str(address.ipv4_mapped or ipaddress.IPv6Network((int(address), 64), strict=False))
+
+
+def has_hung_up(req: falcon.Request) -> bool:
+    """WSGI cannot say, but gunicorn hands over the socket."""
+    sock = req.env.get("gunicorn.socket")
+    try:
+        return sock is not None and sock.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT) == b""
+    except (BlockingIOError, ValueError):  # Still there, or TLS, which allows no peek.
+        return False
+    except OSError:
+        return True
 
 
 def refuse_foreign_origin(req: falcon.Request, public_url: str) -> None:

@@ -33,6 +33,7 @@ class Incoming:
     client_address: str = ""
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Names are in lower case."""
+    has_hung_up: Callable[[], bool] = lambda: False
 
     @property
     def api_key(self) -> str | None:
@@ -122,6 +123,7 @@ class Operation:
     """The request headers that it reads, and whether each is always required."""
     metered: bool = False
     """It uses the API key's quota."""
+    long_polls: bool = False
 
     @property
     def summary(self) -> str:

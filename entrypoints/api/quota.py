@@ -8,6 +8,7 @@ from agentcron.core.errors import Refusal, rate_limited
 from agentcron.core.ports.store import StoreUnavailable
 from agentcron.core.rate_limits import Allowance
 from agentcron.entrypoints.api.failures import STORE_RETRY_AFTER_SEC, failure_answer
+from agentcron.entrypoints.api.long_polling import long_poll
 from agentcron.entrypoints.api.operation import Answer, Call
 
 log = logging.getLogger(__name__)
@@ -29,7 +30,7 @@ def perform(call: Call) -> Answer:
                     f"This key has made its {limit} requests for this minute. Wait, then retry.",
                     wait_ms=allowance.resets_in_ms,
                 )
-        answer = call.perform()
+        answer = long_poll(call) if call.operation.long_polls else call.perform()
     except Exception as error:
         answer = failure_answer(error)
     return answer._replace(headers={**answer.headers, **headers})

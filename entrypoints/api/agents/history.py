@@ -20,6 +20,10 @@ def _source(job: Job, run: Run) -> views.RunSource:
     return {"schedule_id": schedule_id, "schedule_key": schedule_key_of(job, run)}
 
 
+def agent_run_detail(job: Job, run: Run) -> views.AgentRunDetail:
+    return {**_source(job, run), **run_detail(job.id, run)}
+
+
 @routes.keyed("listAgentRuns", "GET /agents/{id}/runs/", query=schemas.AgentRunsQuery())
 def list_runs(tx: Transaction, call: Call, subject: Subject) -> Page[views.AgentRun]:
     """The last 30 days of runs of all its schedules, newest first."""
@@ -35,8 +39,7 @@ def list_runs(tx: Transaction, call: Call, subject: Subject) -> Page[views.Agent
 @routes.keyed("getAgentRun", "GET /agents/{id}/runs/{run_id}/")
 def get_run(tx: Transaction, call: Call, subject: Subject) -> views.AgentRunDetail:
     """One run, with each attempt and what the webhook answered."""
-    job, run = history.find_run(tx, subject.agent, call.path["run_id"])
-    return {**_source(job, run), **run_detail(job.id, run)}
+    return agent_run_detail(*history.find_run(tx, subject.agent, call.path["run_id"]))
 
 
 @routes.keyed("getAgentStats", "GET /agents/{id}/stats/", query=schemas.AgentStatsQuery())

@@ -5,9 +5,15 @@ from typing import get_args
 from agentcron.core.agents.model import ApprovalMode, Tier, WhitelistPolicy, WorkspaceType
 from agentcron.core.agents.schedules import Kind
 from agentcron.core.jobs.runs import RunStatus
+from agentcron.core.schedules.parsing import DELAY_SEC
 from agentcron.entrypoints.api.agents.paging import PageQuery
-from agentcron.entrypoints.api.schemas.fields import Choice, Flag, Nested, Schema, Text
-from agentcron.entrypoints.api.schemas.jobs import OutgoingAuthInput, StatsQuery
+from agentcron.entrypoints.api.schemas.fields import Choice, Flag, Nested, Schema, Text, Whole
+from agentcron.entrypoints.api.schemas.jobs import (
+    URL_DOC,
+    AttemptSettings,
+    OutgoingAuthInput,
+    StatsQuery,
+)
 
 NAME_LENGTH = 255
 ID_LENGTH = 36
@@ -44,13 +50,14 @@ class AgentsQuery(PageQuery):
     name = Text(NAME_LENGTH, doc="Only agents of exactly this name.")
 
 
-class PatchSchedule(Schema):
+class PatchSchedule(AttemptSettings):
     name = Text(120)
     instruction = Text(500, shortest=0, doc="What the agent is told when it fires.")
     kind = Choice(get_args(Kind), doc="By default, once if run_at is given.")
     expression = Text(128, allow_none=True, doc="Cron, @daily or the like, or @every 2h 30m.")
     timezone = Text(64, doc="IANA zone. Default UTC.")
     run_at = Text(64, allow_none=True, doc="ISO 8601, with Z or an offset.")
+    delay_sec = Whole(DELAY_SEC, doc="In place of run_at: this long from now.")
     enabled = Flag()
 
 
@@ -59,7 +66,7 @@ class CreateSchedule(PatchSchedule):
 
 
 class WebhookInput(Schema):
-    url = Text(2048, required=True, doc="A public https URL. It gets a challenge first.")
+    url = Text(2048, required=True, doc=URL_DOC)
     outgoing_auth = Nested(OutgoingAuthInput, allow_none=True)
 
 

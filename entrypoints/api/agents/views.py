@@ -1,6 +1,8 @@
 """Responses of the Agents API."""
 
-from typing import Literal, NotRequired, TypedDict, get_args
+from typing import Literal, NotRequired, TypedDict, cast, get_args
+
+from msgspec.structs import asdict
 
 from agentcron.core.agents import conditions
 from agentcron.core.agents.limits import limits
@@ -17,11 +19,13 @@ from agentcron.core.agents.schedules import Kind, named_of
 from agentcron.core.agents.timetable import desired_next_ms
 from agentcron.core.instants import format_instant
 from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.settings import DeliverySettings
 from agentcron.core.policy import Policy
 from agentcron.core.schedules.parsing import MIN_INTERVAL_SEC
 from agentcron.core.schedules.schedule import Once
-from agentcron.entrypoints.api.views import jobs, registration, runs
+from agentcron.entrypoints.api.views import jobs, runs
 from agentcron.entrypoints.api.views.common import instant
+from agentcron.entrypoints.api.views.options import OptionsView, options_view
 
 
 class WorkspaceView(TypedDict):
@@ -85,7 +89,15 @@ class Readiness(TypedDict):
     execution_tested: bool
 
 
-class NamedSchedule(TypedDict):
+class ChangedSettings(TypedDict, total=False):
+    retry_max_attempts: int
+    retry_base_sec: int
+    retry_max_backoff_sec: int
+    timeout_ms: int
+    signature_in_body: bool
+
+
+class NamedSchedule(OptionsView, ChangedSettings):
     id: str
     schedule_key: str
     name: str
@@ -106,10 +118,7 @@ class NamedSchedules(TypedDict):
     results: list[NamedSchedule]
 
 
-class AgentWebhook(jobs.WebhookView):
-    outgoing_auth: jobs.OutgoingAuthView | None
-    verification: registration.ChallengeState
-    receiving: jobs.WebhookView | None
+class AgentWebhook(jobs.WebhookState):
     hmac_secret: NotRequired[str]
 
 
@@ -201,21 +210,19 @@ def named_schedule(job: Job, now_ms: int) -> NamedSchedule:
         "revision": named.revision,
         "created_at": format_instant(job.created_at_ms),
         "updated_at": format_instant(job.updated_at_ms),
+        **options_view(job.options),
+        **_changed_settings(job),
     }
 
 
 def agent_webhook(job: Job, now_ms: int) -> AgentWebhook:
-    """The latest URL asked for. `receiving` is the one that gets triggers meanwhile."""
-    assert job.verification
-    latest = job.verification.candidate or job.endpoint
-    shown = jobs.webhook_view(latest)
-    return {
-        "host": shown["host"],
-        "url_masked": shown["url_masked"],
-        "outgoing_auth": jobs.outgoing_auth_view(latest),
-        "verification": registration.challenge_state(job.verification, now_ms),
-        "receiving": jobs.webhook_view(job.endpoint) if job.endpoint else None,
-    }
+    return cast("AgentWebhook", jobs.webhook_state(job, now_ms))
+
+
+def _changed_settings(job: Job) -> ChangedSettings:
+    usual = asdict(DeliverySettings())
+    changed = {name: value for name, value in asdict(job.settings).items() if value != usual[name]}
+    return cast("ChangedSettings", changed)
 
 
 def _agent_fields(agent: Agent) -> AgentFields:

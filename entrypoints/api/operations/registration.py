@@ -13,7 +13,7 @@ routes = Routes()
 _CREATION = {
     "status": 202,
     "body": schemas.CreateJob(),
-    "response": views.CreatedJob,
+    "response": views.CreatedJob | views.IssuedCredentials,
     "headers": {"Idempotency-Key": False},
 }
 
@@ -21,19 +21,26 @@ _CREATION = {
 @routes.add("createJobViaEntryHost", "POST /", "registration_token", **_CREATION)
 @routes.add("createJob", "POST /v1/jobs", "registration_token", **_CREATION)
 def create_job(tx: Transaction, call: Call) -> Answer:
-    """Create a job. Its webhook then gets a challenge."""
+    """Create a job. Its webhook then gets a challenge. An inbox gets credentials at once."""
     trusted = admission.is_trusted(tx, call.bearer, call.api_key)
     return call.once(tx, ANONYMOUS, lambda: Outcome(202, _register(tx, call, trusted=trusted)))
 
 
-def _register(tx: Transaction, call: Call, *, trusted: bool) -> views.CreatedJob:
+def _register(
+    tx: Transaction, call: Call, *, trusted: bool
+) -> views.CreatedJob | views.IssuedCredentials:
+    spec = schemas.job_spec(call.body, tx.now_ms)
+    address = None if trusted else call.client_address
+    if call.body.get("delivery") == "inbox":
+        job, credentials = registration.register_inbox(tx, spec, stranger_address=address)
+        return views.issued_credentials(tx, job, credentials)
     job, setup_token = registration.register(
         tx,
-        schemas.job_spec(call.body, tx.now_ms),
+        spec,
         url=call.body["webhook_url"],
         auth=schemas.outgoing_auth(call.body),
         mode=call.body["verification_mode"],
-        stranger_address=None if trusted else call.client_address,
+        stranger_address=address,
     )
     return views.created_job(tx, job, setup_token)
 
@@ -41,11 +48,13 @@ def _register(tx: Transaction, call: Call, *, trusted: bool) -> views.CreatedJob
 @routes.add(
     "verifyChallenge", "POST /v1/jobs/{id}/verify", "public", body=schemas.ChallengeAnswer()
 )
-def verify_challenge(tx: Transaction, call: Call) -> views.IssuedCredentials:
-    """Send back the challenge that the webhook got. Returns the credentials, once."""
+def verify_challenge(tx: Transaction, call: Call) -> views.IssuedCredentials | views.Moved:
+    """Send back the challenge that the webhook got. Returns a new job's credentials, once."""
     job = registration.answer_challenge(tx, find_job(tx, call.path["id"]), call.body["challenge"])
-    credentials = registration.claim_by_callback(tx, job)
-    return {"job_id": job.id, "status": job.status, **views.credential_fields(tx, job, credentials)}
+    if job.verification and job.verification.is_move:
+        moved: views.Moved = {"job_id": job.id, "status": job.status}
+        return moved
+    return views.issued_credentials(tx, job, registration.claim_by_callback(tx, job))
 
 
 @routes.add("getVerification", "GET /v1/jobs/{id}/verification", "setup_token")

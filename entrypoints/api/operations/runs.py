@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from agentcron.core.instants import parse_instant
-from agentcron.core.jobs import history
+from agentcron.core.jobs import history, requested_runs
 from agentcron.core.jobs.model import Job
 from agentcron.core.stats.summary import summarize_jobs
 from agentcron.core.storage.transaction import Transaction
@@ -42,6 +42,22 @@ def get_run(tx: Transaction, call: Call) -> views.RunDetail:
     """One run, with each attempt and what the webhook answered."""
     job = managed_job(tx, call)
     return views.run_detail(job.id, history.find_run(tx, job, call.path["run_id"]))
+
+
+@routes.add("runJob", "POST /v1/jobs/{id}/run", "management_token", status=202)
+def run_job(tx: Transaction, call: Call) -> views.RunDetail:
+    """Fire the job now. It counts toward max_runs, and the timetable does not move."""
+    job = managed_job(tx, call)
+    return views.run_detail(job.id, requested_runs.run_now(tx, job))
+
+
+@routes.add("retryRun", "POST /v1/jobs/{id}/runs/{run_id}/retry", "management_token", status=202)
+def retry_run(tx: Transaction, call: Call) -> views.RunDetail:
+    """Send a failed run again, under the same delivery_id."""
+    job = managed_job(tx, call)
+    run = history.find_run(tx, job, call.path["run_id"])
+    requested_runs.retry_run(tx, job, run)
+    return views.run_detail(job.id, run)
 
 
 @routes.add("getStats", "GET /v1/jobs/{id}/stats", "management_token", query=schemas.StatsQuery())

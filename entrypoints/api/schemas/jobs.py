@@ -3,14 +3,28 @@
 from collections.abc import Mapping
 from typing import Any, get_args
 
+from marshmallow import ValidationError, validates_schema
+
 from agentcron.core.jobs import credentials, history
 from agentcron.core.jobs.endpoints import OutgoingAuth
 from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.options import Delivery, read_options
 from agentcron.core.jobs.registration import JobSpec
 from agentcron.core.jobs.runs import RunStatus
-from agentcron.core.jobs.settings import RANGES, CatchupPolicy, DeliverySettings, encode_payload
+from agentcron.core.jobs.settings import (
+    RANGES,
+    CatchupPolicy,
+    DeliverySettings,
+    encode_payload,
+    read_settings,
+)
 from agentcron.core.jobs.verification import Mode
-from agentcron.core.schedules.parsing import MAX_INTERVAL_SEC, MIN_INTERVAL_SEC, parse_schedule
+from agentcron.core.schedules.parsing import (
+    DELAY_SEC,
+    MAX_INTERVAL_SEC,
+    MIN_INTERVAL_SEC,
+    parse_schedule,
+)
 from agentcron.core.schedules.schedule import Dialect
 from agentcron.core.stats.summary import DEFAULT_WINDOW, WINDOWS_MS
 from agentcron.entrypoints.api.schemas.fields import (
@@ -23,12 +37,14 @@ from agentcron.entrypoints.api.schemas.fields import (
     Text,
     Whole,
 )
+from agentcron.entrypoints.api.schemas.options import OptionsInput
 
 PREVIEW_COUNTS = range(1, 100 + 1)
 DEFAULT_PREVIEW_COUNT = 5
 
 _DEFAULTS = DeliverySettings()
-_SCHEDULE_DOC = "Exactly one of cron (with timezone), interval_sec and run_at."
+_SCHEDULE_DOC = "Exactly one of cron (with timezone), interval_sec, run_at and delay_sec."
+URL_DOC = "https, and public unless the operator allows its network. It gets a challenge."
 _BODY_SIGNATURE_DOC = "Also sign inside the body, for receivers that never see headers."
 
 
@@ -45,6 +61,7 @@ class ScheduleInput(Schema):
     timezone = Text(64, doc="IANA zone of cron. Default UTC.")
     interval_sec = Whole(range(MIN_INTERVAL_SEC, MAX_INTERVAL_SEC + 1))
     run_at = Text(64, doc="Once, at this ISO 8601 time, with Z or an offset.")
+    delay_sec = Whole(DELAY_SEC, doc="Once, this long from now.")
 
 
 class OutgoingAuthInput(Schema):
@@ -52,26 +69,52 @@ class OutgoingAuthInput(Schema):
     value = Text(4096, required=True, doc="Never shown again.")
 
 
-class JobInput(Schema):
-    """What a job is, wherever its triggers go."""
+class AttemptSettings(OptionsInput):
+    """What a job and a named schedule both take."""
 
-    name = Text(200, shortest=0, allow_none=True, doc="A label for you.")
-    schedule = Nested(ScheduleInput, required=True, doc=_SCHEDULE_DOC)
-    payload = Object(doc="Sent in every trigger. Up to 8 KB.")
-    max_runs = _max_runs()
-    catchup_policy = Choice(get_args(CatchupPolicy), doc="After downtime. Default run_once.")
-    catchup_window_sec = _setting("catchup_window_sec", "Older occurrences are not caught up.")
     retry_max_attempts = _setting("retry_max_attempts", "The first attempt included.")
     retry_base_sec = _setting("retry_base_sec", "The first wait, which then doubles.")
     retry_max_backoff_sec = _setting("retry_max_backoff_sec", "The longest wait.")
     timeout_ms = _setting("timeout_ms", "For one attempt.")
-    outgoing_auth = Nested(OutgoingAuthInput, allow_none=True, doc="A header your webhook needs.")
     signature_in_body = Flag(doc=_BODY_SIGNATURE_DOC)
 
 
+class EditJob(AttemptSettings):
+    name = Text(200, shortest=0, allow_none=True, doc="A label for you.")
+    schedule = Nested(ScheduleInput, doc=_SCHEDULE_DOC)
+    payload = Object(doc="Sent in every trigger. Up to 8 KB.")
+    max_runs = _max_runs()
+    catchup_policy = Choice(get_args(CatchupPolicy), doc="After downtime. Default run_once.")
+    catchup_window_sec = _setting("catchup_window_sec", "Older occurrences are not caught up.")
+    outgoing_auth = Nested(OutgoingAuthInput, allow_none=True, doc="A header your webhook needs.")
+
+
+class JobInput(EditJob):
+    """What a job is, wherever its triggers go."""
+
+    schedule = Nested(ScheduleInput, required=True, doc=_SCHEDULE_DOC)
+
+
 class CreateJob(JobInput):
-    webhook_url = Text(2048, required=True, doc="A public https URL. It gets a challenge first.")
-    verification_mode = Choice(get_args(Mode), load_default="echo", doc="Either way works.")
+    webhook_url = Text(2048, doc=f"Required unless delivery is inbox. {URL_DOC}")
+    delivery = Choice(get_args(Delivery), doc="inbox: you have no URL, and will fetch triggers.")
+    verification_mode = Choice(
+        get_args(Mode), load_default="echo", doc="Only a label: echo and callback always both work."
+    )
+
+    @validates_schema
+    def _has_one_destination(self, data: Mapping[str, Any], **_: Any) -> None:
+        if data.get("delivery") != "inbox" and "webhook_url" not in data:
+            raise ValidationError('is required, unless delivery is "inbox".', "webhook_url")
+        for name in ("webhook_url", "outgoing_auth"):
+            if data.get("delivery") == "inbox" and data.get(name):
+                raise ValidationError('has no use when delivery is "inbox": leave it out.', name)
+
+
+class MoveJob(Schema):
+    url = Text(2048, doc=URL_DOC)
+    webhook_url = Text(2048, doc="Another name for url.")
+    outgoing_auth = Nested(OutgoingAuthInput, allow_none=True, doc="A header the new URL needs.")
 
 
 class ChallengeAnswer(Schema):
@@ -120,14 +163,28 @@ class PreviewInput(Schema):
 
 def job_spec(body: Mapping[str, Any], now_ms: int, current: Job | None = None) -> JobSpec:
     """From a loaded `JobInput`."""
-    settings = {name: body[name] for name in DeliverySettings.__struct_fields__ if name in body}
     return JobSpec(
         schedule=parse_schedule(
             **body["schedule"], now_ms=now_ms, current=current.schedule if current else None
         ),
-        settings=DeliverySettings(**settings),
+        settings=read_settings(body, _DEFAULTS),
         name=body.get("name"),
         payload_json=encode_payload(body.get("payload", {})),
+        options=read_options(body),
+    )
+
+
+def edited_spec(body: Mapping[str, Any], now_ms: int, job: Job) -> JobSpec:
+    """From a loaded `EditJob`. What it leaves out stays as it is."""
+    schedule = job.schedule
+    if "schedule" in body:
+        schedule = parse_schedule(**body["schedule"], now_ms=now_ms, current=job.schedule)
+    return JobSpec(
+        schedule=schedule,
+        settings=read_settings(body, job.settings),
+        name=body.get("name", job.name),
+        payload_json=encode_payload(body["payload"]) if "payload" in body else job.payload_json,
+        options=read_options(body, job.options),
     )
 
 

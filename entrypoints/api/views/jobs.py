@@ -1,7 +1,7 @@
 """A job, as its owner sees it."""
 
 import json
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from agentcron.core.instants import format_instant
 from agentcron.core.jobs.credentials import Credential, Issued, live
@@ -10,7 +10,8 @@ from agentcron.core.jobs.model import Job, JobStatus
 from agentcron.core.jobs.settings import CatchupPolicy
 from agentcron.core.schedules.schedule import Cron, Interval, Once, Schedule
 from agentcron.entrypoints.api.views.common import instant
-from agentcron.entrypoints.api.views.registration import SHOWN_ONCE
+from agentcron.entrypoints.api.views.options import OptionsView, options_view
+from agentcron.entrypoints.api.views.registration import SHOWN_ONCE, ChallengeState, challenge_state
 
 
 class WebhookView(TypedDict):
@@ -42,7 +43,14 @@ class CredentialsView(TypedDict):
     management_tokens: list[CredentialView]
 
 
-class JobView(TypedDict):
+class WebhookState(WebhookView):
+    outgoing_auth: OutgoingAuthView | None
+    verification: ChallengeState
+    receiving: WebhookView | None
+
+
+class JobView(OptionsView):
+    delivery: NotRequired[Literal["inbox"]]
     job_id: str
     name: str | None
     status: JobStatus
@@ -98,7 +106,8 @@ class RotatedToken(Rotation):
 
 def job_view(job: Job, now_ms: int) -> JobView:
     settings, endpoint = job.settings, job.shown_endpoint
-    return {
+    verified = job.verification and (job.verification.superseded or job.verification)
+    view: JobView = {
         "job_id": job.id,
         "name": job.name,
         "status": job.status,
@@ -118,13 +127,29 @@ def job_view(job: Job, now_ms: int) -> JobView:
         "consecutive_failures": job.consecutive_failures,
         "created_at": format_instant(job.created_at_ms),
         "updated_at": format_instant(job.updated_at_ms),
-        "verified_at": instant(job.verification.verified_at_ms if job.verification else None),
+        "verified_at": instant(verified.verified_at_ms if verified else None),
         "outgoing_auth": outgoing_auth_view(endpoint),
         "signature_in_body": settings.signature_in_body,
         "credentials": {
             "hmac_secrets": [_credential(secret) for secret in live(job.secrets, now_ms)],
             "management_tokens": [_credential(token) for token in live(job.tokens, now_ms)],
         },
+    }
+    view.update(options_view(job.options))  # type: ignore[typeddict-item]
+    if job.inbox:
+        view["delivery"] = "inbox"
+    return view
+
+
+def webhook_state(job: Job, now_ms: int) -> WebhookState:
+    """The latest URL asked for. `receiving` is the one that gets triggers meanwhile."""
+    assert job.verification
+    latest = job.verification.candidate or job.endpoint
+    return {
+        **webhook_view(latest),
+        "outgoing_auth": outgoing_auth_view(latest),
+        "verification": challenge_state(job.verification, now_ms),
+        "receiving": webhook_view(job.endpoint) if job.endpoint and not job.inbox else None,
     }
 
 

@@ -61,6 +61,11 @@ class IssuedCredentials(CredentialFields):
     status: str
 
 
+class Moved(TypedDict):
+    job_id: str
+    status: str
+
+
 class ChallengeCount(TypedDict):
     status: VerificationStatus
     challenges_sent: int
@@ -147,6 +152,10 @@ def credential_fields(tx: Transaction, job: Job, credentials: Credentials) -> Cr
             "signed_string": signing.BODY_SIGNED_STRING,
         }
     return fields
+
+
+def issued_credentials(tx: Transaction, job: Job, credentials: Credentials) -> IssuedCredentials:
+    return {"job_id": job.id, "status": job.status, **credential_fields(tx, job, credentials)}
 
 
 def challenge_count(verification: Verification, now_ms: int) -> ChallengeCount:

@@ -1,9 +1,17 @@
 """Runs, their attempts, and statistics over them."""
 
-from typing import TypedDict, get_args
+from typing import NotRequired, TypedDict, cast, get_args
 
 from agentcron.core.instants import format_instant
-from agentcron.core.jobs.runs import ON_TIME_MS, Attempt, AttemptOutcome, Run, RunKind, RunStatus
+from agentcron.core.jobs.runs import (
+    ON_TIME_MS,
+    Attempt,
+    AttemptOutcome,
+    Run,
+    RunKind,
+    RunStatus,
+    SteeringResult,
+)
 from agentcron.core.stats.summary import WINDOWS_MS, Summary, Window
 from agentcron.entrypoints.api.views.common import LateCause, instant, late_cause
 
@@ -44,7 +52,16 @@ class DeliveryView(TypedDict):
     late_cause: LateCause
 
 
+class SteeringView(TypedDict):
+    next_at: str | None
+    postponed: bool
+    stopped: bool
+    note_saved: bool
+    not_applied: str | None
+
+
 class RunDetail(RunView):
+    steering: NotRequired[SteeringView]
     job_id: str
     deliveries: list[DeliveryView]
 
@@ -104,7 +121,21 @@ def run_detail(job_id: str, run: Run) -> RunDetail:
         _delivery(index + 1, attempt, following[index])
         for index, attempt in enumerate(run.attempts)
     ]
-    return {"job_id": job_id, **run_view(run), "deliveries": deliveries}
+    detail = cast("RunDetail", {"job_id": job_id, **run_view(run), "deliveries": deliveries})
+    if run.steering:
+        detail["steering"] = steering_view(run.steering)
+    return detail
+
+
+def steering_view(result: SteeringResult) -> SteeringView:
+    """`postponed` says that next_at is later than was asked, to keep the 60 s spacing."""
+    return {
+        "next_at": instant(result.next_at_ms),
+        "postponed": result.postponed,
+        "stopped": result.stopped,
+        "note_saved": result.note_saved,
+        "not_applied": result.not_applied,
+    }
 
 
 def stats(job_id: str, summary: Summary, window: Window, now_ms: int) -> Stats:

@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from agentcron.core.delivery.attempts import backoff_ms
+from agentcron.core.delivery.retries import backoff_ms
 from agentcron.core.jobs.settings import DeliverySettings
 from agentcron.core.ports.transport import Reply
 from tests.support.world import DAY, HOUR, MINUTE, SECOND, reply

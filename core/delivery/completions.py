@@ -1,0 +1,80 @@
+"""Work that outlasts a request. A ticket names one attempt, and is all that its holder needs."""
+
+import hmac
+from typing import Literal, NamedTuple
+
+from agentcron.core.delivery import attempts, steering
+from agentcron.core.delivery.directives import Directive
+from agentcron.core.errors import Refusal, invalid_state
+from agentcron.core.instants import SECOND_MS
+from agentcron.core.jobs.history import run_of
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.options import RANGES
+from agentcron.core.jobs.repository import JOBS, save_job
+from agentcron.core.jobs.runs import Attempt, Run
+from agentcron.core.storage.transaction import Transaction
+
+Verdict = Literal["succeeded", "failed"]
+
+
+class Ticket(NamedTuple):
+    job: Job
+    run: Run
+    attempt: Attempt
+
+    @property
+    def is_open(self) -> bool:
+        return self.attempt.outcome == "in_flight"
+
+
+def complete_url(tx: Transaction, job: Job, run: Run) -> str:
+    """That of the run's latest attempt."""
+    stem = f"{job.id}.{run.id}.{len(run.attempts)}"
+    return tx.link(f"/v1/completions/{stem}.{_seal(tx, stem)}")
+
+
+def read_ticket(tx: Transaction, text: str) -> Ticket:
+    stem, _, seal = text.rpartition(".")
+    if text.isascii() and hmac.compare_digest(seal, _seal(tx, stem)):
+        job_id, run_id, number = stem.split(".")
+        job = tx.get(JOBS, job_id)
+        run = run_of(tx, job, run_id) if job else None
+        if job and run and int(number) <= len(run.attempts):
+            return Ticket(job, run, run.attempts[int(number) - 1])
+    raise Refusal("not_found", "There is no such attempt. Use complete_url exactly as it came.")
+
+
+def complete(
+    tx: Transaction, ticket: Ticket, verdict: Verdict, directive: Directive | None
+) -> bool:
+    """Whether it counted. From a closed attempt only success does, while the run is open."""
+    job, run, _ = ticket
+    if run.status != "pending" or not (ticket.is_open or verdict == "succeeded"):
+        return False
+    steering.steer(tx, job, run, directive)
+    if verdict == "succeeded":
+        attempts.succeed(tx, job, run, ticket.attempt)
+    else:
+        attempts.fail_accepted(tx, job, run, "reported_failed")
+    save_job(tx, job)
+    return True
+
+
+def renew(tx: Transaction, ticket: Ticket, lease_sec: int) -> int:
+    """When the lease now ends."""
+    if not (ticket.is_open and ticket.attempt.offered_at_ms is not None):
+        raise invalid_state("This lease has ended, and the trigger may be with someone else.")
+    ticket.attempt.overdue_at_ms = lease_end_ms(tx, ticket.job, ticket.attempt, lease_sec)
+    save_job(tx, ticket.job)
+    return ticket.attempt.overdue_at_ms
+
+
+def lease_end_ms(tx: Transaction, job: Job, attempt: Attempt, lease_sec: int) -> int:
+    """Renewing cannot stretch an attempt past its completion timeout."""
+    longest_sec = job.options.completion_timeout_sec or RANGES["completion_timeout_sec"][-1]
+    taken_at_ms = attempt.sent_at_ms or tx.now_ms
+    return min(tx.now_ms + lease_sec * SECOND_MS, taken_at_ms + longest_sec * SECOND_MS)
+
+
+def _seal(tx: Transaction, stem: str) -> str:
+    return tx.deployment.fingerprint(f"completion:{stem}")

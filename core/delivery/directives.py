@@ -1,0 +1,78 @@
+"""Reading what a receiver asks for next. A malformed directive is explained, and never raised."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from agentcron.core import json_text
+from agentcron.core.errors import Refusal, invalid, near_miss
+from agentcron.core.instants import SECOND_MS, parse_instant
+from agentcron.core.schedules.parsing import MAX_INTERVAL_SEC
+
+MAX_NOTE_BYTES = 4096
+MAX_REPLY_BYTES = 65_536
+TIME_FIELDS = ("next_in_sec", "next_at", "stop")
+FIELDS = (*TIME_FIELDS, "note")
+
+
+class Directive(NamedTuple):
+    next_at_ms: int | None = None
+    stop: bool = False
+    note: str | None = None
+    problem: str | None = None
+    """If it is set, nothing else is."""
+
+
+def directive_in_reply(body: bytes, now_ms: int) -> Directive | None:
+    if b'"cronjob"' not in body:
+        return None
+    try:
+        reply = json_text.decode(body)
+    except Refusal as refusal:
+        too_long = f"The reply is over {MAX_REPLY_BYTES} bytes."
+        return Directive(problem=too_long if len(body) >= MAX_REPLY_BYTES else refusal.message)
+    return read_directive(reply.get("cronjob"), now_ms) if isinstance(reply, dict) else None
+
+
+def read_directive(fields: object, now_ms: int) -> Directive | None:
+    if fields is None or fields == {}:
+        return None
+    if not isinstance(fields, dict):
+        return Directive(problem="cronjob must be a JSON object.")
+    try:
+        given = {name: value for name, value in fields.items() if value is not None}
+        return _checked(given, now_ms)
+    except Refusal as refusal:
+        return Directive(problem=refusal.message)
+
+
+def without_note(excerpt: str) -> str:
+    """A note is stored only sealed, so the log's copy of a reply stops where one begins."""
+    before, marker, _ = excerpt.partition('"note"')
+    return f"{before}{marker}…" if marker else excerpt
+
+
+def _checked(given: Mapping[str, Any], now_ms: int) -> Directive:
+    for name in given.keys() - FIELDS:
+        raise invalid(name, f"{name[:40]!r} is not a steering field.{near_miss(name, FIELDS)}")
+    stop, note = given.get("stop", False), given.get("note")
+    if not isinstance(stop, bool):
+        raise invalid("stop", "stop must be true or false.")
+    if stop + ("next_in_sec" in given) + ("next_at" in given) > 1:
+        raise invalid("cronjob", "Give only one of next_in_sec, next_at and stop.")
+    if note is not None and not (isinstance(note, str) and len(note.encode()) <= MAX_NOTE_BYTES):
+        raise invalid("note", f"note must be a string of up to {MAX_NOTE_BYTES} bytes.")
+    return Directive(_next_at_ms(given, now_ms), stop, note)
+
+
+def _next_at_ms(given: Mapping[str, Any], now_ms: int) -> int | None:
+    if "next_at" in given:
+        at_ms = parse_instant(str(given["next_at"]), "next_at")
+        if at_ms > now_ms + MAX_INTERVAL_SEC * SECOND_MS:
+            raise invalid("next_at", "next_at must be within 366 days.")
+        return at_ms
+    if (delay_sec := given.get("next_in_sec")) is None:
+        return None
+    is_number = isinstance(delay_sec, int | float) and not isinstance(delay_sec, bool)
+    if not (is_number and 0 <= delay_sec <= MAX_INTERVAL_SEC):
+        raise invalid("next_in_sec", f"next_in_sec must be a number from 0 to {MAX_INTERVAL_SEC}.")
+    return now_ms + round(float(delay_sec) * SECOND_MS)

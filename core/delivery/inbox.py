@@ -1,0 +1,70 @@
+"""Triggers for a consumer with no public URL. The worker offers them, and the consumer takes one.
+
+Until it is taken, a run has no number and has used nothing: no attempt, no budget, none of
+max_runs.
+"""
+
+from typing import NamedTuple
+
+from agentcron.core.agents.model import Agent
+from agentcron.core.delivery import attempts, completions
+from agentcron.core.delivery.triggers import trigger_for
+from agentcron.core.errors import invalid_state
+from agentcron.core.instants import DAY_MS
+from agentcron.core.jobs import lifecycle
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.repository import JOBS, save_job
+from agentcron.core.jobs.runs import Run
+from agentcron.core.storage.transaction import Transaction
+
+OFFER_LIFETIME_MS = 7 * DAY_MS
+LEASE_SEC = range(1, 3600 + 1)
+DEFAULT_LEASE_SEC = 60
+
+
+class Lease(NamedTuple):
+    headers: dict[str, str]
+    body: bytes
+    complete_url: str
+    expires_at_ms: int
+
+
+def offer_or_expire(tx: Transaction, job: Job, run: Run) -> None:
+    attempt = run.attempts[-1]
+    if attempt.offered_at_ms is None:
+        attempt.offered_at_ms, attempt.overdue_at_ms = tx.now_ms, tx.now_ms + OFFER_LIFETIME_MS
+        return
+    attempt.outcome = "cancelled"
+    run.missed_count = run.missed_count or int(not run.number)
+    lifecycle.end_run(tx, job, run, "failed" if run.number else "missed", "not_taken")
+
+
+def take(
+    tx: Transaction, webhook_job: Job, jobs: list[Job], agent: Agent | None, lease_sec: int
+) -> Lease | None:
+    """The oldest trigger on offer among `jobs`. Of racing consumers, one commits."""
+    if not webhook_job.inbox:
+        raise invalid_state("Triggers go to a webhook here. This route is for delivery: inbox.")
+    offers = [(run.id, job.id) for job in jobs for run in job.open_runs if _can_take(job, run)]
+    for run_id, job_id in sorted(offers):
+        # Read again, this time as a condition of the commit.
+        job = tx.get(JOBS, job_id)
+        for run in job.open_runs if job else ():
+            if job and run.id == run_id:
+                return _lease(tx, job, run, webhook_job, agent, lease_sec)
+    return None
+
+
+def _can_take(job: Job, run: Run) -> bool:
+    return run.is_on_offer and (run.number > 0 or not job.has_run_enough)
+
+
+def _lease(
+    tx: Transaction, job: Job, run: Run, webhook_job: Job, agent: Agent | None, lease_sec: int
+) -> Lease:
+    attempts.start(tx, job, run)
+    expires_at_ms = completions.lease_end_ms(tx, job, run.attempts[-1], lease_sec)
+    attempts.accept(tx, run, until_ms=expires_at_ms)
+    headers, body = trigger_for(tx, job, run, webhook_job, agent).stamp(tx.now_ms)
+    save_job(tx, job)
+    return Lease(headers, body, completions.complete_url(tx, job, run), expires_at_ms)

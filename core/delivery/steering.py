@@ -1,0 +1,62 @@
+"""Applying a directive. The owner's word and the job's limits outrank it."""
+
+from agentcron.core.delivery.directives import Directive
+from agentcron.core.instants import format_instant
+from agentcron.core.jobs import lifecycle
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.pacing import Steering
+from agentcron.core.jobs.runs import Run, SteeringResult
+from agentcron.core.schedules.schedule import MIN_SPACING_MS
+from agentcron.core.storage.transaction import Transaction
+
+
+def steer(tx: Transaction, job: Job, run: Run, directive: Directive | None) -> None:
+    """Call it while the run is still open. The run records what was done, or why it was not."""
+    if directive is None:
+        return
+    result = run.steering = run.steering or SteeringResult()
+    if not job.options.steerable:
+        result.not_applied = "The job is not steerable. Set steerable to true."
+        return
+    state = job.steering = job.steering or Steering()
+    if directive.problem or run.number < state.run_number:
+        result.not_applied = directive.problem or "A later run has steered since."
+        return
+    state.run_number, result.not_applied = run.number, None
+    if directive.note is not None:
+        state.note, result.note_saved = tx.cipher.seal(directive.note), True
+    if directive.next_at_ms is None and not directive.stop:
+        return
+    result.not_applied = _outranked_by(job, run, result)
+    if result.not_applied is None and directive.next_at_ms is not None:
+        _set_next(tx, job, run, state, result, directive.next_at_ms)
+    elif result.not_applied is None:
+        result.stopped = True
+        lifecycle.stop_by_reply(tx, job)
+
+
+def _outranked_by(job: Job, run: Run, result: SteeringResult) -> str | None:
+    if result.stopped or result.next_at_ms is not None:
+        return "This run has already steered, and does so only once."
+    if run.edit_count != job.edit_count:
+        return "The job was paused or edited after this run began."
+    if not job.is_enabled:
+        return f"The job is not running: {job.status_reason or 'its schedule is off'}."
+    return None
+
+
+def _set_next(
+    tx: Transaction, job: Job, run: Run, state: Steering, result: SteeringResult, asked_ms: int
+) -> None:
+    began_ms = (run.first_sent.sent_at_ms if run.first_sent else None) or run.scheduled_at_ms
+    at_ms = max(asked_ms, tx.now_ms + 1, max(began_ms, job.last_occurrence_ms) + MIN_SPACING_MS)
+    if job.options.ends_at_ms is not None and at_ms > job.options.ends_at_ms:
+        result.not_applied = f"{format_instant(at_ms)} is after ends_at."
+        return
+    result.next_at_ms = max(at_ms, job.options.starts_at_ms or 0)
+    result.postponed = result.next_at_ms > asked_ms
+    lifecycle.log_missed(tx, job, lifecycle.unrecorded(job, until_ms=tx.now_ms), "steered")
+    state.at_ms, state.pace_ms = result.next_at_ms, max(at_ms - tx.now_ms, MIN_SPACING_MS)
+    job.backlogged = False
+    lifecycle.advance(tx, job, tx.now_ms)
+    job.mark_revised(tx.now_ms)

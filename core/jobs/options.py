@@ -1,0 +1,60 @@
+"""What a job or a named schedule may opt into. One that takes none of it is not changed by it."""
+
+import zlib
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from agentcron.core.errors import Refusal, invalid
+from agentcron.core.instants import SECOND_MS, parse_instant
+
+Overlap = Literal["skip", "allow"]
+Delivery = Literal["webhook", "inbox"]
+
+RANGES = {
+    "jitter_sec": range(3600 + 1),
+    "max_runs_per_day": range(1, 1440 + 1),
+    "completion_timeout_sec": range(1, 86_400 + 1),
+}
+
+
+class Options(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    starts_at_ms: int | None = None
+    ends_at_ms: int | None = None
+    jitter_sec: int = 0
+    steerable: bool = False
+    max_runs_per_day: int | None = None
+    completion_timeout_sec: int | None = None
+    overlap: Overlap | None = None
+    """None is `skip` for work that can outlast a request, and `allow` for the rest."""
+
+    @property
+    def bounds(self) -> tuple[int | None, int | None, int]:
+        """All that moves occurrences."""
+        return self.starts_at_ms, self.ends_at_ms, self.jitter_sec
+
+    def offset_ms(self, job_id: str) -> int:
+        """The job's own share of the jitter, which never changes."""
+        return zlib.crc32(job_id.encode()) % (self.jitter_sec + 1) * SECOND_MS
+
+
+NO_OPTIONS = Options()
+
+
+def read_options(fields: Mapping[str, Any], current: Options = NO_OPTIONS) -> Options:
+    """`current`, with those that a request gives."""
+    changes = {name: fields[name] for name in Options.__struct_fields__ if name in fields}
+    for name in ("starts_at", "ends_at"):
+        if name in fields:
+            changes[f"{name}_ms"] = fields[name] and parse_instant(fields[name], name)
+    options = replace(current, **changes)
+    if options.ends_at_ms is not None and options.ends_at_ms < (options.starts_at_ms or 1):
+        raise invalid("ends_at", "ends_at must come after starts_at.")
+    # The shared default is left out of the record, and marks a job that needs no adjusting.
+    return NO_OPTIONS if options == NO_OPTIONS else options
+
+
+def no_occurrence() -> Refusal:
+    return invalid("ends_at", "The schedule has no occurrence left between starts_at and ends_at.")

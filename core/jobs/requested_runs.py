@@ -1,0 +1,53 @@
+"""Runs that someone asks for. They leave the timetable alone, and supersede nothing."""
+
+from agentcron.core.errors import invalid_state, rate_limited
+from agentcron.core.instants import MINUTE_MS
+from agentcron.core.jobs import lifecycle
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.repository import RUNS, save_job
+from agentcron.core.jobs.runs import Attempt, Run
+from agentcron.core.rate_limits import spend
+from agentcron.core.storage.transaction import Transaction
+
+PER_MINUTE = 6
+MAX_OPEN = 10
+MAX_ATTEMPTS = 30
+
+
+def run_now(tx: Transaction, job: Job) -> Run:
+    if job.status == "completed" or job.has_run_enough:
+        raise invalid_state("The job has completed. Raise max_runs, or give it a new schedule.")
+    if wait_ms := job.budget_wait_ms(tx.now_ms):
+        raise rate_limited("The job has used its max_runs_per_day.", wait_ms=wait_ms)
+    _admit(tx, job)
+    run = lifecycle.open_run(tx, job, tx.now_ms, "manual")
+    run.is_requested = True
+    lifecycle.apply_run_limit(tx, job)
+    save_job(tx, job)
+    return run
+
+
+def retry_run(tx: Transaction, job: Job, run: Run) -> None:
+    """Send a failed run again, under the same delivery id and number."""
+    if run.status != "failed":
+        raise invalid_state(f"The run is {run.status}. Only a failed run can be sent again.")
+    if len(run.attempts) >= MAX_ATTEMPTS:
+        raise invalid_state(f"The run has had {MAX_ATTEMPTS} attempts. Start a new one.")
+    _admit(tx, job)
+    run.status, run.is_requested = "pending", True
+    run.final_at_ms = run.final_reason = run.overtaken = None
+    run.attempts.append(Attempt(due_at_ms=tx.now_ms))
+    tx.delete(RUNS, run.id, scope=job.id)
+    job.runs.append(run)
+    save_job(tx, job)
+
+
+def _admit(tx: Transaction, job: Job) -> None:
+    if sum(run.is_requested for run in job.open_runs) >= MAX_OPEN:
+        raise rate_limited(f"{MAX_OPEN} runs that you asked for are still open.", wait_ms=MINUTE_MS)
+    allowance = spend(tx, f"run:{job.id}", per_minute=PER_MINUTE)
+    if not allowance.granted:
+        raise rate_limited(
+            f"A job takes {PER_MINUTE} runs and retries on request in a minute. Wait, then retry.",
+            wait_ms=allowance.resets_in_ms,
+        )

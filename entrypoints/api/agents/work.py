@@ -1,0 +1,98 @@
+"""An agent's runs on request, and its inbox."""
+
+from typing import NotRequired, TypedDict, get_args
+
+from agentcron.core.agents import delivery, history
+from agentcron.core.agents.repository import own_job
+from agentcron.core.delivery import inbox
+from agentcron.core.errors import invalid_state
+from agentcron.core.jobs import requested_runs
+from agentcron.core.jobs.history import find_run
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.options import Delivery
+from agentcron.core.jobs.repository import JOBS
+from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.api.agents.history import agent_run_detail
+from agentcron.entrypoints.api.agents.routing import AgentRoutes, Rules, Subject
+from agentcron.entrypoints.api.agents.views import AgentRunDetail
+from agentcron.entrypoints.api.operation import Call
+from agentcron.entrypoints.api.schemas.fields import Choice, Schema
+from agentcron.entrypoints.api.schemas.work import TakeInput
+from agentcron.entrypoints.api.views import work as views
+
+routes = AgentRoutes()
+
+
+class DeliveryInput(Schema):
+    mode = Choice(get_args(Delivery), required=True)
+
+
+class AgentDelivery(TypedDict):
+    mode: Delivery
+    hmac_secret: NotRequired[str]
+
+
+def _run_now(tx: Transaction, subject: Subject, job: Job) -> AgentRunDetail:
+    delivery.require_running(tx, subject.agent)
+    job.inbox = own_job(tx, subject.agent).inbox
+    return agent_run_detail(job, requested_runs.run_now(tx, job))
+
+
+@routes.keyed("runAgent", "POST /agents/{id}/run/", status=202)
+def run_agent(tx: Transaction, call: Call, subject: Subject) -> AgentRunDetail:
+    """Wake the agent now, as its primary cadence would."""
+    return _run_now(tx, subject, own_job(tx, subject.agent))
+
+
+@routes.keyed(
+    "runSchedule",
+    "POST /agents/{id}/schedules/{schedule_id}/run/",
+    Rules(open_to_services=True),
+    status=202,
+)
+def run_schedule(tx: Transaction, call: Call, subject: Subject) -> AgentRunDetail:
+    """Fire the schedule now. Its timetable does not move."""
+    return _run_now(tx, subject, subject.schedule)
+
+
+@routes.keyed("retryAgentRun", "POST /agents/{id}/runs/{run_id}/retry/", status=202)
+def retry_run(tx: Transaction, call: Call, subject: Subject) -> AgentRunDetail:
+    """Send a failed run again, under the same delivery_id."""
+    found, _ = history.find_run(tx, subject.agent, call.path["run_id"])
+    delivery.require_running(tx, subject.agent)
+    job = tx.get(JOBS, found.id)
+    if job is None or job.status == "deleted":
+        raise invalid_state("The run's schedule has been deleted.")
+    run = find_run(tx, job, call.path["run_id"])
+    requested_runs.retry_run(tx, job, run)
+    return agent_run_detail(job, run)
+
+
+@routes.keyed("getAgentDelivery", "GET /agents/{id}/delivery/")
+def get_delivery(tx: Transaction, call: Call, subject: Subject) -> AgentDelivery:
+    """Whether triggers go to the webhook or wait in the inbox."""
+    return {"mode": "inbox" if own_job(tx, subject.agent).inbox else "webhook"}
+
+
+@routes.keyed("setAgentDelivery", "PUT /agents/{id}/delivery/", body=DeliveryInput())
+def set_delivery(tx: Transaction, call: Call, subject: Subject) -> AgentDelivery:
+    """Switch between them. If the agent had no hmac_secret, this returns one, once."""
+    view: AgentDelivery = {"mode": call.body["mode"]}
+    if secret := delivery.set_delivery(tx, subject.agent, call.body["mode"]):
+        view["hmac_secret"] = secret
+    return view
+
+
+@routes.keyed(
+    "takeAgentTrigger",
+    "POST /agents/{id}/inbox/",
+    Rules(scope="agents:inbox"),
+    body=TakeInput(),
+    headers={},
+    long_polls=True,
+)
+def take_trigger(tx: Transaction, call: Call, subject: Subject) -> views.Inbox:
+    """Take the agent's oldest waiting trigger under a lease. Needs the scope agents:inbox."""
+    agent = subject.agent
+    jobs = [] if delivery.is_halted(tx, agent) else history.jobs_with_runs(tx, agent)
+    return views.inbox(inbox.take(tx, own_job(tx, agent), jobs, agent, call.body["lease_sec"]))

@@ -1,0 +1,35 @@
+"""Waiting for a trigger to reach an inbox. Each wait holds a thread, so few are allowed at once."""
+
+import threading
+from dataclasses import replace
+
+from agentcron.core.instants import SECOND_MS
+from agentcron.entrypoints.api.operation import Answer, Call
+
+MAX_WAITING = 16
+"""Half of the API's threads. Any more consumers are answered at once, and told to come back."""
+LOOK_EVERY_MS = 200
+
+_waiting = threading.BoundedSemaphore(MAX_WAITING)
+
+
+def long_poll(call: Call) -> Answer:
+    """Each look is a whole transaction, so a token that is revoked meanwhile stops working."""
+    # A receipt would replay the first, empty look.
+    headers = {name: value for name, value in call.headers.items() if name != "idempotency-key"}
+    call, clock = replace(call, headers=headers), call.engine.clock
+    answer = call.perform()
+    if answer.body["triggers"] or not call.body["wait_sec"]:
+        return answer
+    if not _waiting.acquire(blocking=False):
+        return Answer(200, {**answer.body, "retry_after_sec": 1}, {"Retry-After": "1"})
+    try:
+        until_ms = clock.monotonic_ms() + call.body["wait_sec"] * SECOND_MS
+        while not answer.body["triggers"] and clock.monotonic_ms() < until_ms:
+            clock.wait(LOOK_EVERY_MS)
+            if call.has_hung_up():
+                break  # A lease taken now would only run out.
+            answer = call.perform()
+    finally:
+        _waiting.release()
+    return answer

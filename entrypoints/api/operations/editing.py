@@ -1,0 +1,55 @@
+"""Changing a job in place. Its id, secrets and history stay."""
+
+from agentcron.core.errors import Refusal, invalid
+from agentcron.core.jobs import management, registration, webhooks
+from agentcron.core.jobs.endpoints import new_endpoint
+from agentcron.core.jobs.model import Job
+from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.api.operation import Call, Routes
+from agentcron.entrypoints.api.operations.jobs import managed_job
+from agentcron.entrypoints.api.schemas import jobs as schemas
+from agentcron.entrypoints.api.views.jobs import JobView, WebhookState, job_view, webhook_state
+
+routes = Routes()
+
+
+def _state(tx: Transaction, job: Job) -> WebhookState:
+    if job.verification is None:
+        raise Refusal("not_found", "This job has no webhook. PUT one here, as {url}.")
+    return webhook_state(job, tx.now_ms)
+
+
+@routes.add("editJob", "PATCH /v1/jobs/{id}/settings", "management_token", body=schemas.EditJob())
+def edit_job(tx: Transaction, call: Call) -> JobView:
+    """Change any of the fields that a job is created with, except its webhook."""
+    job = managed_job(tx, call)
+    if "outgoing_auth" in call.body:
+        management.set_outgoing_auth(tx, job, schemas.outgoing_auth(call.body))
+    management.edit(tx, job, schemas.edited_spec(call.body, tx.now_ms, job))
+    return job_view(job, tx.now_ms)
+
+
+@routes.add("moveWebhook", "PUT /v1/jobs/{id}/webhook", "management_token", body=schemas.MoveJob())
+def move_webhook(tx: Transaction, call: Call) -> WebhookState:
+    """Challenge a new URL. The old one gets triggers until then, and keeps its outgoing_auth."""
+    job = managed_job(tx, call)
+    given = [name for name in ("url", "webhook_url") if name in call.body]
+    if len(given) != 1:
+        raise invalid("url", "Give the new URL once, as url or as webhook_url.")
+    auth = schemas.outgoing_auth(call.body)
+    webhooks.move(tx, job, new_endpoint(tx, call.body[given[0]], auth, field=given[0]))
+    return _state(tx, job)
+
+
+@routes.add("getWebhook", "GET /v1/jobs/{id}/webhook", "management_token")
+def get_webhook(tx: Transaction, call: Call) -> WebhookState:
+    """The latest URL asked for, and how its verification stands."""
+    return _state(tx, managed_job(tx, call))
+
+
+@routes.add("retryWebhook", "POST /v1/jobs/{id}/webhook/retry", "management_token", status=202)
+def retry_webhook(tx: Transaction, call: Call) -> WebhookState:
+    """Send the new URL another challenge."""
+    job = managed_job(tx, call)
+    registration.resend_challenge(tx, job)
+    return _state(tx, job)

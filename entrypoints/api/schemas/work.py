@@ -1,0 +1,34 @@
+"""Requests from whoever does the work: taking a trigger, keeping it, and reporting on it."""
+
+from typing import get_args
+
+from marshmallow import fields
+
+from agentcron.core.delivery import inbox
+from agentcron.core.delivery.completions import Verdict
+from agentcron.entrypoints.api.schemas.fields import Choice, Schema, Whole
+
+WAIT_SEC = range(30 + 1)
+
+
+def _lenient(description: str) -> fields.Raw:
+    """A malformed directive is explained in the run, and must not undo the report."""
+    return fields.Raw(allow_none=True, metadata={"description": description})
+
+
+class Completion(Schema):
+    status = Choice(get_args(Verdict), required=True, doc="failed is retried.")
+    next_in_sec = _lenient("Seconds until the next run.")
+    next_at = _lenient("The ISO 8601 time of the next run.")
+    stop = _lenient("true pauses the job.")
+    note = _lenient("A string of up to 4 KB, which later triggers carry.")
+
+
+class LeaseInput(Schema):
+    lease_sec = Whole(
+        inbox.LEASE_SEC, load_default=inbox.DEFAULT_LEASE_SEC, doc="Complete or renew within this."
+    )
+
+
+class TakeInput(LeaseInput):
+    wait_sec = Whole(WAIT_SEC, load_default=0, doc="How long to wait for a trigger.")
