@@ -4,7 +4,6 @@ from agentcron.core.agents.authority import ORGANIZATIONS
 from agentcron.core.agents.model import Agent
 from agentcron.core.agents.repository import all_jobs
 from agentcron.core.errors import invalid_state
-from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.credentials import issue_secret
 from agentcron.core.jobs.options import Delivery
 from agentcron.core.jobs.repository import save_job
@@ -18,7 +17,7 @@ def set_delivery(tx: Transaction, agent: Agent, mode: Delivery) -> str | None:
         return None
     secret = issue_secret(tx, jobs[0].secrets).plain if not jobs[0].secrets else None
     for job in jobs:
-        lifecycle.use_inbox(tx, job, wanted)
+        job.use_inbox(wanted, tx.now_ms)
         save_job(tx, job)
     return secret
 

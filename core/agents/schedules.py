@@ -14,7 +14,7 @@ from agentcron.core.agents.repository import load_jobs, save_agent
 from agentcron.core.errors import Refusal, invalid
 from agentcron.core.identifiers import new_id, new_uuid
 from agentcron.core.instants import SECOND_MS, format_instant, parse_instant
-from agentcron.core.jobs import lifecycle, management
+from agentcron.core.jobs import lifecycle, retiming
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.options import no_occurrence, read_options
 from agentcron.core.jobs.ownership import Named, Owner
@@ -123,7 +123,7 @@ def update_schedule(tx: Transaction, agent: Agent, job: Job, fields: Mapping[str
     if retimed or not isinstance(schedule, Interval):
         job.schedule = schedule
     job.named, job.settings = wanted, settings
-    management.adopt_options(tx, job, options)
+    retiming.set_options(tx, job, options)
     job.edit_count += 1
     job.mark_revised(tx.now_ms)
     check_limits(tx, agent, job, before if job.named.revision > 1 else Usage())

@@ -16,23 +16,17 @@ An agent's job is active until it is deleted: `core.agents.timetable` says when 
 
 from typing import Literal
 
-from msgspec.structs import replace
-
 from agentcron.core.errors import invalid_state
 from agentcron.core.identifiers import new_id
 from agentcron.core.instants import DAY_MS, HOUR_MS
 from agentcron.core.jobs.model import Job, JobStatus
-from agentcron.core.jobs.options import Options
 from agentcron.core.jobs.pacing import PreviousRun, Steering, spend_budget
 from agentcron.core.jobs.runs import Attempt, Run, RunKind, RunStatus
 from agentcron.core.jobs.verification import Mode, Verification
 from agentcron.core.schedules.schedule import (
     MIN_SPACING_MS,
-    Interval,
     Once,
-    Schedule,
     Stretch,
-    same_timing,
 )
 from agentcron.core.stats.totals import count_ending
 from agentcron.core.storage.transaction import Transaction
@@ -52,7 +46,7 @@ def verify(tx: Transaction, job: Job, verification: Verification, via: Mode) -> 
     verification.last_result = f"{via}_ok"
     verification.send_at_ms = verification.send_token = None
     if job.inbox and job.owner is None:
-        use_inbox(tx, job, False)
+        job.use_inbox(False, tx.now_ms)
     if job.status == "pending_verification":
         _set_status(tx, job, "active")
         job.claim_by_ms = tx.now_ms + CLAIM_WINDOW_MS
@@ -96,41 +90,6 @@ def advance(tx: Transaction, job: Job, past_ms: int) -> None:
         _set_status(tx, job, "completed", "schedule_finished")
     elif job.has_run_enough:
         _set_status(tx, job, "completed", MAX_RUNS_REACHED)
-
-
-def reschedule(tx: Transaction, job: Job, schedule: Schedule, options: Options) -> None:
-    """The same timing keeps its place. A new one logs what the old one still owed as missed."""
-    is_same = same_timing(job.schedule, schedule)
-    is_retimed = not is_same or options.bounds != job.options.bounds
-    if is_retimed:
-        log_missed(tx, job, unrecorded(job, until_ms=tx.now_ms), "schedule_changed")
-    if not is_same:
-        job.steering = job.steering and replace(job.steering, at_ms=None, pace_ms=None)
-    if not (is_same and isinstance(schedule, Interval)):
-        job.schedule = schedule
-    set_options(job, options)
-    if is_retimed and job.status in ("active", "completed"):
-        activate(tx, job)
-    elif job.status == "active" and job.next_run_at_ms is None:
-        advance(tx, job, tx.now_ms)  # A loop may have just stopped being steerable.
-
-
-def set_options(job: Job, options: Options) -> None:
-    # More jitter must not carry an occurrence that has fired into the future.
-    if job.last_occurrence_ms:
-        job.last_occurrence_ms += max(0, options.offset_ms(job.id) - job.options.offset_ms(job.id))
-    if options.max_runs_per_day is None:
-        job.budget_spent_at_ms = []
-    if job.steering and not options.steerable:
-        job.steering.pace_ms = None
-    job.options = options
-
-
-def use_inbox(tx: Transaction, job: Job, wanted: bool) -> None:
-    job.inbox = wanted
-    for run in job.open_runs:
-        if run.is_on_offer:
-            run.attempts[-1] = Attempt(due_at_ms=tx.now_ms)
 
 
 def apply_run_limit(tx: Transaction, job: Job) -> None:

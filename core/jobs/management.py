@@ -6,12 +6,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentcron.core.errors import Refusal, invalid, invalid_state
-from agentcron.core.instants import DAY_MS
-from agentcron.core.jobs import credentials, history, lifecycle
+from agentcron.core.jobs import credentials, lifecycle, retiming
 from agentcron.core.jobs.credentials import Issued
 from agentcron.core.jobs.endpoints import OutgoingAuth, with_auth
 from agentcron.core.jobs.model import Job
-from agentcron.core.jobs.options import Options
 from agentcron.core.jobs.registration import JobSpec
 from agentcron.core.jobs.repository import JOB_KEYS, find_job, save_job
 from agentcron.core.jobs.settings import check_signable
@@ -51,8 +49,7 @@ def revise(tx: Transaction, job: Job, spec: JobSpec) -> None:
     check_signable(spec.settings, spec.payload_json)
     before = JobSpec(job.schedule, job.settings, job.name, job.payload_json, job.options)
     job.name, job.payload_json, job.settings = spec.name, spec.payload_json, spec.settings
-    _backfill_budget(tx, job, spec.options)
-    lifecycle.reschedule(tx, job, spec.schedule, spec.options)
+    retiming.reschedule(tx, job, spec.schedule, spec.options)
     lifecycle.apply_run_limit(tx, job)
     if before != JobSpec(job.schedule, job.settings, job.name, job.payload_json, job.options):
         job.edit_count += 1
@@ -72,11 +69,6 @@ def set_outgoing_auth(tx: Transaction, job: Job, auth: OutgoingAuth | None) -> N
         raise invalid("outgoing_auth", "The job has no webhook to send outgoing_auth to.")
     job.endpoint = with_auth(tx, job.endpoint, auth)
     job.edit_count += 1
-
-
-def adopt_options(tx: Transaction, job: Job, options: Options) -> None:
-    _backfill_budget(tx, job, options)
-    lifecycle.set_options(job, options)
 
 
 def pause(tx: Transaction, job: Job, reason: str = "paused_by_owner") -> None:
@@ -111,13 +103,6 @@ def rotate_token(tx: Transaction, job: Job, grace_sec: int) -> Issued:
 def save_edit(tx: Transaction, job: Job) -> None:
     job.updated_at_ms = tx.now_ms
     save_job(tx, job)
-
-
-def _backfill_budget(tx: Transaction, job: Job, options: Options) -> None:
-    """A new budget counts the runs of the day that is already under way."""
-    if options.max_runs_per_day and not job.options.max_runs_per_day and job.run_count:
-        recent = history.newest_first(tx, job, since_ms=tx.now_ms - DAY_MS)
-        job.budget_spent_at_ms = sorted(run.scheduled_at_ms for run in recent if run.number)
 
 
 def _check_max_runs(job: Job, max_runs: int | None) -> None:

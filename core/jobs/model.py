@@ -10,7 +10,7 @@ from agentcron.core.jobs.endpoints import Endpoint
 from agentcron.core.jobs.options import NO_OPTIONS, Options
 from agentcron.core.jobs.ownership import Named, Owner
 from agentcron.core.jobs.pacing import Steering, budget_wait_ms
-from agentcron.core.jobs.runs import RETENTION_MS, Run
+from agentcron.core.jobs.runs import RETENTION_MS, Attempt, Run
 from agentcron.core.jobs.settings import DeliverySettings
 from agentcron.core.jobs.verification import Verification
 from agentcron.core.schedules.schedule import Once, Schedule
@@ -100,6 +100,13 @@ class Job(Stored, kw_only=True):
 
     def budget_wait_ms(self, at_ms: int) -> int:
         return budget_wait_ms(self.budget_spent_at_ms, self.options.max_runs_per_day, at_ms)
+
+    def use_inbox(self, wanted: bool, now_ms: int) -> None:
+        """A trigger that nobody has taken goes out afresh, the new way."""
+        self.inbox = wanted
+        for run in self.open_runs:
+            if run.is_on_offer:
+                run.attempts[-1] = Attempt(due_at_ms=now_ms)
 
     def mark_revised(self, now_ms: int) -> None:
         """Whoever holds a named schedule's ETag must now read it again."""

@@ -1,0 +1,47 @@
+"""Giving a job that already exists another schedule, or other options."""
+
+from msgspec.structs import replace
+
+from agentcron.core.instants import DAY_MS
+from agentcron.core.jobs import history
+from agentcron.core.jobs.lifecycle import activate, advance, log_missed, unrecorded
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.options import Options
+from agentcron.core.schedules.schedule import Interval, Schedule, same_timing
+from agentcron.core.storage.transaction import Transaction
+
+
+def reschedule(tx: Transaction, job: Job, schedule: Schedule, options: Options) -> None:
+    """The same timing keeps its place. A new one logs what the old one still owed as missed."""
+    is_same = same_timing(job.schedule, schedule)
+    is_retimed = not is_same or options.bounds != job.options.bounds
+    if is_retimed:
+        log_missed(tx, job, unrecorded(job, until_ms=tx.now_ms), "schedule_changed")
+    if not is_same:
+        job.steering = job.steering and replace(job.steering, at_ms=None, pace_ms=None)
+    if not (is_same and isinstance(schedule, Interval)):
+        job.schedule = schedule
+    set_options(tx, job, options)
+    if is_retimed and job.status in ("active", "completed"):
+        activate(tx, job)
+    elif job.status == "active" and job.next_run_at_ms is None:
+        advance(tx, job, tx.now_ms)  # A loop may have just stopped being steerable.
+
+
+def set_options(tx: Transaction, job: Job, options: Options) -> None:
+    _backfill_budget(tx, job, options)
+    # More jitter must not carry an occurrence that has fired into the future.
+    if job.last_occurrence_ms:
+        job.last_occurrence_ms += max(0, options.offset_ms(job.id) - job.options.offset_ms(job.id))
+    if options.max_runs_per_day is None:
+        job.budget_spent_at_ms = []
+    if job.steering and not options.steerable:
+        job.steering.pace_ms = None
+    job.options = options
+
+
+def _backfill_budget(tx: Transaction, job: Job, options: Options) -> None:
+    """A new budget counts the runs of the day that is already under way."""
+    if options.max_runs_per_day and not job.options.max_runs_per_day and job.run_count:
+        recent = history.newest_first(tx, job, since_ms=tx.now_ms - DAY_MS)
+        job.budget_spent_at_ms = sorted(run.scheduled_at_ms for run in recent if run.number)
