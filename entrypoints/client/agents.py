@@ -1,19 +1,26 @@
 """One agent."""
 
 from collections.abc import Iterator
-from typing import Unpack, cast
+from typing import TYPE_CHECKING, Unpack, cast
 
 from agentcron.core.agents.conditions import CONTRACT_VERSION
 from agentcron.core.agents.model import WorkspaceType
+from agentcron.core.delivery.inbox import DEFAULT_LEASE_SEC
+from agentcron.core.jobs.options import Delivery
 from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.stats.summary import Window
 from agentcron.entrypoints.api.agents import views
 from agentcron.entrypoints.api.views.runs import Stats
+from agentcron.entrypoints.api.views.work import LeasedTrigger
 from agentcron.entrypoints.client.connection import Reply, segment
 from agentcron.entrypoints.client.inputs import AgentChanges, ConfigurationChanges, ScheduleFields
 from agentcron.entrypoints.client.keyed import KeyedApi
 from agentcron.entrypoints.client.schedules import Schedule
 from agentcron.entrypoints.client.webhook import Webhook
+from agentcron.entrypoints.client.work import first_trigger
+
+if TYPE_CHECKING:
+    from agentcron.entrypoints.api.agents.work import AgentDelivery
 
 _CONTRACT = {"X-API-Contract": CONTRACT_VERSION}
 
@@ -131,6 +138,32 @@ class Agent:
     def run(self, run_id: str) -> views.AgentRunDetail:
         reply = self._api.read(f"{self._path}runs/{segment(run_id)}/")
         return cast(views.AgentRunDetail, reply.body)
+
+    def run_now(self, *, idempotency_key: str | None = None) -> views.AgentRunDetail:
+        reply = self._api.write("POST", f"{self._path}run/", None, idempotency_key)
+        return cast(views.AgentRunDetail, reply.body)
+
+    def retry_run(self, run_id: str, *, idempotency_key: str | None = None) -> views.AgentRunDetail:
+        path = f"{self._path}runs/{segment(run_id)}/retry/"
+        return cast(views.AgentRunDetail, self._api.write("POST", path, None, idempotency_key).body)
+
+    def delivery(self) -> "AgentDelivery":
+        return cast("AgentDelivery", self._api.read(f"{self._path}delivery/").body)
+
+    def set_delivery(
+        self, mode: Delivery, *, idempotency_key: str | None = None
+    ) -> "AgentDelivery":
+        """If the agent had no `hmac_secret`, this returns one, once."""
+        reply = self._api.write("PUT", f"{self._path}delivery/", {"mode": mode}, idempotency_key)
+        return cast("AgentDelivery", reply.body)
+
+    def take(
+        self, *, wait_sec: int = 0, lease_sec: int = DEFAULT_LEASE_SEC
+    ) -> LeasedTrigger | None:
+        """The oldest trigger in the inbox. The key needs the scope `agents:inbox`."""
+        body = {"wait_sec": wait_sec, "lease_sec": lease_sec}
+        reply = self._api.write_unkeyed("POST", f"{self._path}inbox/", body, held_sec=wait_sec)
+        return first_trigger(reply.body)
 
     def stats(self, *, schedule_id: str | None = None, window: Window | None = None) -> Stats:
         reply = self._api.read(f"{self._path}stats/", schedule_id=schedule_id, window=window)

@@ -2,17 +2,27 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Self, Unpack, cast
+from typing import Any, Self, Unpack, cast
 
+from agentcron.core.delivery.completions import Verdict
+from agentcron.core.delivery.inbox import DEFAULT_LEASE_SEC
 from agentcron.core.schedules.schedule import Dialect
 from agentcron.entrypoints.api.agents.views import AgentView, WorkspaceOption
-from agentcron.entrypoints.api.views.registration import CreatedJob, IssuedCredentials
+from agentcron.entrypoints.api.views.registration import CreatedJob, IssuedCredentials, Moved
 from agentcron.entrypoints.api.views.service import PreviewView, Status
+from agentcron.entrypoints.api.views.work import Completed, RenewedLease
 from agentcron.entrypoints.client.agents import Agent
 from agentcron.entrypoints.client.connection import Connection, bearer, segment
-from agentcron.entrypoints.client.inputs import AgentOptions, JobOptions, Timing
+from agentcron.entrypoints.client.inputs import (
+    AgentOptions,
+    JobFields,
+    JobOptions,
+    Steering,
+    Timing,
+)
 from agentcron.entrypoints.client.jobs import Job, JobSetup
 from agentcron.entrypoints.client.keyed import KeyedApi, retry_key
+from agentcron.entrypoints.client.work import completion_path
 
 
 class Client:
@@ -73,22 +83,41 @@ class Client:
         **options: Unpack[JobOptions],
     ) -> CreatedJob:
         """Its webhook then gets a challenge. Go on with `job_setup` or `verify_job`."""
-        headers = {**self._api.headers, **self._registration, **retry_key(idempotency_key)}
         body = {"webhook_url": webhook_url, "schedule": schedule, **options}
-        reply = self._connection.send("POST", "/v1/jobs", headers, body=body, repeatable=True)
-        return cast(CreatedJob, reply.body)
+        return cast(CreatedJob, self._register(body, idempotency_key))
 
-    def verify_job(self, job_id: str, challenge: str) -> IssuedCredentials:
-        """Send back the challenge that the webhook got. Returns the credentials, once."""
+    def create_inbox_job(
+        self, schedule: Timing, *, idempotency_key: str | None = None, **fields: Unpack[JobFields]
+    ) -> IssuedCredentials:
+        """A job with no URL, whose triggers wait for `Job.take`. Returns the credentials."""
+        body = {"delivery": "inbox", "schedule": schedule, **fields}
+        return cast(IssuedCredentials, self._register(body, idempotency_key))
+
+    def verify_job(self, job_id: str, challenge: str) -> IssuedCredentials | Moved:
+        """Send back the challenge that the webhook got. Returns a new job's credentials, once."""
         path, body = f"/v1/jobs/{segment(job_id)}/verify", {"challenge": challenge}
         reply = self._connection.send("POST", path, {}, body=body, repeatable=False)
-        return cast(IssuedCredentials, reply.body)
+        return cast("IssuedCredentials | Moved", reply.body)
 
     def job_setup(self, job_id: str, setup_token: str) -> JobSetup:
         return JobSetup(self._connection, job_id, setup_token)
 
     def job(self, job_id: str, management_token: str) -> Job:
         return Job(self._connection, job_id, management_token)
+
+    def complete(
+        self, complete_url: str, status: Verdict = "succeeded", **steering: Unpack[Steering]
+    ) -> Completed:
+        """Report how a trigger's work ended. It needs no credential, and a repeat is harmless."""
+        path, body = completion_path(complete_url), {"status": status, **steering}
+        reply = self._connection.send("POST", path, {}, body=body, repeatable=True)
+        return cast(Completed, reply.body)
+
+    def renew(self, complete_url: str, *, lease_sec: int = DEFAULT_LEASE_SEC) -> RenewedLease:
+        """Keep a trigger from an inbox for longer. Raises `InvalidState` if the lease has ended."""
+        path, body = f"{completion_path(complete_url)}/renew", {"lease_sec": lease_sec}
+        reply = self._connection.send("POST", path, {}, body=body, repeatable=True)
+        return cast(RenewedLease, reply.body)
 
     def workspaces(self) -> Iterator[WorkspaceOption]:
         return self._api.read_pages("/setup/workspaces/")
@@ -104,3 +133,7 @@ class Client:
 
     def agent(self, agent_id: str) -> Agent:
         return Agent(self._api, agent_id)
+
+    def _register(self, body: dict[str, Any], idempotency_key: str | None) -> object:
+        headers = {**self._api.headers, **self._registration, **retry_key(idempotency_key)}
+        return self._connection.send("POST", "/v1/jobs", headers, body=body, repeatable=True).body

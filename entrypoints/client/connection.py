@@ -27,9 +27,10 @@ class Reply(NamedTuple):
 class Connection:
     def __init__(self, base_url: str, timeout_sec: float, retries: int, max_wait_sec: float):
         self.base_url = _checked_url(base_url)
+        self._timeout_sec = timeout_sec
         self._retries = retries
         self._max_wait_sec = max_wait_sec
-        self._pool = urllib3.PoolManager(retries=False, timeout=timeout_sec, maxsize=10)
+        self._pool = urllib3.PoolManager(retries=False, maxsize=10)
 
     def close(self) -> None:
         self._pool.clear()
@@ -43,8 +44,12 @@ class Connection:
         body: Mapping[str, Any] | None = None,
         query: Mapping[str, Any] | None = None,
         repeatable: bool,
+        held_sec: int = 0,
     ) -> Reply:
-        """Unless `repeatable`, it is sent again only when it surely had no effect."""
+        """Unless `repeatable`, it is sent again only when it surely had no effect.
+
+        `held_sec` is how long the service was asked to wait, which the timeout does not count.
+        """
         given = {
             name: _iso(value) if isinstance(value, datetime) else value
             for name, value in (query or {}).items()
@@ -56,7 +61,7 @@ class Connection:
         was_sent = False
         for retries_made in count():
             try:
-                return self._send_once(method, url, headers, content)
+                return self._send_once(method, url, headers, content, held_sec)
             except NoAnswer as error:
                 was_sent = error.may_have_happened = was_sent or error.may_have_happened
                 if not (repeatable or not was_sent) or retries_made >= self._retries:
@@ -76,10 +81,18 @@ class Connection:
         return random.uniform(longest_sec / 2, longest_sec)
 
     def _send_once(
-        self, method: str, url: str, headers: Mapping[str, str], content: bytes | None
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        content: bytes | None,
+        held_sec: int,
     ) -> Reply:
+        timeout = urllib3.Timeout(connect=self._timeout_sec, read=self._timeout_sec + held_sec)
         try:
-            response = self._pool.request(method, url, content, headers=headers, redirect=False)
+            response = self._pool.request(
+                method, url, content, headers=headers, redirect=False, timeout=timeout
+            )
         except HTTPError as error:
             # A refused connection and an unknown host are kinds of ConnectTimeoutError.
             was_sent = not isinstance(error, ConnectTimeoutError)

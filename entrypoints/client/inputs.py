@@ -5,6 +5,7 @@ from typing import Any, NotRequired, TypedDict
 
 from agentcron.core.agents.model import ApprovalMode, Tier, WhitelistPolicy
 from agentcron.core.agents.schedules import Kind
+from agentcron.core.jobs.options import Overlap
 from agentcron.core.jobs.settings import CatchupPolicy
 from agentcron.core.jobs.verification import Mode
 
@@ -14,6 +15,7 @@ class Timing(TypedDict, total=False):
     timezone: str
     interval_sec: int
     run_at: str | datetime
+    delay_sec: int
 
 
 class OutgoingAuth(TypedDict):
@@ -26,17 +28,44 @@ class JobChanges(TypedDict, total=False):
     signature_in_body: bool
 
 
-class JobOptions(JobChanges, total=False):
-    name: str | None
-    payload: dict[str, Any]
-    catchup_policy: CatchupPolicy
-    catchup_window_sec: int
+class AttemptSettings(TypedDict, total=False):
+    starts_at: str | datetime | None
+    ends_at: str | datetime | None
+    jitter_sec: int
+    steerable: bool
+    max_runs_per_day: int | None
+    completion_timeout_sec: int | None
+    overlap: Overlap
     retry_max_attempts: int
     retry_base_sec: int
     retry_max_backoff_sec: int
     timeout_ms: int
+    signature_in_body: bool
+
+
+class JobFields(AttemptSettings, total=False):
+    name: str | None
+    payload: dict[str, Any]
+    max_runs: int | None
+    catchup_policy: CatchupPolicy
+    catchup_window_sec: int
+
+
+class JobOptions(JobFields, total=False):
     outgoing_auth: OutgoingAuth | None
     verification_mode: Mode
+
+
+class JobEdits(JobFields, total=False):
+    schedule: Timing
+    outgoing_auth: OutgoingAuth | None
+
+
+class Steering(TypedDict, total=False):
+    next_in_sec: float | None
+    next_at: str | datetime | None
+    stop: bool
+    note: str | None
 
 
 class AgentSettings(TypedDict, total=False):
@@ -61,11 +90,12 @@ class AgentChanges(ConfigurationChanges, total=False):
     is_active: bool
 
 
-class ScheduleFields(TypedDict, total=False):
+class ScheduleFields(AttemptSettings, total=False):
     name: str
     instruction: str
     kind: Kind
     expression: str | None
     timezone: str
     run_at: str | datetime | None
+    delay_sec: int
     enabled: bool

@@ -4,14 +4,23 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any, Unpack, cast
 
+from agentcron.core.delivery.inbox import DEFAULT_LEASE_SEC
 from agentcron.core.jobs import credentials, history
 from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.stats.summary import Window
-from agentcron.entrypoints.api.views.jobs import DeletedJob, JobView, RotatedSecret, RotatedToken
+from agentcron.entrypoints.api.views.jobs import (
+    DeletedJob,
+    JobView,
+    RotatedSecret,
+    RotatedToken,
+    WebhookState,
+)
 from agentcron.entrypoints.api.views.registration import Polled, PolledWithCredentials, RetryResult
 from agentcron.entrypoints.api.views.runs import RunDetail, RunView, Stats
+from agentcron.entrypoints.api.views.work import LeasedTrigger
 from agentcron.entrypoints.client.connection import Connection, bearer, segment
-from agentcron.entrypoints.client.inputs import JobChanges
+from agentcron.entrypoints.client.inputs import JobChanges, JobEdits, OutgoingAuth
+from agentcron.entrypoints.client.work import first_trigger
 
 
 class _JobHandle:
@@ -28,9 +37,13 @@ class _JobHandle:
         path = self._path + suffix
         return self._connection.send("GET", path, self._headers, query=query, repeatable=True).body
 
-    def _write(self, method: str, suffix: str, body: Mapping[str, Any] | None = None) -> Any:
+    def _write(
+        self, method: str, suffix: str, body: Mapping[str, Any] | None = None, held_sec: int = 0
+    ) -> Any:
         path = self._path + suffix
-        return self._connection.send(method, path, self._headers, body=body, repeatable=False).body
+        return self._connection.send(
+            method, path, self._headers, body=body, repeatable=False, held_sec=held_sec
+        ).body
 
 
 class JobSetup(_JobHandle):
@@ -51,6 +64,36 @@ class Job(_JobHandle):
 
     def update(self, **changes: Unpack[JobChanges]) -> JobView:
         return cast(JobView, self._write("PATCH", "", changes))
+
+    def edit(self, **changes: Unpack[JobEdits]) -> JobView:
+        """Change the fields given. The id, secrets and history stay."""
+        return cast(JobView, self._write("PATCH", "/settings", changes))
+
+    def webhook(self) -> WebhookState:
+        """The latest URL asked for, and how its verification stands."""
+        return cast(WebhookState, self._read("/webhook"))
+
+    def move_webhook(self, url: str, *, outgoing_auth: OutgoingAuth | None = None) -> WebhookState:
+        """Challenge a new URL. The old one gets triggers until it has answered."""
+        body = {"url": url, "outgoing_auth": outgoing_auth}
+        return cast(WebhookState, self._write("PUT", "/webhook", body))
+
+    def retry_webhook(self) -> WebhookState:
+        """Send the new URL another challenge."""
+        return cast(WebhookState, self._write("POST", "/webhook/retry"))
+
+    def run_now(self) -> RunDetail:
+        return cast(RunDetail, self._write("POST", "/run"))
+
+    def retry_run(self, run_id: str) -> RunDetail:
+        return cast(RunDetail, self._write("POST", f"/runs/{segment(run_id)}/retry"))
+
+    def take(
+        self, *, wait_sec: int = 0, lease_sec: int = DEFAULT_LEASE_SEC
+    ) -> LeasedTrigger | None:
+        """The oldest trigger in the inbox. Go on with `Client.renew` and `Client.complete`."""
+        body = {"wait_sec": wait_sec, "lease_sec": lease_sec}
+        return first_trigger(self._write("POST", "/inbox", body, wait_sec))
 
     def pause(self) -> JobView:
         return cast(JobView, self._write("POST", "/pause"))

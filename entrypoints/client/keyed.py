@@ -19,7 +19,7 @@ def retry_key(idempotency_key: str | None) -> dict[str, str]:
 
 
 class KeyedApi:
-    """Every write carries a retry key, so every request may be repeated."""
+    """A write that carries a retry key may be repeated."""
 
     def __init__(self, connection: Connection, api_key: str | None) -> None:
         self._connection = connection
@@ -50,12 +50,24 @@ class KeyedApi:
         return self._connection.send(method, PREFIX + path, headers, body=body, repeatable=True)
 
     def write_unkeyed(
-        self, method: str, path: str, body: Mapping[str, Any], *, dry_run: bool = False
+        self,
+        method: str,
+        path: str,
+        body: Mapping[str, Any],
+        *,
+        dry_run: bool = False,
+        held_sec: int = 0,
     ) -> Reply:
-        """With no retry key: a dry run, which needs no receipt, or the callback, which has none."""
+        """With no retry key: a dry run needs no receipt, and the callback and a take have none."""
         query = {"dry_run": "true"} if dry_run else None
         return self._connection.send(
-            method, PREFIX + path, self.headers, body=body, query=query, repeatable=dry_run
+            method,
+            PREFIX + path,
+            self.headers,
+            body=body,
+            query=query,
+            repeatable=dry_run,
+            held_sec=held_sec,
         )
 
     def write_if_match(

@@ -2,7 +2,7 @@
 
 from typing import Unpack, cast
 
-from agentcron.entrypoints.api.agents.views import NamedSchedule
+from agentcron.entrypoints.api.agents.views import AgentRunDetail, NamedSchedule
 from agentcron.entrypoints.client.connection import Reply, segment
 from agentcron.entrypoints.client.inputs import ScheduleFields
 from agentcron.entrypoints.client.keyed import KeyedApi
@@ -43,6 +43,10 @@ class Schedule:
         self, *, etag: str | None = None, idempotency_key: str | None = None
     ) -> NamedSchedule:
         return self._switch("disable/", etag, idempotency_key)
+
+    def run_now(self, *, idempotency_key: str | None = None) -> AgentRunDetail:
+        reply = self._api.write("POST", f"{self._path}run/", None, idempotency_key)
+        return cast(AgentRunDetail, reply.body)
 
     def delete(self, *, etag: str | None = None, idempotency_key: str | None = None) -> None:
         self._api.write_if_match("DELETE", self._path, None, etag, idempotency_key)

@@ -70,7 +70,7 @@ def refuse(status, code, headers=None):
 
 def _add_key(tx):
     tx.put(MEMBERS, "ada", Member(id="ada", name="Ada"))
-    scopes = ["agents:read", "agents:manage"]
+    scopes = ["agents:read", "agents:manage", "agents:inbox"]
     key = ApiKey(id="key", prefix="act_ak_", scopes=scopes, created_at_ms=0, member_id="ada")
     tx.put(API_KEYS, digest(API_KEY), key)
 

@@ -3,16 +3,19 @@ import pickle
 import re
 import subprocess
 import sys
+import time
 from datetime import UTC, datetime
 
 import pytest
 
 from agentcron import client as public
+from agentcron.core.instants import format_instant
 from agentcron.entrypoints.api.agents import schemas
 from agentcron.entrypoints.api.catalog import OPERATIONS
 from agentcron.entrypoints.api.failures import STATUS_OF
 from agentcron.entrypoints.api.operation import Call
 from agentcron.entrypoints.api.schemas import jobs as job_schemas
+from agentcron.entrypoints.api.schemas.work import Completion
 from agentcron.entrypoints.client import inputs
 from agentcron.entrypoints.client.errors import api_error
 from tests.support.service import CHECKOUT
@@ -41,6 +44,42 @@ def use_jobs(world, client):
     assert job.run(run["run_id"])["deliveries"][0]["status_code"] == 200
     assert job.stats(window="1h")["runs"] == 1
     assert job.delete()["status"] == "deleted"
+
+
+def use_inbox_job(world, client):
+    issued = client.create_inbox_job({"delay_sec": 5}, steerable=True, retry_max_attempts=1)
+    job = client.job(issued["job_id"], issued["management_token"])
+    assert job.take() is None
+    world.run(5000)
+    url = job.take(lease_sec=1)["complete_url"]
+    assert client.renew(url, lease_sec=90)["lease_expires_at"] == format_instant(
+        world.clock.now_ms() + 90_000
+    )
+    run_id = client.complete(url, "failed", next_in_sec=600, note="n")["run_id"]
+    assert job.retry_run(run_id)["status"] == "pending"
+    world.run()
+    assert client.complete(job.take()["complete_url"])["status"] == "succeeded"
+    assert job.edit(schedule={"interval_sec": 60})["schedule"] == {"interval_sec": 60}
+    assert job.run_now()["kind"] == "manual"
+    assert job.move_webhook(WEBHOOK_URL)["receiving"] is None
+    world.run(MINUTE)
+    assert job.retry_webhook()["verification"]["challenges_sent"] == 2
+    world.run()
+    client.verify_job(job.id, world.challenges[-1]["challenge"])
+    assert job.webhook()["verification"]["status"] == "verified"
+    job.delete()
+
+
+def use_agent_inbox(world, client):
+    agent = client.agent(client.create_agent("laptop", is_active=False)["id"])
+    assert agent.set_delivery("inbox")["hmac_secret"] and agent.delivery() == {"mode": "inbox"}
+    agent.activate()
+    timer = agent.create_schedule("s", delay_sec=3600, retry_max_attempts=1)
+    run_id = agent.schedule(timer["id"]).run_now()["run_id"]
+    world.run()
+    client.complete(agent.take()["complete_url"], "failed")
+    assert agent.retry_run(run_id)["status"] == agent.run_now()["status"] == "pending"
+    agent.delete()
 
 
 def use_agents(world, client):
@@ -87,6 +126,8 @@ def test_it_covers_every_operation(world, monkeypatch):
     world.on_challenge = lambda request: reply()
     with world.api() as client:
         use_jobs(world, client)
+        use_inbox_job(world, client)
+        use_agent_inbox(world, client)
         use_agents(world, client)
     assert [o.id for o in OPERATIONS.values() if inspect.unwrap(o.handle) not in handlers] == []
 
@@ -97,7 +138,9 @@ def test_it_covers_every_operation(world, monkeypatch):
         (inputs.Timing, [], job_schemas.ScheduleInput),
         (inputs.OutgoingAuth, [], job_schemas.OutgoingAuthInput),
         (inputs.JobChanges, [], job_schemas.UpdateJob),
-        (inputs.JobOptions, ["webhook_url", "schedule"], job_schemas.CreateJob),
+        (inputs.JobOptions, ["webhook_url", "schedule", "delivery"], job_schemas.CreateJob),
+        (inputs.JobEdits, [], job_schemas.EditJob),
+        (inputs.Steering, ["status"], Completion),
         (inputs.AgentOptions, ["name"], schemas.CreateAgent),
         (inputs.AgentChanges, [], schemas.PatchAgent),
         (inputs.ConfigurationChanges, [], schemas.ConfigurationInput),
@@ -114,6 +157,21 @@ def test_each_error_code_has_a_public_class(code):
     assert type(error) is not public.ApiError
     assert type(error).__name__ in public.__all__
     assert (error.code, error.message, error.details) == (code, "Why.", {"field": "f"})
+
+
+def test_a_completion_goes_only_to_the_clients_own_service(world):
+    with pytest.raises(public.NotFound):
+        world.api().complete("https://elsewhere.invalid/v1/completions/../x")
+    assert [request.path for request in world.requests] == ["/v1/completions/..%2Fx"]
+    with pytest.raises(ValueError, match="exactly as it came"):
+        world.api().renew(world.url)
+
+
+def test_a_long_poll_may_outlast_the_timeout(world):
+    issued = world.api().create_inbox_job({"delay_sec": 3600})
+    world.on_request = lambda *_: (time.sleep(0.3), (200, {}, b'{"triggers": []}'))[1]
+    job = world.api(timeout_sec=0.2).job(issued["job_id"], issued["management_token"])
+    assert job.take(wait_sec=30) is None
 
 
 def test_a_newer_code_is_still_an_api_error():
