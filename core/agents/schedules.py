@@ -129,7 +129,7 @@ def update_schedule(tx: Transaction, agent: Agent, job: Job, fields: Mapping[str
     check_limits(tx, agent, job, before if job.named.revision > 1 else Usage())
     timetable.arm(tx, agent, job)
     if wanted.enabled and timetable.desired_next_ms(job, tx.now_ms) is None:
-        if is_rebounded:
+        if retimed or (is_rebounded and not job.awaits_directive):
             raise no_occurrence()
         lifecycle.advance(tx, job, tx.now_ms)  # A loop may have just stopped being steerable.
     save_job(tx, job)

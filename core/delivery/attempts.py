@@ -99,13 +99,15 @@ def accept(tx: Transaction, run: Run, *, until_ms: int) -> None:
         run.overtaken = None
 
 
-def succeed(tx: Transaction, job: Job, run: Run, attempt: Attempt) -> None:
-    """`attempt` may be an earlier one that was given up, and then its successor is needless."""
-    latest = run.attempts[-1]
-    if attempt is latest:
-        _count_arrival(tx, run)
-    else:
+def cancel_successor(run: Run, attempt: Attempt) -> None:
+    """`attempt` has succeeded. If it had been given up, the one that followed is needless."""
+    if (latest := run.attempts[-1]) is not attempt:
         latest.outcome, latest.token, latest.overdue_at_ms = "cancelled", None, None
+
+
+def succeed(tx: Transaction, job: Job, run: Run, attempt: Attempt) -> None:
+    if attempt is run.attempts[-1]:
+        _count_arrival(tx, run)
     _close(tx, attempt, "succeeded", None)
     lifecycle.end_run(tx, job, run, "succeeded", None)
 
@@ -130,7 +132,8 @@ def _retry(
         lifecycle.end_run(tx, job, run, *run.overtaken)
     else:
         wait_ms = backoff_ms(job.settings, failures, asked_ms, tx.random)
-        run.attempts.append(Attempt(due_at_ms=failed_at_ms + wait_ms))
+        # A failure may be reported to a host whose clock is behind.
+        run.attempts.append(Attempt(due_at_ms=max(failed_at_ms + wait_ms, run.scheduled_at_ms)))
 
 
 def _count_arrival(tx: Transaction, run: Run) -> None:

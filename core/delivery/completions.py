@@ -51,6 +51,8 @@ def complete(
     job, run, _ = ticket
     if run.status != "pending" or not (ticket.is_open or verdict == "succeeded"):
         return False
+    # First, or a stop would find the run waiting for its retry and cancel it.
+    attempts.cancel_successor(run, ticket.attempt)
     steering.steer(tx, job, run, directive)
     if verdict == "succeeded":
         attempts.succeed(tx, job, run, ticket.attempt)

@@ -1,5 +1,6 @@
 """Reading what a receiver asks for next. A malformed directive is explained, and never raised."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -13,6 +14,9 @@ MAX_REPLY_BYTES = 65_536
 TIME_FIELDS = ("next_in_sec", "next_at", "stop")
 FIELDS = (*TIME_FIELDS, "note")
 
+# Also as a malformed reply spells it: quoted twice, or in single quotes.
+_NOTE_KEY = re.compile(r"""["']note\\*["']""", re.IGNORECASE)
+
 
 class Directive(NamedTuple):
     next_at_ms: int | None = None
@@ -23,7 +27,8 @@ class Directive(NamedTuple):
 
 
 def directive_in_reply(body: bytes, now_ms: int) -> Directive | None:
-    if b'"cronjob"' not in body:
+    # What was cut off may have held one.
+    if b'"cronjob"' not in body and len(body) < MAX_REPLY_BYTES:
         return None
     try:
         reply = json_text.decode(body)
@@ -34,21 +39,21 @@ def directive_in_reply(body: bytes, now_ms: int) -> Directive | None:
 
 
 def read_directive(fields: object, now_ms: int) -> Directive | None:
-    if fields is None or fields == {}:
+    if fields is None:
         return None
     if not isinstance(fields, dict):
         return Directive(problem="cronjob must be a JSON object.")
     try:
         given = {name: value for name, value in fields.items() if value is not None}
-        return _checked(given, now_ms)
+        return _checked(given, now_ms) if given else None
     except Refusal as refusal:
         return Directive(problem=refusal.message)
 
 
 def without_note(excerpt: str) -> str:
     """A note is stored only sealed, so the log's copy of a reply stops where one begins."""
-    before, marker, _ = excerpt.partition('"note"')
-    return f"{before}{marker}…" if marker else excerpt
+    key = _NOTE_KEY.search(excerpt)
+    return f"{excerpt[: key.end()]}…" if key else excerpt
 
 
 def _checked(given: Mapping[str, Any], now_ms: int) -> Directive:

@@ -45,7 +45,7 @@ def take(
     """The oldest trigger on offer among `jobs`. Of racing consumers, one commits."""
     if not webhook_job.inbox:
         raise invalid_state("Triggers go to a webhook here. This route is for delivery: inbox.")
-    offers = [(run.id, job.id) for job in jobs for run in job.open_runs if _can_take(job, run)]
+    offers = [(run.id, job.id) for job in jobs for run in job.open_runs if _can_take(tx, job, run)]
     for run_id, job_id in sorted(offers):
         # Read again, this time as a condition of the commit.
         job = tx.get(JOBS, job_id)
@@ -55,8 +55,10 @@ def take(
     return None
 
 
-def _can_take(job: Job, run: Run) -> bool:
-    return run.is_on_offer and (run.number > 0 or not job.has_run_enough)
+def _can_take(tx: Transaction, job: Job, run: Run) -> bool:
+    """Several can be on offer with room for only one, since none counts until it is taken."""
+    has_room = not job.has_run_enough and not job.budget_wait_ms(tx.now_ms)
+    return run.is_on_offer and (run.number > 0 or has_room)
 
 
 def _lease(

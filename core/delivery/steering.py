@@ -18,6 +18,9 @@ def steer(tx: Transaction, job: Job, run: Run, directive: Directive | None) -> N
     if not job.options.steerable:
         result.not_applied = "The job is not steerable. Set steerable to true."
         return
+    if job.status == "deleted":
+        result.not_applied = "The job has been deleted."
+        return
     state = job.steering = job.steering or Steering()
     if directive.problem or run.number < state.run_number:
         result.not_applied = directive.problem or "A later run has steered since."
@@ -52,6 +55,7 @@ def _set_next(
     at_ms = max(asked_ms, tx.now_ms + 1, max(began_ms, job.last_occurrence_ms) + MIN_SPACING_MS)
     if job.options.ends_at_ms is not None and at_ms > job.options.ends_at_ms:
         result.not_applied = f"{format_instant(at_ms)} is after ends_at."
+        state.pace_ms = None  # Or a loop would wake sooner than it asked to.
         return
     result.next_at_ms = max(at_ms, job.options.starts_at_ms or 0)
     result.postponed = result.next_at_ms > asked_ms

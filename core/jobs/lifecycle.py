@@ -78,7 +78,7 @@ def advance(tx: Transaction, job: Job, past_ms: int) -> None:
     """Move on to the first occurrence after `past_ms`, or complete if there is to be none."""
     past_ms = max(past_ms, job.last_occurrence_ms)
     next_ms = job.timing.next_after(past_ms)
-    awaits_directive = job.is_loop and any(not run.is_requested for run in job.open_runs)
+    awaits_directive = job.awaits_directive
     if next_ms is None and job.is_loop and not awaits_directive:
         next_ms = _keep_pace(job, max(past_ms, tx.now_ms))
     is_finished = next_ms is None and not awaits_directive
@@ -164,6 +164,11 @@ def number_run(tx: Transaction, job: Job, run: Run) -> None:
     is_punctual = run.kind == "scheduled" and tx.now_ms - run.scheduled_at_ms < MIN_SPACING_MS
     at_ms = run.scheduled_at_ms if is_punctual else tx.now_ms
     spend_budget(job.budget_spent_at_ms, job.options.max_runs_per_day, at_ms)
+    if job.has_run_enough:
+        for untaken in job.open_runs:
+            if not untaken.number:
+                untaken.attempts[-1].outcome = "cancelled"
+                end_run(tx, job, untaken, "cancelled", MAX_RUNS_REACHED)
 
 
 def log_missed(tx: Transaction, job: Job, points: Stretch, cause: str) -> Run | None:
@@ -228,7 +233,7 @@ def _keep_pace(job: Job, now_ms: int) -> int | None:
     """A loop whose run failed, or never left, goes on by its last delay."""
     if job.steering is None or job.steering.pace_ms is None:
         return None
-    job.steering.at_ms = now_ms + job.steering.pace_ms
+    job.steering.at_ms = max(now_ms + job.steering.pace_ms, job.options.starts_at_ms or 0)
     return job.timing.next_after(now_ms)
 
 
@@ -237,11 +242,12 @@ def _follow_up(tx: Transaction, job: Job, run: Run) -> None:
     state = job.steering = job.steering or Steering()
     if run.number and (state.previous is None or state.previous.number <= run.number):
         state.previous = PreviousRun(run.number, run.status, tx.now_ms)
-    if job.is_loop and job.is_enabled and job.timing.next_after(job.last_occurrence_ms) is None:
-        was_refused = run.steering is not None and run.steering.not_applied is not None
-        if run.status == "succeeded" and not run.is_requested and not was_refused:
+    if job.is_loop and job.is_enabled and job.next_run_at_ms is None:
+        has_asked = run.steering and (run.steering.next_at_ms or run.steering.not_applied)
+        if run.status == "succeeded" and not run.is_requested and not has_asked:
             state.pace_ms = None  # It could have asked for another, and did not.
-        advance(tx, job, job.last_occurrence_ms)
+        # An agent's timer stays owed while it is stopped. A job's passes with the pause.
+        advance(tx, job, job.last_occurrence_ms if job.owner else tx.now_ms)
         job.mark_revised(tx.now_ms)
 
 

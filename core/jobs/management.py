@@ -106,7 +106,7 @@ def save_edit(tx: Transaction, job: Job) -> None:
 
 
 def _check_max_runs(job: Job, max_runs: int | None) -> None:
-    if isinstance(job.schedule, Once):
+    if isinstance(job.schedule, Once) and not job.is_loop:
         raise invalid_state("A one-time job runs once, so its max_runs cannot be changed.")
     if job.status == "completed" and job.status_reason != lifecycle.MAX_RUNS_REACHED:
         raise invalid_state(f"The job completed with {job.status_reason}. Create a new one.")

@@ -9,7 +9,7 @@ from agentcron.core.jobs.credentials import Credential
 from agentcron.core.jobs.endpoints import Endpoint
 from agentcron.core.jobs.options import NO_OPTIONS, Options
 from agentcron.core.jobs.ownership import Named, Owner
-from agentcron.core.jobs.pacing import Steering, budget_wait_ms
+from agentcron.core.jobs.pacing import Steering, budget_wait_ms, spend_budget
 from agentcron.core.jobs.runs import RETENTION_MS, Attempt, Run
 from agentcron.core.jobs.settings import DeliverySettings
 from agentcron.core.jobs.verification import Verification
@@ -91,6 +91,11 @@ class Job(Stored, kw_only=True):
         return self.options.steerable and isinstance(self.schedule, Once)
 
     @property
+    def awaits_directive(self) -> bool:
+        """A loop whose run is open has no next occurrence yet, and is not finished."""
+        return self.is_loop and any(not run.is_requested for run in self.open_runs)
+
+    @property
     def has_run_enough(self) -> bool:
         return self.settings.max_runs is not None and self.run_count >= self.settings.max_runs
 
@@ -102,11 +107,17 @@ class Job(Stored, kw_only=True):
         return budget_wait_ms(self.budget_spent_at_ms, self.options.max_runs_per_day, at_ms)
 
     def use_inbox(self, wanted: bool, now_ms: int) -> None:
-        """A trigger that nobody has taken goes out afresh, the new way."""
+        """A trigger that nobody has taken goes out afresh, the new way, as the budget allows."""
         self.inbox = wanted
+        spent_at_ms, per_day = [*self.budget_spent_at_ms], self.options.max_runs_per_day
         for run in self.open_runs:
-            if run.is_on_offer:
-                run.attempts[-1] = Attempt(due_at_ms=now_ms)
+            if not run.is_on_offer:
+                continue
+            due_at_ms = max(now_ms, run.scheduled_at_ms)
+            if not run.number:
+                due_at_ms += budget_wait_ms(spent_at_ms, per_day, due_at_ms)
+                spend_budget(spent_at_ms, per_day, due_at_ms)
+            run.attempts[-1] = Attempt(due_at_ms=due_at_ms)
 
     def mark_revised(self, now_ms: int) -> None:
         """Whoever holds a named schedule's ETag must now read it again."""

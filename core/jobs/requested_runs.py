@@ -36,7 +36,10 @@ def retry_run(tx: Transaction, job: Job, run: Run) -> None:
     _admit(tx, job)
     run.status, run.is_requested = "pending", True
     run.final_at_ms = run.final_reason = run.overtaken = None
-    run.attempts.append(Attempt(due_at_ms=tx.now_ms))
+    if not run.attempts_made:
+        run.first_retried_at_ms = tx.now_ms
+    # This host's clock may be behind that of the worker that sent it.
+    run.attempts.append(Attempt(due_at_ms=max(tx.now_ms, run.scheduled_at_ms)))
     tx.delete(RUNS, run.id, scope=job.id)
     job.runs.append(run)
     save_job(tx, job)

@@ -30,14 +30,23 @@ def reschedule(tx: Transaction, job: Job, schedule: Schedule, options: Options) 
 
 def set_options(tx: Transaction, job: Job, options: Options) -> None:
     _backfill_budget(tx, job, options)
-    # More jitter must not carry an occurrence that has fired into the future.
-    if job.last_occurrence_ms:
-        job.last_occurrence_ms += max(0, options.offset_ms(job.id) - job.options.offset_ms(job.id))
+    _follow_bounds(tx, job, options)
     if options.max_runs_per_day is None:
         job.budget_spent_at_ms = []
     if job.steering and not options.steerable:
         job.steering.pace_ms = None
     job.options = options
+
+
+def _follow_bounds(tx: Transaction, job: Job, options: Options) -> None:
+    last_ms, state = job.last_occurrence_ms, job.steering
+    if state and state.at_ms and state.at_ms > last_ms:
+        state.at_ms = max(state.at_ms, options.starts_at_ms or 0)
+    elif last_ms and not (state and state.at_ms == last_ms):
+        # The timetable's last point moves with the jitter, so that it cannot fire again.
+        moved_ms = last_ms + options.offset_ms(job.id) - job.options.offset_ms(job.id)
+        if moved_ms != last_ms:
+            job.last_occurrence_ms = max(moved_ms, min(last_ms, tx.now_ms))
 
 
 def _backfill_budget(tx: Transaction, job: Job, options: Options) -> None:

@@ -69,6 +69,8 @@ class Run(Stored):
     """It is an agent's initial processing."""
     is_requested: bool = False
     """Someone asked for it, or for its retry, so no occurrence supersedes it."""
+    first_retried_at_ms: int | None = None
+    """When its owner sent it again, if it had failed without ever leaving."""
     edit_count: int = 0
     """The job's, when the run began."""
     steering: SteeringResult | None = None
@@ -101,7 +103,7 @@ class Run(Stored):
     @property
     def due_at_ms(self) -> int:
         """Where lateness counts from: `scheduled_at_ms`, unless its owner held it back."""
-        return self.attempts[0].due_at_ms
+        return self.first_retried_at_ms or self.attempts[0].due_at_ms
 
     @property
     def first_delay_ms(self) -> int | None:

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from agentcron.entrypoints.api.catalog import OPERATIONS
-from tests.support.agents import FRESH, AgentWorld, Api
+from tests.support.agents import BOTH_SCOPES, FRESH, AgentWorld, Api
 from tests.support.world import MINUTE, WEBHOOK_URL, reply
 
 # What each is for, its answer to a key that may use it, and a valid body.
@@ -39,28 +39,38 @@ ROUTES = {
     "listAgentRuns": ("read", 200, None),
     "getAgentRun": ("read", 200, None),
     "getAgentStats": ("read", 200, None),
+    "runAgent": ("write", 202, None),
+    "runSchedule": ("write schedule", 202, None),
+    "retryAgentRun": ("write", 202, None),
+    "getAgentDelivery": ("read", 200, None),
+    "setAgentDelivery": ("write", 200, {"mode": "inbox"}),
+    "takeAgentTrigger": ("consume", 200, {}),
 }
 
 OK = None
-PURPOSES = ("browse", "create", "read", "write", "read schedule", "write schedule")
+PURPOSES = ("browse", "create", "read", "write", "read schedule", "write schedule", "consume")
 KEYS = {
-    "owner": (OK, OK, OK, OK, OK, OK),
-    "teammate": (OK, OK, OK, OK, OK, OK),
-    "read scope": (OK, 403, OK, 403, OK, 403),
-    "manage scope": (403, OK, 403, OK, 403, OK),
-    "viewer": (OK, 403, OK, 403, OK, 403),
-    "colleague outside the team": (OK, OK, 404, 404, 404, 404),
-    "owner's personal key": (OK, OK, 404, 404, 404, 404),
-    "owner's key for another organization": (OK, OK, 404, 404, 404, 404),
-    "service granted the agent": (403, 403, 403, 403, OK, OK),
-    "service granted the team": (403, 403, 403, 403, OK, OK),
-    "service with read scope": (403, 403, 403, 403, OK, 403),
-    "service with no grant": (403, 403, 403, 403, 404, 404),
-    "another organization's service": (403, 403, 403, 403, 404, 404),
-    "revoked": (401,) * 6,
-    "unknown": (401,) * 6,
-    "none": (401,) * 6,
+    "owner": (OK, OK, OK, OK, OK, OK, 403),
+    "teammate": (OK, OK, OK, OK, OK, OK, 403),
+    "read scope": (OK, 403, OK, 403, OK, 403, 403),
+    "manage scope": (403, OK, 403, OK, 403, OK, 403),
+    "inbox scope": (403, 403, 403, 403, 403, 403, OK),
+    "viewer": (OK, 403, OK, 403, OK, 403, 403),
+    "viewer with inbox scope": (403,) * 7,
+    "colleague outside the team": (OK, OK, 404, 404, 404, 404, 403),
+    "that colleague with inbox scope": (403, 403, 403, 403, 403, 403, 404),
+    "owner's personal key": (OK, OK, 404, 404, 404, 404, 403),
+    "owner's key for another organization": (OK, OK, 404, 404, 404, 404, 403),
+    "service granted the agent": (403, 403, 403, 403, OK, OK, 403),
+    "service granted the team": (403, 403, 403, 403, OK, OK, 403),
+    "service with read scope": (403, 403, 403, 403, OK, 403, 403),
+    "service with no grant": (403, 403, 403, 403, 404, 404, 403),
+    "another organization's service": (403, 403, 403, 403, 404, 404, 403),
+    "revoked": (401,) * 7,
+    "unknown": (401,) * 7,
+    "none": (401,) * 7,
 }
+INBOX = ["agents:inbox"]
 
 
 def stage(**policy):
@@ -98,8 +108,8 @@ def clients(scene):
     other = authority.organization("Other")
     authority.change(scene.owner, roles={organization.id: "manager", other.id: "manager"})
 
-    def member(*args, **kwargs):
-        return world.api_for(authority.member(organization, *args, **kwargs), organization)
+    def member(*args, scopes=BOTH_SCOPES, **kwargs):
+        return world.api_for(authority.member(organization, *args, **kwargs), organization, scopes)
 
     granted = authority.service(organization, [scene.agent])
     revoked = world.api_for(scene.owner, organization)
@@ -109,6 +119,9 @@ def clients(scene):
         "teammate": member([scene.team]),
         "read scope": world.api_for(scene.owner, organization, ["agents:read"]),
         "manage scope": world.api_for(scene.owner, organization, ["agents:manage"]),
+        "inbox scope": world.api_for(scene.owner, organization, INBOX),
+        "viewer with inbox scope": member([scene.team], role="viewer", scopes=INBOX),
+        "that colleague with inbox scope": member(scopes=INBOX),
         "viewer": member([scene.team], role="viewer"),
         "colleague outside the team": member(),
         "owner's personal key": world.api_for(scene.owner),
@@ -140,6 +153,10 @@ def test_only_the_webhooks_callback_needs_no_key():
 @pytest.mark.parametrize("name", ROUTES)
 def test_each_kind_of_key_gets_its_answer(name, monkeypatch):
     scene = stage()
+    if name in ("runAgent", "runSchedule", "retryAgentRun", "takeAgentTrigger"):
+        scene.agent.call("PUT", "delivery/", {"mode": "inbox"})
+        scene.agent.post("activate/")
+        scene.world.run(MINUTE)
     apis, request = clients(scene), valid_request(scene, name)
     purpose, success, _ = ROUTES[name]
     # Commits are noted and not made, so each key meets the same store.

@@ -7,6 +7,7 @@ from openapi_spec_validator import OpenAPIV31SpecValidator
 
 from agentcron.entrypoints.api.catalog import OPERATIONS
 from agentcron.entrypoints.api.openapi import openapi_document
+from tests.core.subjects import JobSubject, NamedSubject
 from tests.support import reference
 from tests.support.agents import FRESH, AgentWorld
 from tests.support.world import MINUTE, PUBLIC_URL, WEBHOOK_URL, reply
@@ -128,11 +129,33 @@ def verify_by_callback(world):
     agent.call("POST", "webhook/verify/", {"challenge": world.challenges[-1]["challenge"]})
 
 
+def steer_and_consume(world):
+    world.uses_additions = True
+    for kind in JobSubject, NamedSubject:
+        it = kind(world, inbox=True, steerable=True, retry_max_attempts=1)
+        it.edit(jitter_sec=5, max_runs_per_day=9, overlap="allow", completion_timeout_sec=99)
+        it.run_now()
+        world.run()
+        lease = it.take()
+        it.post(lease["renew_url"], {})
+        it.complete(lease["complete_url"], "failed", next_in_sec=90, note="a")
+        it.retry()
+        it.detail()
+    it.agent.get("delivery/")
+    it.agent.call("POST", "run/")
+    job = JobSubject(world, inbox=True).handle
+    job.call("PUT", "/webhook", {"url": WEBHOOK_URL})
+    world.run(MINUTE)
+    job.call("POST", "/webhook/retry")
+    job.call("GET", "/webhook")
+
+
 def test_every_operations_success_and_every_webhook_is_as_described():
     world = CheckedWorld()
     use_the_jobs_api(world)
     use_the_agents_api(world)
     verify_by_callback(world)
+    steer_and_consume(world)
     assert world.succeeded == OPERATIONS.keys()
     webhooks = {name: item["post"] for name, item in DOCUMENT["webhooks"].items()}
     for challenge in world.challenges:
