@@ -44,7 +44,7 @@ def take(
 ) -> Lease | None:
     """The oldest trigger on offer among `jobs`. Of racing consumers, one commits."""
     if not webhook_job.inbox:
-        raise invalid_state("Triggers go to a webhook here. This route is for delivery: inbox.")
+        raise invalid_state("Triggers go to a webhook here, so there is no inbox to take from.")
     offers = [(run.id, job.id) for job in jobs for run in job.open_runs if _can_take(tx, job, run)]
     for run_id, job_id in sorted(offers):
         # Read again, this time as a condition of the commit.

@@ -33,21 +33,26 @@ def any_job(tx: Transaction, key_or_id: str) -> Job:
     return job
 
 
-def ensure_job(tx: Transaction, key: str, spec: JobSpec, endpoint: Endpoint) -> Job:
-    """Create the job, or make it match. If it already does, nothing is written."""
+def ensure_job(tx: Transaction, key: str, spec: JobSpec, endpoint: Endpoint | None) -> Job:
+    """Create the job, or make it match. If it already does, nothing is written.
+
+    With no `endpoint`, its triggers wait in its inbox.
+    """
     job = keyed_job(tx, key)
     if job is None:
         job = new_job(tx, spec)
-        job.key, job.endpoint = key, endpoint
+        job.key, job.endpoint, job.inbox = key, endpoint, endpoint is None
         issue_secret(tx, job.secrets)
         lifecycle.start_schedule(tx, job)
         tx.put(JOB_KEYS, key, JobKey(job_id=job.id))
         save_job(tx, job)
         return job
     before = deepcopy(job)
-    if not (job.endpoint and job.endpoint.is_same(endpoint, tx.cipher)):
+    if not (endpoint and job.endpoint and job.endpoint.is_same(endpoint, tx.cipher)):
         job.endpoint = endpoint
     management.revise(tx, job, spec)
+    if job.inbox != (endpoint is None):
+        job.use_inbox(endpoint is None, tx.now_ms)
     if job != before:
         management.save_edit(tx, job)
     return job

@@ -19,6 +19,7 @@ from agentcron.core.agents.schedules import Kind, named_of
 from agentcron.core.agents.timetable import desired_next_ms
 from agentcron.core.instants import format_instant
 from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.options import Delivery
 from agentcron.core.jobs.settings import DeliverySettings
 from agentcron.core.policy import Policy
 from agentcron.core.schedules.parsing import MIN_INTERVAL_SEC
@@ -134,6 +135,11 @@ class RunSource(TypedDict):
 
 class AgentRun(runs.RunView, RunSource):
     job_id: str
+
+
+class AgentDelivery(TypedDict):
+    mode: Delivery
+    hmac_secret: NotRequired[str]
 
 
 class AgentRunDetail(runs.RunDetail, RunSource):

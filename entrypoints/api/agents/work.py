@@ -1,6 +1,6 @@
 """An agent's runs on request, and its inbox."""
 
-from typing import NotRequired, TypedDict, get_args
+from typing import get_args
 
 from agentcron.core.agents import delivery, history
 from agentcron.core.agents.repository import own_job
@@ -14,7 +14,7 @@ from agentcron.core.jobs.repository import JOBS
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.agents.history import agent_run_detail
 from agentcron.entrypoints.api.agents.routing import AgentRoutes, Rules, Subject
-from agentcron.entrypoints.api.agents.views import AgentRunDetail
+from agentcron.entrypoints.api.agents.views import AgentDelivery, AgentRunDetail
 from agentcron.entrypoints.api.operation import Call
 from agentcron.entrypoints.api.schemas.fields import Choice, Schema
 from agentcron.entrypoints.api.schemas.work import TakeInput
@@ -25,11 +25,6 @@ routes = AgentRoutes()
 
 class DeliveryInput(Schema):
     mode = Choice(get_args(Delivery), required=True)
-
-
-class AgentDelivery(TypedDict):
-    mode: Delivery
-    hmac_secret: NotRequired[str]
 
 
 def _run_now(tx: Transaction, subject: Subject, job: Job) -> AgentRunDetail:

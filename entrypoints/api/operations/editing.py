@@ -15,7 +15,7 @@ routes = Routes()
 
 def _state(tx: Transaction, job: Job) -> WebhookState:
     if job.verification is None:
-        raise Refusal("not_found", "This job has no webhook. PUT one here, as {url}.")
+        raise Refusal("not_found", "This job has no webhook: its triggers wait in its inbox.")
     return webhook_state(job, tx.now_ms)
 
 

@@ -17,4 +17,8 @@ class OptionsInput(Schema):
         allow_none=True,
         doc="Answer 202, then POST {status} to the trigger's complete_url within this.",
     )
-    overlap = Choice(get_args(Overlap), doc="If work is still going on. Default skip.")
+    overlap = Choice(
+        get_args(Overlap),
+        allow_none=True,
+        doc="If a run is under way. Default skip for long work or an inbox, else allow.",
+    )

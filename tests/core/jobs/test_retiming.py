@@ -102,3 +102,9 @@ def test_a_bad_option_is_refused_by_name(make, fields):
     refused = make().request_edit(**fields)
     assert refused.status_code == 400
     assert [*fields][-1] in refused.text
+
+
+def test_null_takes_an_option_back(make):
+    it = make(overlap="skip", max_runs_per_day=5)
+    it.edit(overlap=None, max_runs_per_day=None)
+    assert not {"overlap", "max_runs_per_day"} & it.handle.call("GET").json.keys()
