@@ -1,159 +1,180 @@
 """Bugs to plant in the real core, each with the check that must catch it and what it must say."""
 
-import inspect
-import pkgutil
-import textwrap
-from typing import NamedTuple
+from types import SimpleNamespace
+
+from agentcron.core.jobs import lifecycle
+from agentcron.core.schedules.schedule import Once
+from tests.simulation.planting import Rewrite, Wrap
 
 
-class Plant(NamedTuple):
-    function: str
-    correct: str
-    broken: str
-    check: str
-    finding: str
-    workload: str = "jobs"
+def _number_the_miss(real, tx, job, *args):
+    run = real(tx, job, *args)
+    job.run_count += run is not None
+    return run
 
-    def apply(self, monkeypatch):
-        """Swaps the function's code, which reaches callers that imported it by name as well."""
-        function = pkgutil.resolve_name(f"agentcron.core.{self.function}")
-        source = textwrap.dedent(inspect.getsource(function))
-        if source.count(self.correct) != 1:
-            raise LookupError(f"{self.function} must hold {self.correct!r} once. Update the plant.")
-        scope = {}
-        exec(source.replace(self.correct, self.broken), function.__globals__, scope)
-        monkeypatch.setattr(function, "__code__", scope[function.__name__].__code__)
+
+def _only_peek(real, tx, *args):
+    return real(SimpleNamespace(get=lambda table, name: tx.peek(table, [name])[0]), *args)
+
+
+def _keep_the_revision(real, tx, job, *args, **kwargs):
+    revision = job.named and job.named.revision
+    real(tx, job, *args, **kwargs)
+    if job.named:
+        job.named.revision = revision
+
+
+def _forget_that_the_timer_fired(real, tx, job, *args):
+    real(tx, job, *args)
+    if job.named and isinstance(job.schedule, Once):
+        job.named.enabled, job.last_occurrence_ms = True, 0
+
+
+def _forget_the_last_directive(real, tx, job, run, directive):
+    if directive:
+        run.steering = None
+    real(tx, job, run, directive)
+
+
+def _overlook_edits(real, tx, job, run, directive):
+    run.edit_count = job.edit_count
+    real(tx, job, run, directive)
+
+
+def _forget_the_delay(real, tx, job, run, status, reason):
+    if status == "failed" and job.steering:
+        job.steering.pace_ms = None
+    real(tx, job, run, status, reason)
+
+
+def _number_the_offer(real, tx, job, run):
+    if not run.number:
+        lifecycle.number_run(tx, job, run)
+    real(tx, job, run)
 
 
 PLANTS = {
-    "sends although its commit met a conflict": Plant(
+    "sends although its commit met a conflict": Rewrite(
         "delivery.dispatcher:Dispatcher._commit",
         "if committed:",
         "if True:",
         "committed_before_sent",
         "no commit of its own",
     ),
-    "takes any write for its own after an error": Plant(
+    "takes any write for its own after an error": Rewrite(
         "delivery.dispatcher:Dispatcher._confirm",
         "record.version == plan.written.version",
         "record.version != plan.read.version",
         "one_delivery_id_per_occurrence",
         "went out as",
     ),
-    "dispatches without a condition": Plant(
+    "dispatches without a condition": Rewrite(
         "delivery.dispatcher:Dispatcher._commit",
         "[plan.change for",
         "[plan.change._replace(expect={}) for",
         "nothing_is_dispatched_once_stopped",
         "started an attempt after a",
     ),
-    "records outcomes without a condition": Plant(
+    "records outcomes without a condition": Rewrite(
         "delivery.recorder:record_outcomes",
         "*changes.values()",
         "*(change._replace(expect={}) for change in changes.values())",
         "acknowledged_writes_survive",
         "undid an edit",
     ),
-    "acknowledges a commit that failed": Plant(
+    "acknowledges a commit that failed": Rewrite(
         "engine:Engine._commit",
         "record.version == versions[record.key]",
         "True",
         "acknowledged_writes_were_made",
         "written 0 times",
     ),
-    "records an outcome under its successor's token": Plant(
+    "records an outcome under its successor's token": Rewrite(
         "delivery.recorder:_apply",
         "attempt.token != send.token",
         "attempt.token is None",
         "results_are_never_overwritten",
         "closed an attempt that",
     ),
-    "sends after the clock was set back": Plant(
+    "sends after the clock was set back": Wrap(
         "delivery.sender:_may_leave",
-        "send.decided_at_ms <= now_ms <=",
-        "now_ms <=",
+        lambda real, send, now_ms: real(send, max(now_ms, send.decided_at_ms)),
         "never_early",
         "ms early",
     ),
-    "sends however long it stalled": Plant(
+    "sends however long it stalled": Wrap(
         "delivery.sender:_may_leave",
-        " <= send.decided_at_ms + LEAVE_WITHIN_MS",
-        "",
+        lambda real, send, now_ms: real(send, min(now_ms, send.decided_at_ms)),
         "committed_before_sent",
         "ms after its start",
     ),
-    "repeats an occurrence after the clock was set back": Plant(
+    "repeats an occurrence after the clock was set back": Rewrite(
         "jobs.lifecycle:advance",
         "max(past_ms, job.last_occurrence_ms)",
         "past_ms",
         "each_occurrence_is_recorded_once",
         "but counts to",
     ),
-    "drops what is due when a job is stopped": Plant(
+    "drops what is due when a job is stopped": Rewrite(
         "jobs.lifecycle:_stop",
         "until_ms=tx.now_ms",
         "until_ms=0",
         "each_occurrence_is_recorded_once",
         "dropped the occurrence",
     ),
-    "supersedes a run that never left": Plant(
+    "supersedes a run that never left": Rewrite(
         "jobs.lifecycle:overtake",
         "run.awaits_our_resend",
         "False",
         "delivered_at_least_once",
         "is superseded, but never reached",
     ),
-    "misses what is inside the window": Plant(
+    "misses what is inside the window": Rewrite(
         "delivery.catchup:dispatch_due",
         "catchup_window_sec * SECOND_MS",
         "catchup_window_sec",
         "misses_have_true_causes",
         "untrue cause outside_catchup_window",
     ),
-    "uses up a run number on a miss": Plant(
+    "uses up a run number on a miss": Wrap(
         "jobs.lifecycle:log_missed",
-        "job.runs.append(run)",
-        "job.runs.append(run); job.run_count += 1",
+        _number_the_miss,
         "run_numbers_have_no_gaps",
         "are numbered",
     ),
-    "counts a run again at each save": Plant(
+    "counts a run again at each save": Rewrite(
         "stats.tallies:count_run",
         "run.counted = sample",
         "pass",
         "service_tallies_equal_the_log",
         "too many",
     ),
-    "leaves its attempts in flight at shutdown": Plant(
+    "leaves its attempts in flight at shutdown": Wrap(
         "delivery.worker:Worker.finish",
-        "self._sender.withdraw_waiting()",
-        "return",
+        lambda *_: None,
         "finishing_records_what_was_sent",
         "left an attempt in flight",
     ),
-    "never finds a lost attempt": Plant(
+    "never finds a lost attempt": Wrap(
         "delivery.timing:overdue_at_ms",
-        "+ RECORD_GRACE_MS",
-        "+ RECORD_GRACE_MS * 10**6",
+        lambda real, *args: real(*args) + 10**9,
         "everything_settles",
         "has an open run",
     ),
-    "gives up on an attempt before its timeout": Plant(
+    "gives up on an attempt before its timeout": Wrap(
         "delivery.timing:overdue_at_ms",
-        "LEAVE_WITHIN_MS + timeout_ms + RECORD_GRACE_MS",
-        "timeout_ms // 2",
+        lambda _real, decided_at_ms, timeout_ms: decided_at_ms + timeout_ms // 2,
         "no_duplicate_without_a_fault",
         "sent again after a 200",
     ),
-    "dispatches without expecting the organization": Plant(
-        "agents.firing:dispatch_due",
-        "tx.get(ORGANIZATIONS, organization_id)",
-        "tx.peek(ORGANIZATIONS, [organization_id])[0]",
+    "dispatches without expecting the organization": Wrap(
+        "agents.delivery:is_halted",
+        _only_peek,
         "nothing_is_claimed_once_stopped",
         "while its organization was halted",
         "agents",
     ),
-    "leaves retries waiting at a halt": Plant(
+    "leaves retries waiting at a halt": Rewrite(
         "agents.setup:update_agent",
         "cancel_runs=is_stopped_dead",
         "cancel_runs=False",
@@ -161,15 +182,14 @@ PLANTS = {
         "after a halt",
         "agents",
     ),
-    "keeps the revision at a fence": Plant(
+    "keeps the revision at a fence": Wrap(
         "agents.timetable:fence",
-        "job.named.revision += 1",
-        "pass",
+        _keep_the_revision,
         "nothing_fenced_is_dispatched",
         "in force",
         "agents",
     ),
-    "fires an overdue timer after a fence": Plant(
+    "fires an overdue timer after a fence": Rewrite(
         "agents.timetable:fence",
         "job.named.enabled = False",
         "pass",
@@ -177,12 +197,49 @@ PLANTS = {
         "not None",
         "agents",
     ),
-    "leaves a claimed timer enabled": Plant(
+    "leaves a claimed timer enabled": Wrap(
         "agents.firing:_claim",
-        "not isinstance(job.schedule, Once)\n    job.next_run_at_ms = None\n    timetable.arm(",
-        "True\n    job.next_run_at_ms = None\n    isinstance(job.schedule, Once) or timetable.arm(",
+        _forget_that_the_timer_fired,
         "no_instant_is_recorded_twice",
         "repeats the succeeded",
         "agents",
+    ),
+    "lets each attempt of a run steer": Wrap(
+        "delivery.steering:steer",
+        _forget_the_last_directive,
+        "a_directive_applies_once",
+        "steered again",
+        "steering",
+    ),
+    "steers over an edit": Wrap(
+        "delivery.steering:steer",
+        _overlook_edits,
+        "the_owner_outranks_a_directive",
+        "over a later pause or edit",
+        "steering",
+    ),
+    "ends a loop at a failure": Wrap(
+        "jobs.lifecycle:end_run",
+        _forget_the_delay,
+        "a_loop_outlives_failure",
+        "ended after ['failed']",
+        "steering",
+    ),
+    "has no budget": Wrap(
+        "jobs.pacing:budget_wait_ms", lambda *_: 0, "limits_hold", "max_runs_per_day is", "steering"
+    ),
+    "hands out a trigger that is held": Wrap(
+        "delivery.inbox:_can_take",
+        lambda *_: True,
+        "one_consumer_holds_a_trigger",
+        "two consumers hold",
+        "steering",
+    ),
+    "numbers a trigger that nobody took": Wrap(
+        "delivery.inbox:offer_or_expire",
+        _number_the_offer,
+        "an_untaken_trigger_uses_nothing",
+        "in 0 takes",
+        "steering",
     ),
 }

@@ -52,7 +52,8 @@ class FaultyStore:
 
     def commit(self, changes):
         sim, process = self._sim, self._process
-        keys = [record.key for change in changes for record in change.put if record.lane]
+        records = (record for change in changes for record in change.put)
+        keys = [record.key for record in records if record.lane or record.wake_at_ms]
         self._before("commit", keys)
         writer = process.name, process.clock.latest_ms, process.call
         fault = sim.faults.commit_fault(process, keys)

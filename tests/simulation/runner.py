@@ -7,8 +7,9 @@ from typing import NamedTuple
 from tests.simulation.simulation import Simulation
 from tests.simulation.workloads.agents import AgentsWorkload
 from tests.simulation.workloads.jobs import JobsWorkload
+from tests.simulation.workloads.steering import SteeringWorkload
 
-WORKLOADS = {"jobs": JobsWorkload, "agents": AgentsWorkload}
+WORKLOADS = {"jobs": JobsWorkload, "agents": AgentsWorkload, "steering": SteeringWorkload}
 _SWALLOWED_EXCEPTIONS = ("record postponed", "outcome not recorded")
 
 

@@ -10,7 +10,7 @@ from tests.simulation import faults
 from tests.simulation.__main__ import main
 from tests.simulation.plants import PLANTS
 from tests.simulation.runner import WORKLOADS, run_seed
-from tests.simulation.workloads import agents
+from tests.simulation.workloads import agents, doers, steering
 
 SEEDS = 60
 SEEDS_TO_CATCH_A_PLANT = 600
@@ -72,6 +72,20 @@ def test_agents_keep_it_through_edits_halts_and_moves():
         "fences",
     }
     assert expected - set(+totals_of_clean_seeds("agents")) == set()
+
+
+def test_steering_long_work_and_inboxes_keep_it():
+    expected = {
+        *(f"fault_{kind}" for kind in faults.KINDS),
+        *(f"acknowledged_{kind}" for kind in (*steering.ACTIONS, "complete", "renew")),
+        *(f"work_reported_{habit}" for habit in doers.REPORTS_MS),
+        *(f"steered_{kind}" for kind in ("loop", "timetable", "stop")),
+        *(f"attempts_{end}" for end in ("completion_timeout", "lease_expired", "reported_failed")),
+        *(f"runs_missed_{cause}" for cause in ("max_runs_per_day", "overlap")),
+        "steering_not_applied",
+        "takes_raced",
+    }
+    assert expected - set(+totals_of_clean_seeds("steering")) == set()
 
 
 @pytest.mark.parametrize("name", PLANTS)

@@ -53,7 +53,7 @@ class JobStory:
         for run in runs:
             for index, attempt in enumerate(run["attempts"]):
                 attempt.setdefault("outcome", "scheduled")
-                if attempt["outcome"] == "in_flight" and attempt["token"] not in self.tokens:
+                if "token" in attempt and attempt["token"] not in self.tokens:
                     self.tokens.add(attempt["token"])
                     started.append((run, index))
         new_runs = [run for run in runs if run["id"] not in self.runs]
@@ -65,7 +65,7 @@ class JobStory:
         self.events.append(revision)
 
 
-def job_stories(history):
+def job_stories(history, kind=JobStory):
     stories = {}
     for event in history.events:
         if isinstance(event, Write):
@@ -73,7 +73,7 @@ def job_stories(history):
                 partition, job_id = record.key
                 if partition == "jobs":
                     ended = [r.body for r in event.change.put if r.key[0] == f"runs:{job_id}"]
-                    story = stories.setdefault(job_id, JobStory(job_id))
+                    story = stories.setdefault(job_id, kind(job_id))
                     story.revise(event, json.loads(record.body), map(json.loads, ended))
         elif isinstance(event, Sent):
             stories[event.body["job_id"]].sends.append(event)

@@ -22,8 +22,8 @@ class Timetable(NamedTuple):
     timer_ms: int | None = None
 
 
-def random_timetable(random, now_ms):
-    kind = random.choice(("cron", "cron", "interval", "interval", "once"))
+def random_timetable(random, now_ms, kind=None):
+    kind = kind or random.choice(("cron", "cron", "interval", "interval", "once"))
     if kind == "cron":
         return _cron(*random.choice(_CRONS))
     if kind == "interval":
