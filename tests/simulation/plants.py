@@ -7,6 +7,13 @@ from agentcron.core.schedules.schedule import Once
 from tests.simulation.planting import Rewrite, Wrap
 
 
+def _send_the_conflicts_too(real, dispatcher, plans):
+    real(dispatcher, plans)
+    if plans:
+        dispatcher._sender.send(dispatcher._unconfirmed)
+        dispatcher._unconfirmed = []
+
+
 def _number_the_miss(real, tx, job, *args):
     run = real(tx, job, *args)
     job.run_count += run is not None
@@ -54,10 +61,9 @@ def _number_the_offer(real, tx, job, run):
 
 
 PLANTS = {
-    "sends although its commit met a conflict": Rewrite(
+    "sends although its commit met a conflict": Wrap(
         "delivery.dispatcher:Dispatcher._commit",
-        "if committed:",
-        "if True:",
+        _send_the_conflicts_too,
         "committed_before_sent",
         "no commit of its own",
     ),
@@ -97,14 +103,14 @@ PLANTS = {
         "closed an attempt that",
     ),
     "sends after the clock was set back": Wrap(
-        "delivery.sender:_may_leave",
-        lambda real, send, now_ms: real(send, max(now_ms, send.decided_at_ms)),
+        "delivery.sender:Outcome.may_leave",
+        lambda real, outcome, now_ms: real(outcome, max(now_ms, outcome.send.decided_at_ms)),
         "never_early",
         "ms early",
     ),
     "sends however long it stalled": Wrap(
-        "delivery.sender:_may_leave",
-        lambda real, send, now_ms: real(send, min(now_ms, send.decided_at_ms)),
+        "delivery.sender:Outcome.may_leave",
+        lambda real, outcome, now_ms: real(outcome, min(now_ms, outcome.send.decided_at_ms)),
         "committed_before_sent",
         "ms after its start",
     ),

@@ -8,6 +8,7 @@ import pytest
 
 from tests.simulation import faults
 from tests.simulation.__main__ import main
+from tests.simulation.planting import Rewrite
 from tests.simulation.plants import PLANTS
 from tests.simulation.runner import WORKLOADS, run_seed
 from tests.simulation.workloads import agents, doers, steering
@@ -98,7 +99,7 @@ def test_a_planted_bug_is_caught_for_the_right_reason(name):
 
 
 def test_a_plant_that_no_longer_fits_the_core_says_so(monkeypatch):
-    plant = next(iter(PLANTS.values()))._replace(correct="text that the core does not hold")
+    plant = Rewrite("jobs.lifecycle:advance", "text that the core does not hold", "", "", "")
     with pytest.raises(LookupError, match="Update the plant"):
         plant.apply(monkeypatch)
 
