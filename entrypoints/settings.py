@@ -175,5 +175,13 @@ VARIABLES: Mapping[str, tuple[str, Callable[[str], Any]]] = {
     "AGENTCRON_AGENT_TIMER_LEAD_SEC": ("timer_lead_sec", _whole_number(0)),
 }
 # The command line reads these, and the test suite the last.
-_READ_ELSEWHERE = ("LOG_FORMAT", "URL", "API_KEY", "REFERENCE_DIR")
+_READ_ELSEWHERE = (
+    "LOG_FORMAT",
+    "URL",
+    "API_KEY",
+    "JOB_TOKEN",
+    "HMAC_SECRET",
+    "STEERING_FILE",
+    "REFERENCE_DIR",
+)
 _KNOWN_NAMES = {*VARIABLES, *(_PREFIX + stem for stem in _READ_ELSEWHERE)}

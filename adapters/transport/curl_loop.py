@@ -22,9 +22,8 @@ class CurlLoop:
         self._multi.setopt(pycurl.M_SOCKETFUNCTION, self._watch)
 
     def start(self, curl: pycurl.Curl) -> None:
-        """Take the transfer as far as it goes without waiting."""
+        """The transfer begins at the next turn, with all the others added since the last."""
         self._multi.add_handle(curl)
-        self._multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
 
     def remove(self, curl: pycurl.Curl) -> None:
         self._multi.remove_handle(curl)
@@ -32,6 +31,8 @@ class CurlLoop:
     def turn(self, wait_sec: float) -> list[tuple[pycurl.Curl, int]]:
         """Serve every socket that is ready. Returns the transfers that ended, and their errors."""
         multi = self._multi
+        if multi.timeout() == 0:
+            multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
         ended = self._ended()
         if 0 <= (timer_ms := multi.timeout()) < wait_sec * 1000:
             wait_sec = timer_ms / 1000

@@ -7,6 +7,7 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from http import HTTPStatus
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -25,8 +26,8 @@ log = logging.getLogger(__name__)
 
 
 class HandlerTransport:
-    """Returning is a 200, and raising a 500. A thread cannot be stopped, so after its timeout a
-    handler runs on, and its result is ignored."""
+    """Returning is a 200, returning `HTTPStatus.ACCEPTED` a 202, and raising a 500. A thread cannot
+    be stopped, so after its timeout a handler runs on, and its result is ignored."""
 
     def __init__(self, by_url: Mapping[str, Handler], webhooks: Transport) -> None:
         self._by_url = by_url
@@ -81,7 +82,7 @@ class HandlerTransport:
         try:
             result = self._by_url[request.url](json.loads(request.body))
             result = asyncio.run(result) if inspect.iscoroutine(result) else result
-            status, text = 200, _reply_text(result)
+            status, text = 202 if result is HTTPStatus.ACCEPTED else 200, _reply_text(result)
         except BaseException as error:  # `sys.exit()` too: the attempt must get its reply.
             log.exception("handler failed", extra={"fields": {"handler": request.url}})
             status, text = 500, f"{type(error).__name__}: {error}"

@@ -1,6 +1,8 @@
 """Steps 1 and 3 of the cycle: claim what is nearly due, and commit each plan at its instant."""
 
 from collections.abc import Container, Sequence
+from itertools import compress
+from operator import not_
 
 from agentcron.core.delivery.agenda import Agenda
 from agentcron.core.delivery.planner import Plan, giving_back, make_plans
@@ -91,12 +93,8 @@ class Dispatcher:
             return
         self._unconfirmed = plans
         results = self._store.commit([plan.change for plan in plans])
-        self._unconfirmed = []
-        for plan, committed in zip(plans, results, strict=True):
-            if committed:
-                self._sender.send(plan)
-            else:
-                self._unconfirmed.append(plan)
+        self._unconfirmed = list(compress(plans, map(not_, results)))
+        self._sender.send(list(compress(plans, results)))
 
     def _confirm(self) -> None:
         """Reload and look: send what turns out to be our own write, and decide the rest again."""
@@ -104,11 +102,13 @@ class Dispatcher:
             return
         current = dict(self._store.get([plan.read.key for plan in self._unconfirmed]))
         plans, self._unconfirmed = self._unconfirmed, []
+        ours = []
         for plan in plans:
             record = current.get(plan.read.key)
             if record and record.version == plan.written.version:
                 del current[record.key]
-                self._sender.send(plan)
+                ours.append(plan)
+        self._sender.send(ours)
         self.agenda.add(self._plan(list(current.values()), claimed=False))
 
     def _plan(self, records: Sequence[Record], *, claimed: bool) -> list[Plan]:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 from agentcron.core.delivery import attempts, challenges
 from agentcron.core.delivery.messages import TriggerMessage
@@ -44,7 +45,7 @@ def record_outcomes(
             for outcome in group:
                 _log(outcome)
     return [
-        outcome._replace(job_record=record)
+        replace(outcome, job_record=record)
         for key, record in reloaded.items()
         for outcome in by_job[key]
     ]
@@ -71,7 +72,7 @@ def _change_for(engine: Engine, pulse: Pulse, group: list[Outcome], now_ms: int)
 
 def _apply(tx: Transaction, job: Job, pulse: Pulse, outcome: Outcome) -> bool:
     """False if the token is closed: a stalled worker cannot overwrite its successor's result."""
-    send, _, sent_at_ms, reply = outcome
+    send, sent_at_ms, reply = outcome.send, outcome.sent_at_ms, outcome.reply
     for run in job.open_runs:
         attempt = run.attempts[-1]
         if attempt.token != send.token:

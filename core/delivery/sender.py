@@ -2,11 +2,16 @@
 
 from collections import Counter, deque
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from agentcron.core.delivery.decide import Send
 from agentcron.core.delivery.planner import Plan
-from agentcron.core.delivery.timing import LEAVE_WITHIN_MS, RECORD_WITHIN_MS, overdue_at_ms
+from agentcron.core.delivery.timing import (
+    LEAVE_WITHIN_MS,
+    QUEUE_WITHIN_MS,
+    RECORD_GRACE_MS,
+    RECORD_WITHIN_MS,
+    overdue_at_ms,
+)
 from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Record
 from agentcron.core.ports.transport import Reply, Transport
@@ -17,13 +22,22 @@ QUEUE_MS = 250
 """A lane may have as much committed and waiting as it got through in this long."""
 
 
-class Outcome(NamedTuple):
+@dataclass(slots=True)
+class Outcome:
+    """A committed message, and in the end what became of it."""
+
     send: Send
     job_record: Record
     """As it was committed. Unless someone has changed it, recording needs no read."""
+    leave_by_ms: int
     sent_at_ms: int = 0
     reply: Reply | None = None
     """None if the message never left."""
+    record_by_ms: int = 0
+
+    def may_leave(self, now_ms: int) -> bool:
+        """Not early after the clock was set back, nor so late that it could be taken for lost."""
+        return self.send.decided_at_ms <= now_ms <= self.leave_by_ms
 
 
 @dataclass(slots=True)
@@ -46,7 +60,7 @@ class Sender:
         """Messages in flight or waiting for a slot."""
         self.outcomes: list[Outcome] = []
         self.record_by_ms: int | None = None
-        """When `outcomes` can wait no longer. Whoever empties them clears it."""
+        """When the most pressing of `outcomes` can wait no longer."""
 
     @property
     def is_flowing(self) -> bool:
@@ -81,35 +95,46 @@ class Sender:
         for lane, url in urls.items():
             self._transport.prepare(url, self._expected[lane])
 
-    def send(self, plan: Plan) -> None:
-        for send in plan.sends:
-            lane = self._lanes.get(send.lane) or self._lanes.setdefault(send.lane, _Lane())
-            lane.waiting.append(Outcome(send, plan.written))
-            self.load += 1
-            self._fill(lane)
+    def send(self, plans: list[Plan]) -> None:
+        queue_until_ms = self._clock.now_ms() + QUEUE_WITHIN_MS
+        for plan in plans:
+            for send in plan.sends:
+                leave_by_ms = min(queue_until_ms, send.decided_at_ms + LEAVE_WITHIN_MS)
+                lane = self._lanes.get(send.lane) or self._lanes.setdefault(send.lane, _Lane())
+                lane.waiting.append(Outcome(send, plan.written, leave_by_ms))
+                self.load += 1
+                self._fill(lane)
+        if plans:
+            self.collect()
 
     def collect(self, wait_ms: int = 0) -> None:
-        if not self._in_flight:
-            return
-        replies = self._transport.collect(wait_ms)
-        monotonic_ms = self._clock.monotonic_ms()
-        for reply in replies:
-            self._last_reply_at_ms = monotonic_ms
-            send, record, sent_at_ms, _ = self._in_flight.pop(reply.request_id)
-            lane = self._lanes[send.lane]
-            lane.in_flight -= 1
-            if reply.duration_ms < QUEUE_MS:
-                lane.quick_replies_at_ms.append(monotonic_ms)
-            self._finish(Outcome(send, record, sent_at_ms, reply))
-            self._fill(lane)
+        """Goes on while replies free slots for what is waiting, since a submit needs a collect."""
+        submitted = bool(self._in_flight)
+        while submitted:
+            replies, submitted, wait_ms = self._transport.collect(wait_ms), False, 0
+            monotonic_ms, now_ms = self._clock.monotonic_ms(), self._clock.now_ms()
+            for reply in replies:
+                outcome = self._in_flight.pop(reply.request_id)
+                outcome.reply, self._last_reply_at_ms = reply, monotonic_ms
+                lane = self._lanes[outcome.send.lane]
+                lane.in_flight -= 1
+                if reply.duration_ms < QUEUE_MS:
+                    lane.quick_replies_at_ms.append(monotonic_ms)
+                self._finish(outcome, now_ms)
+                submitted |= self._fill(lane)
+
+    def replace_recorded(self, count: int, still_to_record: list[Outcome]) -> None:
+        """The first `count` outcomes have been through the recorder."""
+        self.outcomes[:count] = still_to_record
+        self.record_by_ms = min((outcome.record_by_ms for outcome in self.outcomes), default=None)
 
     def tidy(self) -> None:
         """Withdraw what is stuck behind a lane that has stalled, and forget idle lanes."""
         self._expected.clear()
         now_ms = self._clock.now_ms()
         for name, lane in list(self._lanes.items()):
-            while lane.waiting and not _may_leave(lane.waiting[0].send, now_ms):
-                self._finish(lane.waiting.popleft())
+            while lane.waiting and not lane.waiting[0].may_leave(now_ms):
+                self._finish(lane.waiting.popleft(), now_ms)
             self._age(lane)
             if not lane.in_flight and not lane.quick_replies_at_ms:
                 del self._lanes[name]
@@ -117,32 +142,31 @@ class Sender:
     def withdraw_waiting(self) -> None:
         for lane in self._lanes.values():
             while lane.waiting:
-                self._finish(lane.waiting.popleft())
+                self._finish(lane.waiting.popleft(), self._clock.now_ms())
 
-    def _fill(self, lane: _Lane) -> None:
+    def _fill(self, lane: _Lane) -> bool:
+        """Whether it submitted anything."""
+        before = lane.in_flight
         while lane.waiting and lane.in_flight < self._slots:
-            unsent = lane.waiting.popleft()
-            send, now_ms = unsent.send, self._clock.now_ms()
-            if _may_leave(send, now_ms):
+            outcome, now_ms = lane.waiting.popleft(), self._clock.now_ms()
+            if outcome.may_leave(now_ms):
                 lane.in_flight += 1
-                self._in_flight[send.token] = Outcome(send, unsent.job_record, now_ms)
-                self._transport.submit(send.request(now_ms))
+                outcome.sent_at_ms = now_ms
+                self._in_flight[outcome.send.token] = outcome
+                self._transport.submit(outcome.send.request(now_ms))
             else:
-                self._finish(unsent)
+                self._finish(outcome, now_ms)
+        return lane.in_flight > before
 
-    def _finish(self, outcome: Outcome) -> None:
+    def _finish(self, outcome: Outcome, now_ms: int) -> None:
         self.load -= 1
         self.outcomes.append(outcome)
         overdue_ms = overdue_at_ms(outcome.send.decided_at_ms, outcome.send.timeout_ms)
-        by_ms = min(self._clock.now_ms() + RECORD_WITHIN_MS, overdue_ms - RECORD_WITHIN_MS)
-        self.record_by_ms = min(by_ms, self.record_by_ms or by_ms)
+        outcome.record_by_ms = min(now_ms + RECORD_WITHIN_MS, overdue_ms - RECORD_GRACE_MS)
+        if self.record_by_ms is None or outcome.record_by_ms < self.record_by_ms:
+            self.record_by_ms = outcome.record_by_ms
 
     def _age(self, lane: _Lane) -> None:
         oldest_ms = self._clock.monotonic_ms() - QUEUE_MS
         while lane.quick_replies_at_ms and lane.quick_replies_at_ms[0] < oldest_ms:
             lane.quick_replies_at_ms.popleft()
-
-
-def _may_leave(send: Send, now_ms: int) -> bool:
-    """Not early after the clock was set back, and not so late that it could be taken for lost."""
-    return send.decided_at_ms <= now_ms <= send.decided_at_ms + LEAVE_WITHIN_MS

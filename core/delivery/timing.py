@@ -9,16 +9,20 @@ CLAIM_MS = LOOKAHEAD_MS + 5000
 POLL_MS = 100
 """How often a worker looks for what other processes wrote, and rereads the wall clock."""
 
-PLAN_FRESH_MS = 2000
+PLAN_FRESH_MS = 5500
 """A decision not committed this long after its instant is made again."""
 
-LEAVE_WITHIN_MS = 3000
+LEAVE_WITHIN_MS = 6500
 """An attempt not sent this long after it was decided is withdrawn, and costs nothing."""
 
-RECORD_WITHIN_MS = 2000
-"""How long outcomes may wait while there is sending to do."""
+QUEUE_WITHIN_MS = 2000
+"""So is one that has been committed for this long, and is still waiting for a slot."""
 
-RECORD_GRACE_MS = 2 * RECORD_WITHIN_MS
+RECORD_WITHIN_MS = 6000
+"""How long an outcome may wait while there is sending to do. A crash loses it, and it is resent."""
+
+RECORD_GRACE_MS = 3000
+"""The least time that is left for recording an outcome before it counts as lost."""
 
 
 def overdue_at_ms(decided_at_ms: int, timeout_ms: int) -> int:

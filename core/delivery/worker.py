@@ -114,11 +114,10 @@ class Worker:
             log.error("outcomes lost", extra={"fields": {"count": len(self._sender.outcomes)}})
 
     def _turn(self) -> None:
-        record_by_ms = self._sender.record_by_ms
-        if record_by_ms is not None and record_by_ms <= self._clock.now_ms():
+        if self._must_record():
             # Ahead of any dispatch, or we might declare our own answered attempts lost.
             self._record()
-            if self._sender.outcomes:
+            if self._must_record():
                 return
         self._dispatcher.dispatch()
         if 0 < self._until_next_plan_ms() < QUIET_BEFORE_INSTANT_MS and not self._is_time(
@@ -129,21 +128,25 @@ class Worker:
             self._poll_at_ms = self._clock.monotonic_ms() + POLL_MS
             self._dispatcher.claim()
             self._dispatcher.dispatch()
-        if not self._sender.is_flowing:
+        if not self._is_sending():
             self._record()
         if self._is_time(self._chores_at_ms):
             self._do_chores()
-        if self._more_to_sweep and not self._sender.is_flowing:
+        if self._more_to_sweep and not self._is_sending():
             swept = self._engine.store.sweep(now_ms=self._clock.now_ms(), limit=SWEEP_SIZE)
             self._more_to_sweep = swept == SWEEP_SIZE
 
+    def _must_record(self) -> bool:
+        record_by_ms = self._sender.record_by_ms
+        return record_by_ms is not None and record_by_ms <= self._clock.now_ms()
+
+    def _is_sending(self) -> bool:
+        return self._sender.is_flowing or self._dispatcher.can_dispatch
+
     def _record(self) -> None:
-        outcomes = self._sender.outcomes
-        if batch := outcomes[:BATCH_SIZE]:
+        if batch := self._sender.outcomes[:BATCH_SIZE]:
             again = record_outcomes(self._engine, self._pulse, batch, alongside=self._beat(batch))
-            outcomes[:BATCH_SIZE] = again
-        if not outcomes:
-            self._sender.record_by_ms = None
+            self._sender.replace_recorded(len(batch), again)
 
     def _do_chores(self) -> None:
         self._sender.tidy()
@@ -190,5 +193,5 @@ def _last_first_send(outcomes: list[Outcome]) -> LastSend | None:
     firsts = [outcome for outcome in outcomes if outcome.reply and outcome.send.first_due_at_ms]
     if not firsts:
         return None
-    send, _, sent_at_ms, _ = max(firsts, key=lambda outcome: outcome.sent_at_ms)
-    return LastSend(at_ms=sent_at_ms, delay_ms=sent_at_ms - (send.first_due_at_ms or 0))
+    last = max(firsts, key=lambda outcome: outcome.sent_at_ms)
+    return LastSend(last.sent_at_ms, last.sent_at_ms - (last.send.first_due_at_ms or 0))

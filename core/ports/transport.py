@@ -50,7 +50,7 @@ class Transport(Protocol):
         """
 
     def submit(self, request: Request) -> None:
-        """Start sending now. Every request gets exactly one reply, whatever goes wrong."""
+        """Start sending, by the next `collect` at the latest. Each request gets one reply."""
 
     def collect(self, wait_ms: int = 0) -> Sequence[Reply]:
         """The replies that are ready, waiting up to `wait_ms` of real time if none is."""

@@ -17,7 +17,7 @@ from agentcron.core.policy import Policy
 from agentcron.core.schedules.parsing import MIN_INTERVAL_SEC
 from agentcron.entrypoints.api.catalog import OPERATIONS
 from agentcron.entrypoints.api.operation import JOBS_BODY_LIMIT_BYTES, Operation
-from agentcron.entrypoints.api.schemas.jobs import JobInput
+from agentcron.entrypoints.api.schemas.jobs import EditJob, JobInput
 from agentcron.entrypoints.api.schemas.json_schema import json_schema
 
 _TOKEN_NEEDED = (
@@ -63,7 +63,7 @@ def _fixed_parts() -> dict[str, object]:
 def _route(operation: Operation) -> str:
     line = f"{operation.method} {operation.path}: {operation.summary}"
     for place, schema in ("Query", operation.query), ("Body", operation.body):
-        if schema:
+        if schema and not isinstance(schema, EditJob):  # Its fields have a section of their own.
             line += f" {place}: {', '.join(schema.load_fields)}."
     return line
 

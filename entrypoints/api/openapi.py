@@ -30,7 +30,7 @@ _API_KEY = "act_ak_…, from the operator."
 _BEARERS = {
     "registrationToken": "Needed only where the operator has set one.",
     "setupToken": "act_st_…, from creating the job.",
-    "managementToken": "act_mt_…, issued once the webhook is verified.",
+    "managementToken": "act_mt_…, issued once the webhook is verified, or with an inbox.",
     "apiKeyAsBearer": _API_KEY,
 }
 _TRIGGER_HEADERS = {
@@ -77,6 +77,14 @@ def openapi_document(public_url: str) -> Json:
 
 @cache
 def _document() -> Json:
+    """msgspec names the schema of `Page[Item]` Page_Item_, which generated clients would show."""
+    text = re.sub(
+        rb'\bPage(?:_(\w+)_|\[(\w+)\])"', rb'\1\2Page"', msgspec.json.encode(_described())
+    )
+    return msgspec.json.decode(text, type=Json)
+
+
+def _described() -> Json:
     answers = {kind for op in OPERATIONS.values() for kind in _alternatives(op.response)}
     kinds = [Error, Trigger, UrlVerification, *sorted(answers, key=str)]
     references, components = msgspec.json.schema_components(
@@ -109,7 +117,9 @@ def _document() -> Json:
             ),
             "trigger": _webhook(
                 "One attempt at a run.",
-                "A 2xx succeeds. 408, 429 and 5xx are retried, and 410 pauses a job.",
+                "A 2xx succeeds. 408, 429 and 5xx are retried, and 410 pauses a job. With "
+                'steerable, a 2xx may hold {"cronjob": {next_in_sec | next_at | stop, note}}. '
+                "With completion_timeout_sec, a 202 leaves the run open for complete_url.",
                 reference_to[Trigger],
                 _TRIGGER_HEADERS,
             ),

@@ -14,15 +14,24 @@ from agentcron.core.delivery.targets import parse_target
 from agentcron.core.errors import near_miss
 from agentcron.core.instants import format_instant
 from agentcron.core.jobs.endpoints import checked_auth_header, checked_auth_value
+from agentcron.core.jobs.options import NO_OPTIONS, read_options
 from agentcron.core.jobs.ownership import Named
+from agentcron.core.jobs.settings import DeliverySettings
 from agentcron.core.schedules.schedule import Never, Once, Schedule
 from agentcron.entrypoints.api.agents import schemas
 from agentcron.entrypoints.api.schemas.fields import Schema, Text, load
+from agentcron.entrypoints.api.schemas.jobs import AttemptSettings
+from agentcron.entrypoints.api.views.options import options_view
 from agentcron.entrypoints.apply.errors import CannotApply, about
 from agentcron.entrypoints.client.inputs import OutgoingAuth
 
 _DEFAULTS = Configuration(workspace=Workspace("personal", ""), name="")
-_SECTIONS = ("webhook", "schedules")
+_SECTIONS = ("delivery", "webhook", "schedules")
+OPTION_DEFAULTS: dict[str, Any] = {
+    name: getattr(DeliverySettings(), name, getattr(NO_OPTIONS, name, None))
+    for name in AttemptSettings().fields
+}
+"""The service shows a schedule's option only where it differs from this."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,20 @@ class DeclaredSchedule:
     fields: dict[str, Any]
     """Every field, as the service would show it."""
     timing: Schedule
+    delay_sec: int | None
+
+    def resolved(self, run_at: str | None, now_ms: int) -> "DeclaredSchedule":
+        """A delay counts once, so a timer that exists keeps its `run_at`."""
+        if self.delay_sec is None:
+            return self
+        timing = {"run_at": run_at, "delay_sec": None if run_at else self.delay_sec}
+        return declared_schedule(self.key, self.fields | timing, now_ms)
+
+    def request(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """A delay is sent as one, so that it counts from the write."""
+        if self.delay_sec is None or "run_at" not in fields:
+            return fields
+        return fields | {"run_at": None, "delay_sec": self.delay_sec}
 
 
 @dataclass(frozen=True)
@@ -48,6 +71,7 @@ class DeclaredAgent:
     settings: dict[str, Any]
     """Every setting. Those that the file leaves out have their defaults."""
     left_out: set[str]
+    inbox: bool
     webhook: DeclaredWebhook | None
     schedules: list[DeclaredSchedule]
 
@@ -85,8 +109,10 @@ def declared_schedule(key: str, given: Mapping[str, Any], now_ms: int) -> Declar
         "timezone": named.timezone,
         "run_at": format_instant(timing.run_at_ms) if isinstance(timing, Once) else None,
         "enabled": given.get("enabled", named.enabled),
+        **{name: given.get(name, default) for name, default in OPTION_DEFAULTS.items()},
+        **options_view(read_options(given)),
     }
-    return DeclaredSchedule(key, fields, timing)
+    return DeclaredSchedule(key, fields, timing, given.get("delay_sec"))
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -112,12 +138,17 @@ def _agent(table: dict[str, Any], environment: Mapping[str, str], now_ms: int) -
     names = [name for name in schemas.ConfigurationInput().fields if name != "name"]
     with about("webhook"):
         webhook = _webhook(table["webhook"], environment) if "webhook" in table else None
+    if table.get("delivery", "webhook") not in ("webhook", "inbox"):
+        raise CannotApply('delivery must be "webhook" or "inbox".')
+    if (inbox := table.get("delivery") == "inbox") and webhook:
+        raise CannotApply('With delivery = "inbox", [agents.webhook] has no use. Take one out.')
     return DeclaredAgent(
         name=given["name"],
         team_id=given["team_id"].lower() if "team_id" in given else None,
         is_active=given.get("is_active", _DEFAULTS.is_active),
         settings={name: given.get(name, getattr(_DEFAULTS, name)) for name in names},
         left_out=set(names) - given.keys(),
+        inbox=inbox,
         webhook=webhook,
         schedules=_schedules(_tables(table.get("schedules", []), "agents.schedules"), now_ms),
     )

@@ -9,11 +9,12 @@ from agentcron.core.schedules.schedule import Interval, same_timing
 from agentcron.entrypoints.api.agents.views import AgentView
 from agentcron.entrypoints.apply.budget import Budget, growth, usage
 from agentcron.entrypoints.apply.declared import DeclaredAgent
+from agentcron.entrypoints.apply.delivery import delivery_steps
 from agentcron.entrypoints.apply.errors import CannotApply, about
 from agentcron.entrypoints.apply.schedules import schedule_steps, usage_now
 from agentcron.entrypoints.apply.secrets_file import SecretsFile
 from agentcron.entrypoints.apply.steps import Step, forecast
-from agentcron.entrypoints.apply.webhook import webhook_steps, would_change
+from agentcron.entrypoints.apply.webhook import would_change
 from agentcron.entrypoints.client.agents import Agent
 from agentcron.entrypoints.client.client import Client
 
@@ -43,9 +44,9 @@ def make_plan(
             with about("webhook"):
                 if declared.webhook and any_agent and not agent:
                     would_change(any_agent, declared.webhook)  # Asks if the address is allowed.
-                webhook = list(webhook_steps(declared, agent, secrets, prune))
+                delivery = list(delivery_steps(declared, agent, secrets, prune))
             timetable = _timetable_steps(declared, found, agent, budget, prune)
-        steps = [*_opening(declared, found), *webhook, *timetable, *_closing(declared, found)]
+        steps = [*_opening(declared, found), *delivery, *timetable, *_closing(declared, found)]
         plans.append(AgentPlan(declared, agent.id if agent else None, steps))
     return plans
 

@@ -8,10 +8,14 @@ from typing import Any
 from agentcron.core.agents.limits import Usage
 from agentcron.core.agents.schedules import CHECK_IN_KEY
 from agentcron.core.instants import SECOND_MS, parse_instant
-from agentcron.core.schedules.schedule import Interval, same_timing
+from agentcron.core.schedules.schedule import Interval, Once, same_timing
 from agentcron.entrypoints.api.agents.views import NamedSchedule
 from agentcron.entrypoints.apply.budget import Budget, growth, usage
-from agentcron.entrypoints.apply.declared import DeclaredSchedule, declared_schedule
+from agentcron.entrypoints.apply.declared import (
+    OPTION_DEFAULTS,
+    DeclaredSchedule,
+    declared_schedule,
+)
 from agentcron.entrypoints.apply.errors import CannotApply, about
 from agentcron.entrypoints.apply.steps import Step, forecast
 from agentcron.entrypoints.client.agents import Agent
@@ -27,9 +31,10 @@ def schedule_steps(
     declared: list[DeclaredSchedule], existing: list[NamedSchedule], budget: Budget, prune: bool
 ) -> Iterator[Step]:
     by_key = {schedule["schedule_key"]: schedule for schedule in existing}
-    for wanted in declared:
-        with about(_subject(wanted.key)):
-            found = by_key.pop(wanted.key, None)
+    for entry in declared:
+        with about(_subject(entry.key)):
+            found = by_key.pop(entry.key, None)
+            wanted = entry.resolved(found["run_at"] if found else None, budget.now_ms)
             step = _change(wanted, found, budget) if found else _creation(wanted, budget)
         yield step
     by_key.pop(CHECK_IN_KEY, None)
@@ -78,8 +83,12 @@ def _change(wanted: DeclaredSchedule, found: NamedSchedule, budget: Budget) -> S
 
 
 def _differences(wanted: DeclaredSchedule, found: NamedSchedule, budget: Budget) -> dict[str, Any]:
-    shown: Mapping[str, Any] = found
+    shown: Mapping[str, Any] = {**OPTION_DEFAULTS, **found}
+    wanted = wanted.resolved(found["run_at"], budget.now_ms)
     changes = {name: value for name, value in wanted.fields.items() if shown[name] != value}
+    if changes.get("overlap", "") is None:  # Once it is set, the service cannot unset it.
+        del changes["overlap"]
+        changes |= {"overlap": "skip"} if shown["overlap"] == "allow" else {}
     # Firing disables a timer. That is no drift from the file, and must never be undone.
     if found["run_at"] and "run_at" not in changes and changes.get("enabled"):
         has_fired = (found["last_fired_at"] or "") >= found["run_at"]
@@ -90,6 +99,15 @@ def _differences(wanted: DeclaredSchedule, found: NamedSchedule, budget: Budget)
 
 def _forecast(wanted: DeclaredSchedule, found: NamedSchedule | None, budget: Budget) -> list[str]:
     timing, after_ms = wanted.timing, budget.now_ms
+    if (
+        found
+        and found["next_run_at"]
+        and found["run_at"]
+        and found["run_at"] == wanted.fields["run_at"]
+    ):
+        timing = Once(
+            parse_instant(found["next_run_at"], "next_run_at")
+        )  # A reply may have set it.
     if isinstance(timing, Interval):
         after_ms -= after_ms % SECOND_MS
         if found and found["next_run_at"]:
@@ -102,8 +120,9 @@ def _forecast(wanted: DeclaredSchedule, found: NamedSchedule | None, budget: Bud
 
 
 def _create(wanted: DeclaredSchedule, budget: Budget, agent: Agent) -> None:
+    given = {name: value for name, value in wanted.fields.items() if value is not None}
     try:
-        agent.create_schedule(wanted.key, **wanted.fields)
+        agent.create_schedule(wanted.key, **wanted.request(given))
     except ScheduleKeyExists as exists:
         _update(wanted, exists.details["schedule_id"], budget, agent)
 
@@ -114,7 +133,7 @@ def _update(wanted: DeclaredSchedule, schedule_id: str, budget: Budget, agent: A
     for _ in range(REREADS):
         with suppress(ConfigurationRevisionConflict):
             if changes := _differences(wanted, schedule.get(), budget):
-                schedule.update(etag=schedule.etag, **changes)
+                schedule.update(etag=schedule.etag, **wanted.request(changes))
             return
     raise CannotApply("Something else keeps changing it. Stop that, and run this again.")
 

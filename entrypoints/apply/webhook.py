@@ -1,6 +1,6 @@
 """The steps that bring one agent's webhook into line, and its secret into the file."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from agentcron.entrypoints.api.agents.views import AgentWebhook
@@ -12,28 +12,32 @@ from agentcron.entrypoints.client.errors import NotFound
 
 
 def webhook_steps(
-    declared: DeclaredAgent, agent: Agent | None, secrets: SecretsFile, prune: bool
+    declared: DeclaredAgent,
+    agent: Agent | None,
+    secrets: SecretsFile,
+    prune: bool,
+    *,
+    has_inbox: bool,
 ) -> Iterator[Step]:
-    wanted, found = declared.webhook, _find(agent) if agent else None
+    wanted, found = declared.webhook, find_webhook(agent) if agent else None
     differs = bool(wanted and agent and would_change(agent, wanted))
     if not (agent and found):
-        if wanted:
+        if wanted and has_inbox:
+            yield Step("create", "webhook", wanted.origin, partial(_set, wanted))
+        elif wanted:
             detail = f"{wanted.origin}, with its signing secret in {secrets.path}"
-            connect = partial(_connect, wanted, declared.name, secrets)
+            connect = partial(obtain_secret, partial(_set, wanted), declared.name, secrets)
             yield Step("create", "webhook", detail, connect, writes_secret=True)
         return
     if not wanted:
-        if prune:
+        if prune and (has_inbox or declared.inbox):  # The inbox goes on with the secret.
+            yield Step("remove", "webhook", write=lambda agent: agent.webhook.delete())
+        elif prune:
             yield Step("remove", "webhook", write=partial(_disconnect, secrets))
         else:
             yield Step("note", "webhook", "not in the file. --prune removes it.")
         return
-    if secrets.owed(agent.id):
-        detail = f"the last one never reached {secrets.path}"
-        replace = partial(_replace_secret, declared.name, secrets)
-        yield Step("change", "signing secret", detail, replace, writes_secret=True)
-    elif not secrets.has_secret(agent.id):
-        yield Step("note", "signing secret", f"issued earlier, and not in {secrets.path}.")
+    yield from secret_steps(declared.name, agent, secrets)
     status = found["verification"]["status"]
     if differs:
         yield Step("change", "webhook", wanted.origin, partial(_set, wanted))
@@ -43,29 +47,41 @@ def webhook_steps(
         yield Step("note", "webhook", "it gets no trigger until it has answered its challenge.")
 
 
+def secret_steps(name: str, agent: Agent, secrets: SecretsFile) -> Iterator[Step]:
+    """For an agent that has a signing secret."""
+    if secrets.owed(agent.id):
+        detail = f"the last one never reached {secrets.path}"
+        replace = partial(_replace_secret, name, secrets)
+        yield Step("change", "signing secret", detail, replace, writes_secret=True)
+    elif not secrets.has_secret(agent.id):
+        yield Step("note", "signing secret", f"issued earlier, and not in {secrets.path}.")
+
+
 def would_change(agent: Agent, wanted: DeclaredWebhook) -> bool:
     """Raises if the service would refuse it."""
     return agent.webhook.would_change(wanted.url, outgoing_auth=wanted.outgoing_auth)
 
 
-def _find(agent: Agent) -> AgentWebhook | None:
+def find_webhook(agent: Agent) -> AgentWebhook | None:
     try:
         return agent.webhook.get()
     except NotFound:
         return None
 
 
-def _set(wanted: DeclaredWebhook, agent: Agent) -> AgentWebhook:
-    return agent.webhook.set(wanted.url, outgoing_auth=wanted.outgoing_auth)
+def _set(wanted: DeclaredWebhook, agent: Agent) -> str | None:
+    return agent.webhook.set(wanted.url, outgoing_auth=wanted.outgoing_auth).get("hmac_secret")
 
 
 def _challenge_again(agent: Agent) -> None:
     agent.webhook.retry()
 
 
-def _connect(wanted: DeclaredWebhook, name: str, secrets: SecretsFile, agent: Agent) -> None:
+def obtain_secret(
+    issue: Callable[[Agent], str | None], name: str, secrets: SecretsFile, agent: Agent
+) -> None:
     secrets.mark_owed(agent.id, name)
-    if secret := _set(wanted, agent).get("hmac_secret"):
+    if secret := issue(agent):
         secrets.keep(agent.id, name, secret)
     else:  # The request of a killed run landed after this run had looked.
         _replace_secret(name, secrets, agent)

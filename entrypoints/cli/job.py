@@ -72,6 +72,15 @@ def runs(session: "Session", id_or_name: str, status: "RunStatus | None", count:
 @job.command()
 @_job_argument
 @with_session
+def run(session: "Session", id_or_name: str) -> None:
+    """Fire a job now. Its timetable does not move."""
+    started = session.job(id_or_name).run_now()
+    session.report(started, [f"Started {started['run_id']}."])
+
+
+@job.command()
+@_job_argument
+@with_session
 def pause(session: "Session", id_or_name: str) -> None:
     """Stop a job's triggers until it is resumed."""
     view = session.job(id_or_name).pause()

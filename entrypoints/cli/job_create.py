@@ -14,6 +14,7 @@ _EXAMPLES = """\b
 Examples:
   agentcron job create http://127.0.0.1:9000/hook --interval-sec 60 --name tick
   agentcron job create https://agent.example/hook --cron '0 9 * * MON-FRI' -z Europe/Berlin
+  agentcron job create --inbox --delay-sec 5 --steerable --name loop
 """
 _wait_option = click.option(
     "--wait-sec",
@@ -40,11 +41,16 @@ def _json_object(_context: click.Context, _option: click.Parameter, text: str | 
 
 
 @click.command(epilog=_EXAMPLES)
-@click.argument("webhook_url")
+@click.argument("webhook_url", required=False)
+@click.option(
+    "--inbox", is_flag=True, help="In place of a URL: triggers wait for `agentcron pull`."
+)
 @click.option("--cron", help="A cron expression, in quotes.")
 @click.option("--timezone", "-z", metavar="ZONE", help="The IANA zone of --cron.  [default: UTC]")
 @click.option("--interval-sec", type=int, help="An interval, in place of --cron.")
 @click.option("--run-at", metavar="TIME", help="A single ISO 8601 time, in place of --cron.")
+@click.option("--delay-sec", type=int, help="Once, this long from now, in place of --cron.")
+@click.option("--steerable", is_flag=True, help="Let a reply set the next run, or stop the job.")
 @click.option("--name", help="What to call the job in other commands.")
 @click.option("--payload", metavar="JSON", callback=_json_object, help="Sent in every trigger.")
 @click.option("--max-runs", type=int, help="Complete after this many runs.")
@@ -58,19 +64,29 @@ def _json_object(_context: click.Context, _option: click.Parameter, text: str | 
 @_wait_option
 @with_session
 def create(
-    session: "Session", webhook_url: str, name: str | None, wait_sec: int, **options: Any
+    session: "Session",
+    webhook_url: str | None,
+    inbox: bool,
+    name: str | None,
+    wait_sec: int,
+    **options: Any,
 ) -> None:
-    """Create a job, and wait until its webhook is verified."""
+    """Create a job, and wait until its webhook, if it has one, is verified."""
     from agentcron.entrypoints.cli.job_setup import register
 
     fields = {key: value for key, value in options.items() if value is not None}
-    if len(fields.keys() & {"cron", "interval_sec", "run_at"}) != 1:
-        raise click.UsageError("Give exactly one of --cron, --interval-sec and --run-at.")
-    timing = fields.keys() & {"cron", "timezone", "interval_sec", "run_at"}
+    if len(fields.keys() & {"cron", "interval_sec", "run_at", "delay_sec"}) != 1:
+        raise click.UsageError(
+            "Give exactly one of --cron, --interval-sec, --run-at and --delay-sec."
+        )
+    if inbox == (webhook_url is not None):
+        raise click.UsageError("Give either a WEBHOOK_URL or --inbox.")
+    timing = fields.keys() & {"cron", "timezone", "interval_sec", "run_at", "delay_sec"}
     schedule = cast("Timing", {key: fields.pop(key) for key in timing})
     fields["name"] = (name or "").strip() or None
     saved = register(session, webhook_url, schedule, fields)
-    _note(f"Verifying the webhook. If this stops, run `agentcron job finish {saved.job_id}`.")
+    if not inbox:
+        _note(f"Verifying the webhook. If this stops, run `agentcron job finish {saved.job_id}`.")
     _finish(session, saved.job_id, wait_sec, resend=False)
 
 

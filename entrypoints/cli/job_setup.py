@@ -9,7 +9,11 @@ from typing import Any, cast
 import click
 
 from agentcron.client import Unauthorized
-from agentcron.entrypoints.api.views.registration import PolledWithCredentials, SetupState
+from agentcron.entrypoints.api.views.registration import (
+    IssuedCredentials,
+    PolledWithCredentials,
+    SetupState,
+)
 from agentcron.entrypoints.cli.job_credentials import SavedJob
 from agentcron.entrypoints.cli.job_session import Session
 from agentcron.entrypoints.cli.job_text import printable
@@ -19,8 +23,9 @@ _POLL_SEC = 0.2
 
 
 def register(
-    session: Session, webhook_url: str, schedule: Timing, fields: dict[str, Any]
+    session: Session, webhook_url: str | None, schedule: Timing, fields: dict[str, Any]
 ) -> SavedJob:
+    """With no `webhook_url`, the job has an inbox."""
     credentials, name = session.credentials, fields.get("name")
     with credentials.locked():
         if name and any(job.name == name for job in session.saved_jobs()):
@@ -29,6 +34,12 @@ def register(
             )
         credentials.write(credentials.read())  # If this fails, no job has been made.
         try:
+            if webhook_url is None:
+                with _uninterrupted():
+                    issued = session.client.create_inbox_job(schedule, **fields)
+                    saved = SavedJob(session.url, issued["job_id"], name)
+                    _keep(session, saved, issued)
+                return saved
             created = session.client.create_job(webhook_url, schedule, **fields)
         except Unauthorized:
             raise click.ClickException(
@@ -80,7 +91,9 @@ def _claim(session: Session, job_id: str) -> SetupState | None:
         return None
 
 
-def _keep(session: Session, saved: SavedJob, issued: PolledWithCredentials) -> None:
+def _keep(
+    session: Session, saved: SavedJob, issued: PolledWithCredentials | IssuedCredentials
+) -> None:
     saved.setup_token = None
     saved.management_token, saved.hmac_secret = issued["management_token"], issued["hmac_secret"]
     try:

@@ -27,7 +27,9 @@ def job_lines(job: "JobView") -> list[str]:
             ("job", job["job_id"]),
             ("name", job["name"]),
             ("status", job["status"] + reason),
-            ("webhook", job["webhook"]["url_masked"]),
+            ("delivery", "inbox")
+            if "delivery" in job
+            else ("webhook", job["webhook"]["url_masked"]),
             ("schedule", ", ".join(f"{key} {value}" for key, value in job["schedule"].items())),
             ("payload", json.dumps(job["payload"], ensure_ascii=False)),
             ("runs", job["run_count"]),

@@ -11,6 +11,7 @@ from agentcron.entrypoints.cli.import_ import import_
 from agentcron.entrypoints.cli.job import job
 from agentcron.entrypoints.cli.listen import listen
 from agentcron.entrypoints.cli.preview import preview
+from agentcron.entrypoints.cli.pull import pull
 from agentcron.entrypoints.cli.serve import serve
 from agentcron.entrypoints.cli.sync_schedules import sync_schedules
 from agentcron.entrypoints.cli.worker import worker
@@ -23,6 +24,7 @@ from agentcron.entrypoints.cli.worker import worker
         worker,
         job,
         listen,
+        pull,
         preview,
         demo,
         export,

@@ -6,17 +6,19 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import islice
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 from wsgiref.types import WSGIApplication
 
 from agentcron.adapters.clock import SystemClock
 from agentcron.adapters.transport.handlers import Handler
-from agentcron.core import json_text
+from agentcron.core.delivery import completions
+from agentcron.core.delivery.directives import read_directive
+from agentcron.core.delivery.inbox import DEFAULT_LEASE_SEC, take
 from agentcron.core.delivery.messages import Trigger
 from agentcron.core.errors import CannotStart, invalid, invalid_state
-from agentcron.core.jobs import history, keyed, management
+from agentcron.core.jobs import history, keyed, management, requested_runs
 from agentcron.core.jobs.credentials import signing_secrets
-from agentcron.core.jobs.endpoints import handler_endpoint, handler_url, new_endpoint
+from agentcron.core.jobs.endpoints import handler_url
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.repository import JOBS
 from agentcron.core.ports.clock import Clock
@@ -25,8 +27,11 @@ from agentcron.core.ports.transport import Transport
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.schemas import jobs as schemas
 from agentcron.entrypoints.api.schemas.fields import load
+from agentcron.entrypoints.api.schemas.work import Completion, LeaseInput
 from agentcron.entrypoints.api.views.jobs import JobView, job_view
 from agentcron.entrypoints.api.views.runs import RunDetail, run_detail
+from agentcron.entrypoints.api.views.work import Completed, completed
+from agentcron.entrypoints.library.declaring import Declaration, as_json
 from agentcron.entrypoints.library.runner import Runner
 from agentcron.entrypoints.library.wiring import wire
 
@@ -87,6 +92,7 @@ class Scheduler:
         *,
         handler: str | None = None,
         webhook_url: str | None = None,
+        inbox: bool = False,
         **fields: Any,
     ) -> KeyedJob:
         """Create the job with this key, or make it match. Safe to call at every start.
@@ -94,22 +100,8 @@ class Scheduler:
         `schedule` is a cron expression in UTC, an interval, a time, or the API's object. `fields`
         are the other fields of a job, such as `payload`. Raises `Refusal`.
         """
-        if (handler is None) == (webhook_url is None):
-            raise invalid("handler", "Give exactly one of handler and webhook_url.")
-        if handler is not None and fields.get("outgoing_auth"):
-            raise invalid("outgoing_auth", "outgoing_auth is for a webhook_url, not a handler.")
-        fields["schedule"] = _schedule_object(schedule)
-        body = load(schemas.JobInput(), _as_json(fields))
-
-        def ensure(tx: Transaction) -> KeyedJob:
-            spec = schemas.job_spec(body, tx.now_ms, keyed.keyed_job(tx, key))
-            if handler is None:
-                endpoint = new_endpoint(tx, str(webhook_url), schemas.outgoing_auth(body))
-            else:
-                endpoint = handler_endpoint(tx, handler)
-            return _view(tx, keyed.ensure_job(tx, key, spec, endpoint))
-
-        return self._engine.transact(ensure)
+        declaration = Declaration(schedule, handler, webhook_url, inbox, fields)
+        return self._engine.transact(lambda tx: _view(tx, declaration.ensure(tx, key)))
 
     def jobs(self) -> Iterator[KeyedJob]:
         """Every job in the store, oldest first. One made over HTTP has no key: use its id."""
@@ -138,6 +130,57 @@ class Scheduler:
             return [run_detail(job.id, run) for run in islice(history.newest_first(tx, job), limit)]
 
         return self._engine.transact(latest)
+
+    def run_now(self, key: str) -> RunDetail:
+        """Start a run beside the timetable. The worker delivers it."""
+
+        def start(tx: Transaction) -> RunDetail:
+            job = keyed.any_job(tx, key)
+            return run_detail(job.id, requested_runs.run_now(tx, job))
+
+        return self._engine.transact(start)
+
+    def retry_run(self, key: str, run_id: str) -> RunDetail:
+        """Send a failed run again, under the same delivery id."""
+
+        def retry(tx: Transaction) -> RunDetail:
+            job = keyed.any_job(tx, key)
+            run = history.find_run(tx, job, run_id)
+            requested_runs.retry_run(tx, job, run)
+            return run_detail(job.id, run)
+
+        return self._engine.transact(retry)
+
+    def take(self, key: str, *, lease_sec: int = DEFAULT_LEASE_SEC) -> Trigger | None:
+        """The oldest trigger in the job's inbox, if there is one. Renew or complete it in time."""
+        lease_sec = load(LeaseInput(), {"lease_sec": lease_sec})["lease_sec"]
+
+        def oldest(tx: Transaction) -> Trigger | None:
+            job = keyed.any_job(tx, key)
+            lease = take(tx, job, [job], None, lease_sec)
+            return cast(Trigger, json.loads(lease.body)) if lease else None
+
+        return self._engine.transact(oldest)
+
+    def renew(self, complete_url: str, *, lease_sec: int = DEFAULT_LEASE_SEC) -> None:
+        lease_sec = load(LeaseInput(), {"lease_sec": lease_sec})["lease_sec"]
+        self._engine.transact(
+            lambda tx: completions.renew(tx, _ticket(tx, complete_url), lease_sec)
+        )
+
+    def complete(
+        self, complete_url: str, status: completions.Verdict = "succeeded", **steering: Any
+    ) -> Completed:
+        """Report how a trigger's work ended. The URL only names the attempt: nothing is sent."""
+        fields = load(Completion(), as_json({"status": status, **steering}))
+        verdict = fields.pop("status")
+
+        def report(tx: Transaction) -> Completed:
+            ticket = _ticket(tx, complete_url)
+            counted = completions.complete(tx, ticket, verdict, read_directive(fields, tx.now_ms))
+            return completed(ticket.run, counted=counted)
+
+        return self._engine.transact(report)
 
     def hmac_secret(self, key: str) -> str:
         """What the job's webhook needs to check signatures."""
@@ -211,19 +254,5 @@ def _view(tx: Transaction, job: Job) -> KeyedJob:
     return {"key": job.key, **job_view(job, tx.now_ms)}
 
 
-def _schedule_object(schedule: object) -> object:
-    if isinstance(schedule, str):
-        return {"cron": schedule}
-    if isinstance(schedule, timedelta):
-        return {"interval_sec": schedule.total_seconds()}
-    if isinstance(schedule, datetime):
-        return {"run_at": schedule.isoformat()}
-    return dict(schedule) if isinstance(schedule, Mapping) else schedule
-
-
-def _as_json(fields: dict[str, Any]) -> object:
-    """What a request with these fields would hold, so that both meet the same checks."""
-    try:
-        return json_text.decode(json.dumps(fields).encode())
-    except (TypeError, ValueError) as error:
-        raise invalid("payload", f"A job's fields must be plain JSON: {error}.") from None
+def _ticket(tx: Transaction, complete_url: str) -> completions.Ticket:
+    return completions.read_ticket(tx, complete_url.strip().rpartition("/")[2])

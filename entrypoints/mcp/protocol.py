@@ -11,11 +11,9 @@ import msgspec
 from agentcron.core import json_text
 from agentcron.core.agents.authority import authenticate
 from agentcron.core.errors import Refusal, near_miss
-from agentcron.entrypoints.api.failures import failure_answer
 from agentcron.entrypoints.api.operation import Answer, Incoming
-from agentcron.entrypoints.api.quota import perform
 from agentcron.entrypoints.api.views.service import VERSION
-from agentcron.entrypoints.mcp.tools import AGENT_TOOLS, JOB_TOOLS
+from agentcron.entrypoints.mcp.catalog import AGENT_TOOLS, JOB_TOOLS
 
 HANDSHAKE_VERSIONS = ("2025-11-25", "2025-06-18")
 STATELESS_VERSION = "2026-07-28"
@@ -136,7 +134,9 @@ def _unsupported(version: object) -> RpcError:
 def _instructions(connection: Incoming) -> str:
     return (
         "Wakes a webhook on a schedule. Call create_job, then claim_credentials or "
-        "verify_challenge, and store what they return. get_status tells the time. To check "
+        "verify_challenge, and store what they return. With no URL, give create_job "
+        "delivery: inbox, then call take_trigger and complete_run. Pass a job's token to each "
+        "tool that takes one, unless it is sent as a Bearer header. To check "
         f"signatures, read {connection.engine.deployment.link('/llms.txt')}"
     )
 
@@ -160,10 +160,7 @@ def _call_tool(connection: Incoming, params: Json) -> Json:
         raise RpcError(INVALID_PARAMS, message, status=200)
     if not isinstance(arguments, dict):
         raise RpcError(INVALID_PARAMS, "arguments must be an object.", status=200)
-    try:
-        answer = perform(tools[name].call(connection, arguments))
-    except Refusal as refusal:
-        answer = failure_answer(refusal)
+    answer = tools[name].answer(connection, arguments)
     # Text only: one client throws on structured content beside an error.
     text = msgspec.json.encode({} if answer.body is None else answer.body).decode()
     return {"content": [{"type": "text", "text": text}], "isError": answer.status >= 400}

@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 from agentcron.core import json_text
 from agentcron.core.errors import Refusal, invalid, near_miss
-from agentcron.entrypoints.api.catalog import OPERATIONS
+from agentcron.entrypoints.api.failures import failure_answer
 from agentcron.entrypoints.api.http import too_large
-from agentcron.entrypoints.api.operation import Call, Incoming, Operation
+from agentcron.entrypoints.api.operation import Answer, Call, Incoming, Operation
+from agentcron.entrypoints.api.quota import perform
 from agentcron.entrypoints.api.schemas.json_schema import json_schema
-from agentcron.entrypoints.mcp.operations import routes
 
 Effect = Literal["reads", "adds", "sets", "destroys", "replaces"]
 _READ_ONLY_IDEMPOTENT_DESTRUCTIVE: dict[Effect, tuple[bool, bool, bool]] = {
@@ -24,7 +24,14 @@ _READ_ONLY_IDEMPOTENT_DESTRUCTIVE: dict[Effect, tuple[bool, bool, bool]] = {
 _RETRY_KEY = "idempotency_key"
 _SOURCE_OF_TOKEN = {
     "setup_token": "create_job",
-    "management_token": "claim_credentials or verify_challenge",
+    "management_token": "claim_credentials, verify_challenge or an inbox's create_job",
+}
+# The route takes anything here, but a model that is told no type may quote a number.
+_STEERING_TYPES = {
+    "next_in_sec": "number",
+    "next_at": "string",
+    "stop": "boolean",
+    "note": "string",
 }
 # Each word of a schema costs the caller context, and a refusal states these when they matter.
 _UNSPOKEN = ("minLength", "maxLength", "additionalProperties")
@@ -36,6 +43,8 @@ class Tool:
     operation: Operation
     effect: Effect
     advice: str = ""
+    terse: bool = False
+    """Another tool describes its fields."""
 
     @cached_property
     def definition(self) -> dict[str, Any]:
@@ -45,10 +54,22 @@ class Tool:
             "name": self.name,
             "description": f"{self.operation.summary} {self.advice}".strip(),
             "inputSchema": self._input_schema,
-            "annotations": {"readOnlyHint": read_only, **hints},
+            "annotations": {"readOnlyHint": read_only, **({} if read_only else hints)},
         }
 
-    def call(self, connection: Incoming, arguments: dict[str, Any]) -> Call:
+    def answer(self, connection: Incoming, arguments: dict[str, Any]) -> Answer:
+        """That of REST, except that a token is asked for as an argument, not as a header."""
+        try:
+            answer = perform(self._call(connection, arguments))
+        except Refusal as refusal:
+            answer = failure_answer(refusal)
+        token = self.operation.access
+        if answer.status == 401 and token in _SOURCE_OF_TOKEN:
+            message = f"Give this job's current {token}, from {_SOURCE_OF_TOKEN[token]}."
+            return failure_answer(Refusal("unauthorized", message))
+        return answer
+
+    def _call(self, connection: Incoming, arguments: dict[str, Any]) -> Call:
         """The call that REST would have made. `connection` has the headers and the address."""
         known = self._input_schema["properties"]
         for name in arguments.keys() - known:
@@ -57,8 +78,8 @@ class Tool:
         rest = dict(arguments)
         path = {name: _text(rest, argument, True) for argument, name in self._path.items()}
         bearer = _text(rest, self.operation.access) or connection.bearer
-        if not bearer and (source := _SOURCE_OF_TOKEN.get(self.operation.access)):
-            raise Refusal("unauthorized", f"Give the {self.operation.access} from {source}.")
+        if "ticket" in path:
+            path["ticket"] = path["ticket"].removesuffix("/renew").rpartition("/")[2]
         headers = {
             "x-api-key": connection.api_key or "",
             "idempotency-key": _text(rest, _RETRY_KEY),
@@ -77,18 +98,22 @@ class Tool:
         """Each argument that fills the path, and the place that it fills."""
         own_id = "agent_id" if self.operation.access == "api_key" else "job_id"
         places = re.findall(r"\{(\w+)\}", self.operation.path)
-        return {own_id if place == "id" else place: place for place in places}
+        names = {"id": own_id, "ticket": "complete_url"}
+        return {names.get(place, place): place for place in places}
 
     @cached_property
     def _input_schema(self) -> dict[str, Any]:
         operation = self.operation
         properties: dict[str, Any] = {name: {"type": "string"} for name in self._path}
         if operation.access in _SOURCE_OF_TOKEN:
-            description = "Needed, unless sent as a Bearer header."
-            properties[operation.access] = {"type": "string", "description": description}
+            properties[operation.access] = {"type": "string"}
         required = list(self._path)
         for schema in map(json_schema, (operation.query, operation.body)):
-            properties |= {name: _brief(field) for name, field in schema["properties"].items()}
+            for name, field in schema["properties"].items():
+                typed = (
+                    {**field, "type": _STEERING_TYPES[name]} if name in _STEERING_TYPES else field
+                )
+                properties[name] = {"type": typed["type"]} if self.terse else _brief(typed)
             required += schema.get("required", [])
         if self.effect == "adds" and "Idempotency-Key" in operation.headers:
             description = "A random UUID. Repeating a call with it makes no second copy."
@@ -110,52 +135,3 @@ def _brief(schema: dict[str, Any]) -> dict[str, Any]:
     if "properties" in brief:
         brief["properties"] = {name: _brief(field) for name, field in brief["properties"].items()}
     return brief
-
-
-_ALL = OPERATIONS | {operation.id: operation for operation in routes}
-
-
-def _tools(*rows: tuple[str, str, Effect] | tuple[str, str, Effect, str]) -> dict[str, Tool]:
-    return {row[0]: Tool(row[0], _ALL[row[1]], *row[2:]) for row in rows}
-
-
-JOB_TOOLS = _tools(
-    (
-        "create_job",
-        "createJob",
-        "adds",
-        'If the webhook answers it with {"challenge": <same value>}, call claim_credentials. '
-        "Otherwise pass the value to verify_challenge. Nothing fires until then. Each trigger is "
-        'a POST of {"type": "trigger", "delivery_id", "payload", ...}: answer 2xx. Its header '
-        "X-Cronjob-Signature is v1=<hex HMAC-SHA256>, keyed with the whole hmac_secret, over "
-        "v1:{X-Cronjob-Timestamp}:{X-Cronjob-Delivery-Id}:{raw body}",
-    ),
-    ("verify_challenge", "verifyChallenge", "adds"),
-    (
-        "claim_credentials",
-        "getVerification",
-        "adds",
-        "Store them. While pending, call each second.",
-    ),
-    ("retry_challenge", "retryVerification", "adds"),
-    ("list_jobs", "listJobs", "reads"),
-    ("get_job", "getJob", "reads"),
-    ("update_job", "updateJob", "sets"),
-    ("pause_job", "pauseJob", "sets"),
-    ("resume_job", "resumeJob", "sets"),
-    ("delete_job", "deleteJob", "destroys"),
-    ("get_deliveries", "listRuns", "reads"),
-    ("get_run", "getRun", "reads"),
-    ("get_stats", "getStats", "reads"),
-    ("rotate_secret", "rotateSecret", "replaces"),
-    ("rotate_token", "rotateToken", "replaces"),
-    ("preview_schedule", "previewSchedule", "reads"),
-    ("get_status", "getStatus", "reads"),
-)
-AGENT_TOOLS = _tools(
-    ("list_agents", "listAgents", "reads", "Each id is an agent_id for the other tools."),
-    ("list_schedules", "listSchedules", "reads"),
-    ("set_schedule", "setSchedule", "sets", "Give an expression, or a run_at for a timer."),
-    ("delete_schedule", "deleteScheduleByKey", "destroys"),
-    ("list_agent_runs", "listAgentRuns", "reads"),
-)

@@ -14,7 +14,7 @@ async function call(name, args = {}) {
 const { tools } = await client.listTools();
 const refused = await call("create_job", { webhook_url, schedule: { interval_sec: 1 } });
 const run_at = new Date(Date.now() + 5000).toISOString();
-const { job_id, setup_token } = await call("create_job", { webhook_url, schedule: { run_at } });
+const { job_id, setup_token } = await call("create_job", { webhook_url, schedule: { delay_sec: 1 } });
 let claimed;
 do {
   await sleep(50);

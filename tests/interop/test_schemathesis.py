@@ -26,11 +26,19 @@ CHECKS = [
 ]
 SETTINGS = {"CREATES_PER_MINUTE": "0", "PENDING_PER_HOST": "0"}
 # Each of these takes away something that the operations before it need.
-LAST = ["deleteSchedule", "deleteAgentWebhook", "haltAgent", "deleteAgent", "deleteJob"]
+LAST = [
+    "completeRun",
+    "deleteSchedule",
+    "deleteAgentWebhook",
+    "haltAgent",
+    "deleteAgent",
+    "deleteJob",
+]
 # No schema says what a URL or a cron rule is. These let the other generated fields be accepted.
 HOOK = "http://127.0.0.1:1/hook"
 RULE = {"cron": "30 2 * * *", "timezone": "Europe/Paris"}
 DAILY = {"kind": "recurring", "expression": "@daily", "timezone": "UTC", "run_at": None}
+CLASHING = ("delivery", "delay_sec", "starts_at", "ends_at")
 ACCEPTABLE = {
     "createJob": {"webhook_url": HOOK, "schedule": RULE, "outgoing_auth": None},
     "previewSchedule": {"schedule": RULE, "after": "2030-01-01T00:00:00Z"},
@@ -57,7 +65,15 @@ class Owner:
         schedule_id = self.send("POST", f"{agent}schedules/", daily).json()["id"]
         runs = eventually(lambda: self.send("GET", f"{agent}runs/").json()["results"])
         self.agent_ids = {"id": agent_id, "schedule_id": schedule_id, "run_id": runs[0]["run_id"]}
+        self.ticket = self._lease(agent, schedule_id)
         self.send("POST", f"{agent}deactivate/")
+
+    def _lease(self, agent, schedule_id):
+        self.send("PUT", f"{agent}delivery/", {"mode": "inbox"})
+        self.send("POST", f"{agent}schedules/{schedule_id}/run/")
+        take = {"lease_sec": 3600}
+        [leased] = eventually(lambda: self.send("POST", f"{agent}inbox/", take).json()["triggers"])
+        return leased["complete_url"].rpartition("/")[2]
 
     def send(self, method, path, body=None):
         headers = {"X-Api-Key": self.api_key, "Idempotency-Key": str(uuid.uuid4())}
@@ -65,7 +81,10 @@ class Owner:
 
     def call(self, case):
         ids = self.agent_ids if case.path.startswith("/api/") else self.job_ids
+        ids = {**ids, "ticket": self.ticket}
         case.path_parameters = {name: ids[name] for name in ids if f"{{{name}}}" in case.path}
+        if isinstance(case.body, dict) and case.body.get("wait_sec") in range(1, 31):
+            case.body["wait_sec"] = 0  # Nothing will come.
         response = case.call(session=self.http, headers=self._headers(case, ids))
         if token := response.status_code == 200 and response.json().get("management_token"):
             self.bearers["managementToken"] = token
@@ -93,6 +112,7 @@ def owner(tmp_path, receiver, monkeypatch):
     monkeypatch.setenv("API_CONFIGURATION_ENABLED", "true")
     store = f"sqlite:///{tmp_path}/store.db"
     admin = ["admin", "key", "create", "--member", "ada", "--json"]
+    admin += [f"--scope=agents:{scope}" for scope in ("read", "manage", "inbox")]
     issued = subprocess.check_output(
         [sys.executable, "-m", "tests.support.launcher", "{}", *admin],
         env=clean_environment() | {"AGENTCRON_STORE": store, "AGENTCRON_SECRET_KEY": SECRET_KEY},
@@ -119,7 +139,7 @@ def fuzz(operation, owner, mode=GenerationMode.POSITIVE, fixed_fields=None):
     @hypothesis.given(operation.as_strategy(generation_mode=mode))
     def answers_within_the_document(case):
         if fixed_fields:
-            case.body |= fixed_fields
+            case.body = {n: v for n, v in case.body.items() if n not in CLASHING} | fixed_fields
         response = owner.call(case)
         statuses.add(response.status_code)
         case.validate_response(response, checks=CHECKS)

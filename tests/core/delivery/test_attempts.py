@@ -133,7 +133,7 @@ def test_a_lost_attempt_is_resent_three_times_outside_the_retry_limit(world):
     world.tick(SECOND)
     for _ in range(4):
         world.restart_worker()
-        world.tick(8 * SECOND)
+        world.tick(10_500)
     assert job.outcomes() == ["lost"] * 4
     assert job.runs("status", "final_reason") == [("failed", "attempts_lost")]
     assert len(set(world.sent("delivery_id"))) == 1

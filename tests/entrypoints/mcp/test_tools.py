@@ -55,6 +55,42 @@ def test_a_job_from_creation_to_deletion_answers_as_rest_does(world):
     assert tool(world, "delete_job", **owner)["status"] == "deleted"
 
 
+def test_a_model_with_no_url_takes_renews_and_steers(world):
+    issued = tool(world, "create_job", delivery="inbox", schedule={"delay_sec": 60}, steerable=True)
+    owner = {"job_id": issued["job_id"], "management_token": issued["management_token"]}
+    world.run(MINUTE)
+    [leased] = tool(world, "take_trigger", **owner)["triggers"]
+    for url in leased["complete_url"], leased["renew_url"]:
+        assert tool(world, "renew_lease", complete_url=url) == {
+            "lease_expires_at": world.at(2 * MINUTE)
+        }
+    tool(
+        world,
+        "complete_run",
+        complete_url=leased["complete_url"],
+        status="succeeded",
+        next_in_sec=120,
+    )
+    assert tool(world, "get_job", **owner)["next_run_at"] == world.at(3 * MINUTE)
+    assert tool(world, "renew_lease")["message"] == "complete_url is required."
+
+
+def test_editing_moving_running_and_retrying(world):
+    job = world.job()
+    owner = {"job_id": job.id, "management_token": job.token}
+    assert (
+        tool(world, "edit_job", schedule={"cron": "@daily"}, **owner)["schedule"]["cron"]
+        == "@daily"
+    )
+    run_id = tool(world, "run_job", **owner)["run_id"]
+    tool(world, "move_webhook", url=f"{WEBHOOK_URL}2", **owner)
+    world.run()
+    assert tool(world, "get_webhook", **owner)["verification"]["status"] == "verified"
+    assert "is succeeded" in tool(world, "retry_run", run_id=run_id, **owner)["message"]
+    refused = tool(world, "run_job", job_id=job.id, management_token="stale")
+    assert refused["message"].startswith("Give this job's current management_token")
+
+
 def test_callback_verification(world):
     world.on_challenge = lambda _: reply()
     job = world.pending_job()
@@ -76,7 +112,7 @@ def test_a_bearer_header_stands_in_for_the_token(world):
 def test_a_missing_token_is_asked_for_as_an_argument(world):
     assert tool(world, "claim_credentials", job_id=world.pending_job().id) == {
         "error": "unauthorized",
-        "message": "Give the setup_token from create_job.",
+        "message": "Give this job's current setup_token, from create_job.",
     }
 
 
@@ -151,6 +187,16 @@ class TestWithAnApiKey:
             call("set_schedule", schedule_key="t", run_at=world.at(minutes * MINUTE))
             world.run(2 * MINUTE)
         assert world.fired("t") == [world.at(MINUTE), world.at(5 * MINUTE)]
+
+    def test_a_schedule_runs_on_request_into_the_inbox(self, world, call):
+        world.authority.change_key(world.api.api_key, scopes=["agents:manage", "agents:inbox"])
+        assert call("set_agent_delivery", mode="inbox") == {"mode": "inbox"}
+        timer = call("set_schedule", schedule_key="t", delay_sec=3600)
+        run_id = call("run_schedule", schedule_id=timer["id"])["run_id"]
+        world.run()
+        [leased] = call("take_agent_trigger")["triggers"]
+        done = tool(world, "complete_run", complete_url=leased["complete_url"], status="succeeded")
+        assert (done["run_id"], done["status"]) == (run_id, "succeeded")
 
     def test_the_gate_and_the_quota_apply(self, world, call):
         world.set_policy(configuration_enabled=False, admission_enabled=True, requests_per_minute=1)

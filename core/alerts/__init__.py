@@ -1,0 +1,1 @@
+"""Incidents that the operator is told of, once each."""

@@ -1,0 +1,95 @@
+"""One run of the user's command: its input, its environment, its end and its steering."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from agentcron.core import json_text
+from agentcron.core.delivery.directives import FIELDS, MAX_REPLY_BYTES
+from agentcron.core.errors import Refusal, near_miss
+
+STOP_GRACE_SEC = 10
+
+
+class BadSteering(Exception): ...
+
+
+@dataclass(frozen=True)
+class RunningCommand:
+    _process: subprocess.Popen[bytes]
+    _steering_file: Path
+
+    def wait(self, timeout_sec: float) -> int | None:
+        """Its exit status, or None if it still runs."""
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(timeout_sec)
+        return self._process.returncode
+
+    def steering(self) -> dict[str, Any]:
+        """The service judges the values, so that the run's detail explains a wrong one."""
+        try:
+            with self._steering_file.open("rb") as file:
+                content = file.read(MAX_REPLY_BYTES + 1)
+            if len(content) > MAX_REPLY_BYTES:
+                raise BadSteering(f"The file is over {MAX_REPLY_BYTES} bytes.")
+            fields = json_text.decode(content) if content.strip() else {}
+        except OSError as error:
+            raise BadSteering(f"The file cannot be read: {error.strerror}.") from None
+        except Refusal as refusal:
+            raise BadSteering(refusal.message.replace("The body", "The file")) from None
+        if isinstance(fields, dict) and fields.keys() == {"cronjob"}:  # As in a webhook's reply.
+            fields = fields["cronjob"]
+        if not isinstance(fields, dict):
+            raise BadSteering('Write a JSON object, such as {"next_in_sec": 600}.')
+        for name in fields.keys() - FIELDS:
+            raise BadSteering(f"{name[:40]!r} is not a steering field.{near_miss(name, FIELDS)}")
+        return fields
+
+
+@contextmanager
+def running(arguments: Sequence[str], trigger: bytes) -> Iterator[RunningCommand]:
+    """If the command still runs on the way out, it is stopped, with all that it started."""
+    with (
+        tempfile.TemporaryDirectory(prefix="agentcron-", ignore_cleanup_errors=True) as directory,
+        tempfile.TemporaryFile() as standard_input,  # A pipe would block if it is never read.
+    ):
+        standard_input.write(trigger)
+        standard_input.seek(0)
+        steering_file = Path(directory, "steering.json")
+        steering_file.touch()
+        process = subprocess.Popen(
+            arguments,
+            stdin=standard_input,
+            env=_without_credentials() | {"AGENTCRON_STEERING_FILE": str(steering_file)},
+            start_new_session=True,  # Out of the reach of Ctrl-C.
+        )
+        try:
+            yield RunningCommand(process, steering_file)
+        finally:
+            if process.poll() is None:
+                _stop(process)
+
+
+def _without_credentials() -> dict[str, str]:
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name == "AGENTCRON_URL" or not name.upper().startswith("AGENTCRON_")
+    }
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    try:
+        with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, signal.SIGTERM)
+            process.wait(STOP_GRACE_SEC)
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()

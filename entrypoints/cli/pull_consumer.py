@@ -1,0 +1,165 @@
+"""Take a trigger, hold its lease while the command runs, and report. Outages are waited out."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from http import HTTPStatus
+from typing import Any, TypeVar
+
+import click
+
+from agentcron.client import (
+    ApiError,
+    InvalidRequest,
+    InvalidState,
+    NoAnswer,
+    NotFound,
+    PayloadTooLarge,
+)
+from agentcron.core.delivery.completions import Verdict
+from agentcron.core.delivery.receiving import read_trigger
+from agentcron.entrypoints.api.views.work import Completed, LeasedTrigger
+from agentcron.entrypoints.cli.pull_command import BadSteering, RunningCommand, running
+from agentcron.entrypoints.cli.pull_source import Source
+from agentcron.entrypoints.cli.pull_terminal import Stopped, StopSignals, note
+from agentcron.receiver import VerificationError, verify_trigger
+
+WAIT_SEC = 25
+FIRST_PAUSE_SEC = 0.25
+LONGEST_PAUSE_SEC = 5
+RENEWALS_PER_LEASE = 3
+
+T = TypeVar("T")
+
+
+class Consumer:
+    def __init__(self, source: Source, command: Sequence[str], lease_sec: int) -> None:
+        self._source = source
+        self._command = command
+        self._lease_sec = lease_sec
+
+    def run(self, *, once: bool) -> bool:
+        """False if the one run failed, or if a run was abandoned."""
+        signals, succeeded = StopSignals(), True
+        with suppress(Stopped):
+            leased = self._take(wait_sec=0)  # Wrong credentials are refused before any promise.
+            unchecked = "" if self._source.hmac_secret else " With no secret, none is verified."
+            note(f"Taking triggers for {self._source.inbox.id}.{unchecked}")
+            while True:
+                while leased is None:
+                    leased = self._take(WAIT_SEC)
+                with signals.deferred():
+                    succeeded = False  # It stays so if a second signal abandons the run.
+                    succeeded = self._work(leased) or not once
+                if once:
+                    break
+                leased = None
+        return succeeded
+
+    def _take(self, wait_sec: int) -> LeasedTrigger | None:
+        take = partial(self._source.inbox.take, wait_sec=wait_sec, lease_sec=self._lease_sec)
+        return _until_answered(take)
+
+    def _work(self, leased: LeasedTrigger) -> bool:
+        url, body, secret = leased["complete_url"], leased["body"], self._source.hmac_secret
+        try:
+            trigger = (
+                verify_trigger(body, leased["headers"], secret) if secret else read_trigger(body)
+            )
+        except VerificationError as error:
+            return self._refuse(url, error)
+        label = f"Run {trigger['run_number']}, attempt {trigger['attempt']}"
+        try:
+            with running(self._command, body.encode()) as command:
+                exit_status = self._hold_lease(url, command)
+                if exit_status is None:
+                    note(f"{label}: its lease is lost, so the command is being stopped.")
+                    return False
+                steering = _steering_of(command)
+        except OSError as error:
+            self._report(url, "failed", {})
+            raise click.ClickException(
+                f"Cannot start {self._command[0]!r}: {error.strerror}. "
+                "If it is a script, check its #! line."
+            ) from None
+        verdict: Verdict = "failed" if exit_status else "succeeded"
+        counted = self._report(url, verdict, steering)
+        ending = f"signal {-exit_status}" if exit_status < 0 else f"exit status {exit_status}"
+        note(f"{label}: {verdict} ({ending}).{'' if counted else ' It had already been closed.'}")
+        return verdict == "succeeded"
+
+    def _refuse(self, complete_url: str, error: VerificationError) -> bool:
+        self._report(complete_url, "failed", {})
+        if error.check != "timestamp":
+            raise click.ClickException(
+                f"A trigger failed its {error.check} check, so the command was not run. "
+                "Check the hmac_secret in AGENTCRON_HMAC_SECRET or the credentials file."
+            )
+        note(f"A trigger was not run. {error}")  # As after a sleep. Its retry is signed afresh.
+        return False
+
+    def _hold_lease(self, complete_url: str, command: RunningCommand) -> int | None:
+        """The exit status, or None if the lease is lost. Only the service can say that it is."""
+        pause_sec = interval_sec = self._lease_sec / RENEWALS_PER_LEASE
+        while (exit_status := command.wait(pause_sec)) is None:
+            try:
+                self._source.client.renew(complete_url, lease_sec=self._lease_sec)
+                pause_sec = interval_sec
+            except (InvalidState, NotFound):
+                return command.wait(0)
+            except (NoAnswer, ApiError):
+                pause_sec = min(interval_sec, 1)
+        return exit_status
+
+    def _report(self, complete_url: str, verdict: Verdict, steering: dict[str, Any]) -> bool:
+        """Whether it counted."""
+
+        def complete() -> Completed:
+            return self._source.client.complete(complete_url, verdict, **steering)
+
+        try:
+            completed = _until_answered(complete)
+        except NotFound:
+            return False
+        except (InvalidRequest, PayloadTooLarge) as refusal:
+            if not steering:
+                raise
+            _note_unapplied(refusal.message)
+            return self._report(complete_url, verdict, {})
+        if "steering" in completed and (why := completed["steering"]["not_applied"]):
+            _note_unapplied(why)
+        return completed["counted"]
+
+
+def _steering_of(command: RunningCommand) -> dict[str, Any]:
+    try:
+        return command.steering()
+    except BadSteering as problem:
+        _note_unapplied(str(problem))
+        return {}
+
+
+def _note_unapplied(why: str) -> None:
+    note(f"The steering was not applied. {why}")
+
+
+def _until_answered(request: Callable[[], T]) -> T:
+    pause_sec, has_failed = FIRST_PAUSE_SEC, False
+    while True:
+        try:
+            answer = request()
+        except (NoAnswer, ApiError) as error:
+            asked_sec = 0
+            if isinstance(error, ApiError):
+                if error.status < 500 and error.status != HTTPStatus.TOO_MANY_REQUESTS:
+                    raise
+                asked_sec = error.details.get("retry_after_sec", 0)
+            if not has_failed:
+                note(f"{error}. Trying until the service is back.")
+            time.sleep(max(pause_sec, asked_sec))
+            pause_sec, has_failed = min(2 * pause_sec, LONGEST_PAUSE_SEC), True
+        else:
+            if has_failed:
+                note("The service is back.")
+            return answer

@@ -1,0 +1,71 @@
+"""From the arguments of `ensure_job` to a job, through the checks that a request meets."""
+
+import json
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+from agentcron.core import json_text
+from agentcron.core.errors import invalid
+from agentcron.core.instants import format_instant
+from agentcron.core.jobs import keyed
+from agentcron.core.jobs.endpoints import Endpoint, handler_endpoint, new_endpoint
+from agentcron.core.jobs.model import Job
+from agentcron.core.schedules.schedule import Once
+from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.api.schemas import jobs as schemas
+from agentcron.entrypoints.api.schemas.fields import load
+
+
+class Declaration:
+    def __init__(
+        self,
+        schedule: object,
+        handler: str | None,
+        webhook_url: str | None,
+        inbox: bool,
+        fields: Mapping[str, Any],
+    ) -> None:
+        if [handler is not None, webhook_url is not None, bool(inbox)].count(True) != 1:
+            raise invalid("handler", "Give exactly one of handler, webhook_url and inbox=True.")
+        if webhook_url is None and fields.get("outgoing_auth"):
+            raise invalid("outgoing_auth", "outgoing_auth is only for a webhook_url.")
+        self._handler, self._webhook_url = handler, webhook_url
+        given = {**fields, "schedule": _schedule_object(schedule)}
+        self._body = load(schemas.JobInput(), as_json(given))
+
+    def ensure(self, tx: Transaction, key: str) -> Job:
+        body, current = self._body, keyed.keyed_job(tx, key)
+        if (
+            current
+            and isinstance(current.schedule, Once)
+            and set(body["schedule"]) == {"delay_sec"}
+        ):
+            # A delay counts once. Otherwise every start of the program would arm the job again.
+            body = {**body, "schedule": {"run_at": format_instant(current.schedule.run_at_ms)}}
+        spec = schemas.job_spec(body, tx.now_ms, current)
+        return keyed.ensure_job(tx, key, spec, self._endpoint(tx))
+
+    def _endpoint(self, tx: Transaction) -> Endpoint | None:
+        if self._webhook_url is not None:
+            return new_endpoint(tx, str(self._webhook_url), schemas.outgoing_auth(self._body))
+        return None if self._handler is None else handler_endpoint(tx, self._handler)
+
+
+def as_json(fields: Mapping[str, Any]) -> object:
+    """What a request with these fields would hold. A field that is a time may be a `datetime`."""
+    plain = {n: v.isoformat() if isinstance(v, datetime) else v for n, v in fields.items()}
+    try:
+        return json_text.decode(json.dumps(plain).encode())
+    except (TypeError, ValueError) as error:
+        raise invalid("payload", f"The fields must be plain JSON: {error}.") from None
+
+
+def _schedule_object(schedule: object) -> object:
+    if isinstance(schedule, str):
+        return {"cron": schedule}
+    if isinstance(schedule, timedelta):
+        return {"interval_sec": schedule.total_seconds()}
+    if isinstance(schedule, datetime):
+        return {"run_at": schedule.isoformat()}
+    return dict(schedule) if isinstance(schedule, Mapping) else schedule

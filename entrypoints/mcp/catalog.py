@@ -1,0 +1,75 @@
+"""Which operations are tools, and what a model is told beyond their summaries."""
+
+from agentcron.entrypoints.api.catalog import OPERATIONS
+from agentcron.entrypoints.mcp.operations import routes
+from agentcron.entrypoints.mcp.tools import Effect, Tool
+
+_ALL = OPERATIONS | {operation.id: operation for operation in routes}
+_TERSE = ("edit_job", "update_job")
+
+
+def _tools(*rows: tuple[str, str, Effect] | tuple[str, str, Effect, str]) -> dict[str, Tool]:
+    return {row[0]: Tool(row[0], _ALL[row[1]], *row[2:], terse=row[0] in _TERSE) for row in rows}
+
+
+JOB_TOOLS = _tools(
+    (
+        "create_job",
+        "createJob",
+        "adds",
+        'If the webhook answers it with {"challenge": <same value>}, call claim_credentials. '
+        "Otherwise pass the value to verify_challenge. Nothing fires until then. Each trigger is "
+        'a POST of {"type": "trigger", "delivery_id", "payload", ...}: answer 2xx. Its header '
+        "X-Cronjob-Signature is v1=<hex HMAC-SHA256>, keyed with the whole hmac_secret, over "
+        "v1:{X-Cronjob-Timestamp}:{X-Cronjob-Delivery-Id}:{raw body}",
+    ),
+    ("verify_challenge", "verifyChallenge", "adds"),
+    (
+        "claim_credentials",
+        "getVerification",
+        "adds",
+        "Store them. While pending, call each second.",
+    ),
+    ("retry_challenge", "retryVerification", "adds"),
+    ("list_jobs", "listJobs", "reads"),
+    ("get_job", "getJob", "reads"),
+    ("update_job", "updateJob", "sets"),
+    ("edit_job", "editJob", "sets", "See create_job."),
+    ("move_webhook", "moveWebhook", "sets"),
+    ("get_webhook", "getWebhook", "reads"),
+    ("retry_webhook", "retryWebhook", "adds"),
+    ("run_job", "runJob", "adds"),
+    ("retry_run", "retryRun", "adds"),
+    ("take_trigger", "takeTrigger", "adds"),
+    ("complete_run", "completeRun", "sets"),
+    ("renew_lease", "renewLease", "sets"),
+    ("pause_job", "pauseJob", "sets"),
+    ("resume_job", "resumeJob", "sets"),
+    ("delete_job", "deleteJob", "destroys"),
+    ("get_deliveries", "listRuns", "reads"),
+    ("get_run", "getRun", "reads"),
+    ("get_stats", "getStats", "reads"),
+    ("rotate_secret", "rotateSecret", "replaces"),
+    ("rotate_token", "rotateToken", "replaces"),
+    ("preview_schedule", "previewSchedule", "reads"),
+    ("get_status", "getStatus", "reads"),
+)
+AGENT_TOOLS = _tools(
+    ("list_agents", "listAgents", "reads", "Each id is an agent_id for the other tools."),
+    ("list_schedules", "listSchedules", "reads"),
+    (
+        "set_schedule",
+        "setSchedule",
+        "sets",
+        "Give an expression, or for a timer a delay_sec or run_at. Each delay_sec sets it afresh.",
+    ),
+    ("delete_schedule", "deleteScheduleByKey", "destroys"),
+    ("list_agent_runs", "listAgentRuns", "reads"),
+    ("run_agent", "runAgent", "adds"),
+    ("run_schedule", "runSchedule", "adds", "list_schedules has its id."),
+    ("retry_agent_run", "retryAgentRun", "adds"),
+    ("get_agent_webhook", "getAgentWebhook", "reads"),
+    ("set_agent_webhook", "putAgentWebhook", "sets"),
+    ("set_agent_delivery", "setAgentDelivery", "sets", "With no public URL, choose inbox."),
+    ("take_agent_trigger", "takeAgentTrigger", "adds", "Then call complete_run."),
+)
