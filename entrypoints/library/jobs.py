@@ -1,0 +1,115 @@
+"""The calls of `Scheduler` that declare, read and control jobs."""
+
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime, timedelta
+from itertools import islice
+from typing import Any
+
+from agentcron.core.engine import Engine
+from agentcron.core.errors import invalid_state
+from agentcron.core.jobs import history, keyed, management, requested_runs
+from agentcron.core.jobs.credentials import signing_secrets
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.repository import JOBS
+from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.api.schemas import jobs as schemas
+from agentcron.entrypoints.api.schemas.fields import load
+from agentcron.entrypoints.api.views.jobs import JobView, job_view
+from agentcron.entrypoints.api.views.runs import RunDetail, run_detail
+from agentcron.entrypoints.library.declaring import Declaration
+
+
+class KeyedJob(JobView):
+    key: str | None
+
+
+class JobCalls:
+    _engine: Engine
+
+    def ensure_job(
+        self,
+        key: str,
+        schedule: str | timedelta | datetime | Mapping[str, Any],
+        *,
+        handler: str | None = None,
+        webhook_url: str | None = None,
+        inbox: bool = False,
+        **fields: Any,
+    ) -> KeyedJob:
+        """Create the job with this key, or make it match. Safe to call at every start.
+
+        `schedule` is a cron expression in UTC, an interval, a time, or the API's object. `fields`
+        are the other fields of a job, such as `payload`. Raises `Refusal`.
+        """
+        declaration = Declaration(schedule, handler, webhook_url, inbox, fields)
+        return self._engine.transact(lambda tx: _view(tx, declaration.ensure(tx, key)))
+
+    def jobs(self) -> Iterator[KeyedJob]:
+        """Every job in the store, oldest first. One made over HTTP has no key: use its id."""
+        tx = self._engine.begin(self._engine.clock.now_ms())
+        standalone = (job for job in tx.scan(JOBS) if job.owner is None)
+        return (_view(tx, job) for job in standalone if job.status != "deleted")
+
+    def job(self, key: str) -> KeyedJob:
+        return self._act(key, lambda tx, job: None)
+
+    def pause(self, key: str) -> KeyedJob:
+        return self._act(key, management.pause)
+
+    def resume(self, key: str) -> KeyedJob:
+        return self._act(key, management.resume)
+
+    def delete(self, key: str) -> None:
+        self._act(key, management.delete)
+
+    def runs(self, key: str, *, limit: int = history.DEFAULT_PAGE_SIZE) -> list[RunDetail]:
+        """The latest runs, newest first, each with its attempts."""
+        limit = load(schemas.RunsQuery(), {"limit": limit})["limit"]
+
+        def latest(tx: Transaction) -> list[RunDetail]:
+            job = keyed.any_job(tx, key)
+            return [run_detail(job.id, run) for run in islice(history.newest_first(tx, job), limit)]
+
+        return self._engine.transact(latest)
+
+    def run_now(self, key: str) -> RunDetail:
+        """Start a run beside the timetable. The worker delivers it."""
+
+        def start(tx: Transaction) -> RunDetail:
+            job = keyed.any_job(tx, key)
+            return run_detail(job.id, requested_runs.run_now(tx, job))
+
+        return self._engine.transact(start)
+
+    def retry_run(self, key: str, run_id: str) -> RunDetail:
+        """Send a failed run again, under the same delivery id."""
+
+        def retry(tx: Transaction) -> RunDetail:
+            job = keyed.any_job(tx, key)
+            run = history.find_run(tx, job, run_id)
+            requested_runs.retry_run(tx, job, run)
+            return run_detail(job.id, run)
+
+        return self._engine.transact(retry)
+
+    def hmac_secret(self, key: str) -> str:
+        """What the job's webhook needs to check signatures."""
+
+        def newest(tx: Transaction) -> str:
+            if secrets := signing_secrets(tx, keyed.any_job(tx, key).secrets):
+                return secrets[0]
+            raise invalid_state("The job has no secret until its credentials are claimed.")
+
+        return self._engine.transact(newest)
+
+    def _act(self, key: str, action: Callable[[Transaction, Job], None]) -> KeyedJob:
+        def act(tx: Transaction) -> KeyedJob:
+            job = keyed.any_job(tx, key)
+            action(tx, job)
+            return _view(tx, job)
+
+        return self._engine.transact(act)
+
+
+def _view(tx: Transaction, job: Job) -> KeyedJob:
+    return {"key": job.key, **job_view(job, tx.now_ms)}
