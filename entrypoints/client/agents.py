@@ -1,7 +1,7 @@
 """One agent."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Unpack, cast
+from typing import Unpack, cast
 
 from agentcron.core.agents.conditions import CONTRACT_VERSION
 from agentcron.core.agents.model import WorkspaceType
@@ -18,9 +18,6 @@ from agentcron.entrypoints.client.keyed import KeyedApi
 from agentcron.entrypoints.client.schedules import Schedule
 from agentcron.entrypoints.client.webhook import Webhook
 from agentcron.entrypoints.client.work import first_trigger
-
-if TYPE_CHECKING:
-    from agentcron.entrypoints.api.agents.work import AgentDelivery
 
 _CONTRACT = {"X-API-Contract": CONTRACT_VERSION}
 
@@ -147,15 +144,15 @@ class Agent:
         path = f"{self._path}runs/{segment(run_id)}/retry/"
         return cast(views.AgentRunDetail, self._api.write("POST", path, None, idempotency_key).body)
 
-    def delivery(self) -> "AgentDelivery":
-        return cast("AgentDelivery", self._api.read(f"{self._path}delivery/").body)
+    def delivery(self) -> views.AgentDelivery:
+        return cast(views.AgentDelivery, self._api.read(f"{self._path}delivery/").body)
 
     def set_delivery(
         self, mode: Delivery, *, idempotency_key: str | None = None
-    ) -> "AgentDelivery":
+    ) -> views.AgentDelivery:
         """If the agent had no `hmac_secret`, this returns one, once."""
         reply = self._api.write("PUT", f"{self._path}delivery/", {"mode": mode}, idempotency_key)
-        return cast("AgentDelivery", reply.body)
+        return cast(views.AgentDelivery, reply.body)
 
     def take(
         self, *, wait_sec: int = 0, lease_sec: int = DEFAULT_LEASE_SEC

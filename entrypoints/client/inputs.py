@@ -35,7 +35,7 @@ class AttemptSettings(TypedDict, total=False):
     steerable: bool
     max_runs_per_day: int | None
     completion_timeout_sec: int | None
-    overlap: Overlap
+    overlap: Overlap | None
     retry_max_attempts: int
     retry_base_sec: int
     retry_max_backoff_sec: int
