@@ -74,7 +74,8 @@ def _field(name: str, schema: dict[str, Any]) -> str:
         kind = f"{schema['minimum']} to {schema['maximum']}"
     elif "properties" in schema:
         kind = "{" + ", ".join(schema["properties"]) + "}"
-    return f"{name} ({' | '.join(schema.get('enum', [kind]))}): {schema['description']}"
+    choices = filter(None, schema.get("enum", [kind]))
+    return f"{name} ({' | '.join(choices)}): {schema['description']}"
 
 
 def _limits(policy: Policy) -> list[str]:

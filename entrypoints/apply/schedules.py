@@ -86,9 +86,6 @@ def _differences(wanted: DeclaredSchedule, found: NamedSchedule, budget: Budget)
     shown: Mapping[str, Any] = {**OPTION_DEFAULTS, **found}
     wanted = wanted.resolved(found["run_at"], budget.now_ms)
     changes = {name: value for name, value in wanted.fields.items() if shown[name] != value}
-    if changes.get("overlap", "") is None:  # Once it is set, the service cannot unset it.
-        del changes["overlap"]
-        changes |= {"overlap": "skip"} if shown["overlap"] == "allow" else {}
     # Firing disables a timer. That is no drift from the file, and must never be undone.
     if found["run_at"] and "run_at" not in changes and changes.get("enabled"):
         has_fired = (found["last_fired_at"] or "") >= found["run_at"]
@@ -105,9 +102,8 @@ def _forecast(wanted: DeclaredSchedule, found: NamedSchedule | None, budget: Bud
         and found["run_at"]
         and found["run_at"] == wanted.fields["run_at"]
     ):
-        timing = Once(
-            parse_instant(found["next_run_at"], "next_run_at")
-        )  # A reply may have set it.
+        # A reply may have set it.
+        timing = Once(parse_instant(found["next_run_at"], "next_run_at"))
     if isinstance(timing, Interval):
         after_ms -= after_ms % SECOND_MS
         if found and found["next_run_at"]:

@@ -19,5 +19,6 @@ class OptionsInput(Schema):
     )
     overlap = Choice(
         get_args(Overlap),
+        allow_none=True,
         doc="If a run is under way. Default skip for long work or an inbox, else allow.",
     )

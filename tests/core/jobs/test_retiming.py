@@ -105,6 +105,7 @@ def test_a_bad_option_is_refused_by_name(make, fields):
 
 
 def test_null_takes_an_option_back(make):
-    it = make(completion_timeout_sec=9, max_runs_per_day=5)
-    it.edit(completion_timeout_sec=None, max_runs_per_day=None)
-    assert not {"completion_timeout_sec", "max_runs_per_day"} & it.handle.call("GET").json.keys()
+    options = {"completion_timeout_sec": 9, "max_runs_per_day": 5, "overlap": "skip"}
+    it = make(**options)
+    it.edit(**dict.fromkeys(options))
+    assert not options.keys() & it.handle.call("GET").json.keys()

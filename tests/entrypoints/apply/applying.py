@@ -5,7 +5,7 @@ import json
 from click.testing import CliRunner
 
 from agentcron.core.delivery.signing import header_signature
-from agentcron.entrypoints.cli.apply import apply as command
+from agentcron.entrypoints.cli.main import main
 from tests.entrypoints.client.served import API_KEY
 from tests.support.world import WEBHOOK_URL
 
@@ -24,7 +24,7 @@ def apply(world, directory, content, *options, exit_code=0, **environment):
     world.requests.clear()
     environment = {"AGENTCRON_URL": world.url, "AGENTCRON_API_KEY": API_KEY, **environment}
     result = CliRunner().invoke(
-        command, [str(file), *options], env=environment, catch_exceptions=False
+        main, ["apply", str(file), *options], env=environment, catch_exceptions=False
     )
     assert result.exit_code == exit_code, result.output
     return result.output

@@ -27,7 +27,7 @@ def test_options_are_set_kept_and_returned_to_their_defaults(world, tmp_path):
     plain = AGENT + schedule("s", expression="@daily")
     apply(world, tmp_path, plain)
     [found] = the_agent(world).schedules()
-    assert not found.keys() & options and found.get("overlap") != "allow"
+    assert not found.keys() & {*options, "overlap"}
     assert apply(world, tmp_path, plain) == UNCHANGED
 
 
