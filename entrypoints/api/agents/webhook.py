@@ -76,6 +76,8 @@ def retry_webhook(tx: Transaction, call: Call, subject: Subject) -> views.AgentW
 @routes.keyed("rotateAgentSecret", f"POST {_WEBHOOK}rotate-secret/", body=RotateSecret())
 def rotate_secret(tx: Transaction, call: Call, subject: Subject) -> RotatedSecret:
     """A new hmac_secret, shown once. During the grace, both secrets sign."""
-    job = _connected_job(tx, subject)
+    job = own_job(tx, subject.agent)
+    if not job.secrets:
+        raise Refusal("not_found", "This agent has no secret. Give it a webhook or an inbox first.")
     issued = management.rotate_secret(tx, job, call.body["grace_sec"])
     return {**rotation(job, issued, tx.now_ms), "hmac_secret": issued.plain}
