@@ -9,7 +9,10 @@ _TERSE = ("edit_job", "update_job")
 
 
 def _tools(*rows: tuple[str, str, Effect] | tuple[str, str, Effect, str]) -> dict[str, Tool]:
-    return {row[0]: Tool(row[0], _ALL[row[1]], *row[2:], terse=row[0] in _TERSE) for row in rows}
+    return {
+        name: Tool(name, _ALL[operation_id], effect, "".join(advice), terse=name in _TERSE)
+        for name, operation_id, effect, *advice in rows
+    }
 
 
 JOB_TOOLS = _tools(
@@ -65,6 +68,7 @@ AGENT_TOOLS = _tools(
     ),
     ("delete_schedule", "deleteScheduleByKey", "destroys"),
     ("list_agent_runs", "listAgentRuns", "reads"),
+    ("get_agent_run", "getAgentRun", "reads"),
     ("run_agent", "runAgent", "adds"),
     ("run_schedule", "runSchedule", "adds", "list_schedules has its id."),
     ("retry_agent_run", "retryAgentRun", "adds"),

@@ -34,7 +34,7 @@ _STEERING_TYPES = {
     "note": "string",
 }
 # Each word of a schema costs the caller context, and a refusal states these when they matter.
-_UNSPOKEN = ("minLength", "maxLength", "additionalProperties")
+_UNSPOKEN = ("minLength", "maxLength", "maximum", "additionalProperties")
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Tool:
     @cached_property
     def definition(self) -> dict[str, Any]:
         read_only, idempotent, destructive = _READ_ONLY_IDEMPOTENT_DESTRUCTIVE[self.effect]
-        hints = {"idempotentHint": idempotent, "destructiveHint": destructive}
+        hints = {"destructiveHint": destructive} | ({"idempotentHint": True} if idempotent else {})
         return {
             "name": self.name,
             "description": f"{self.operation.summary} {self.advice}".strip(),
@@ -132,6 +132,8 @@ def _text(arguments: dict[str, Any], name: str, required: bool = False) -> str:
 
 def _brief(schema: dict[str, Any]) -> dict[str, Any]:
     brief = {keyword: value for keyword, value in schema.items() if keyword not in _UNSPOKEN}
+    if brief.get("minimum") in (0, 1):
+        del brief["minimum"]
     if "properties" in brief:
         brief["properties"] = {name: _brief(field) for name, field in brief["properties"].items()}
     return brief

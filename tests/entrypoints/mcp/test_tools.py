@@ -189,14 +189,17 @@ class TestWithAnApiKey:
         assert world.fired("t") == [world.at(MINUTE), world.at(5 * MINUTE)]
 
     def test_a_schedule_runs_on_request_into_the_inbox(self, world, call):
-        world.authority.change_key(world.api.api_key, scopes=["agents:manage", "agents:inbox"])
+        scopes = ["agents:read", "agents:manage", "agents:inbox"]
+        world.authority.change_key(world.api.api_key, scopes=scopes)
         assert call("set_agent_delivery", mode="inbox") == {"mode": "inbox"}
-        timer = call("set_schedule", schedule_key="t", delay_sec=3600)
+        timer = call("set_schedule", schedule_key="t", delay_sec=3600, steerable=True)
         run_id = call("run_schedule", schedule_id=timer["id"])["run_id"]
         world.run()
         [leased] = call("take_agent_trigger")["triggers"]
-        done = tool(world, "complete_run", complete_url=leased["complete_url"], status="succeeded")
+        report = {"complete_url": leased["complete_url"], "status": "succeeded", "next_in_sec": 600}
+        done = tool(world, "complete_run", **report)
         assert (done["run_id"], done["status"]) == (run_id, "succeeded")
+        assert call("get_agent_run", run_id=run_id)["steering"]["next_at"] == world.at(10 * MINUTE)
 
     def test_the_gate_and_the_quota_apply(self, world, call):
         world.set_policy(configuration_enabled=False, admission_enabled=True, requests_per_minute=1)
