@@ -80,6 +80,25 @@ def run(session: "Session", id_or_name: str) -> None:
 
 @job.command()
 @_job_argument
+@click.argument("id_or_number", metavar="RUN")
+@with_session
+def retry(session: "Session", id_or_name: str, id_or_number: str) -> None:
+    """Send a failed run again, under the same delivery id.
+
+    RUN is the run's id, or its number as `agentcron job runs` shows it.
+    """
+    handle, run_id = session.job(id_or_name), id_or_number.strip()
+    if run_id.isdecimal():
+        failed = (run for run in handle.runs(status="failed") if run["run_number"] == int(run_id))
+        if not (found := next(failed, None)):
+            raise click.ClickException(f"The job has no failed run with the number {run_id}.")
+        run_id = found["run_id"]
+    retried = handle.retry_run(run_id)
+    session.report(retried, [f"Sending {retried['run_id']} again."])
+
+
+@job.command()
+@_job_argument
 @with_session
 def pause(session: "Session", id_or_name: str) -> None:
     """Stop a job's triggers until it is resumed."""

@@ -80,12 +80,30 @@ def test_a_job_from_creation_to_deletion(job, create, file):
     assert file.read() == []
 
 
-def test_the_saved_secret_signs_the_runs(job, service, receiver, file):
-    job(f"create {receiver.url} --run-at {service.soon(3000)['run_at']} --name once")
+def test_the_saved_secret_signs_the_runs(job, receiver, file):
+    job(f"create {receiver.url} --delay-sec 1 --name once")
 
     assert receiver.next_trigger().is_signed_with(file.read()[0].hmac_secret)
     eventually(lambda: "succeeded" in job("runs once"))
     assert job("runs once --status failed --json") == {"runs": []}
+
+
+def test_an_inbox_job_takes_options_and_is_run_and_retried(job, service, file):
+    options = {"jitter_sec": 9, "max_runs_per_day": 5, "completion_timeout_sec": 99}
+    options |= {"overlap": "allow", "retry_max_attempts": 1}
+    options |= {"starts_at": "2090-01-01T00:00:00.000Z", "ends_at": "2091-01-01T00:00:00.000Z"}
+    flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in options.items())
+    created = job(f"create --inbox --cron @daily --name box {flags} --json")
+    assert created.items() >= options.items()
+
+    run_id = job("run box --json")["run_id"]
+    assert "no failed run with the number 1" in job("retry box 1", fails=True)
+    with Client(f"http://{service.address}") as client:
+        inbox = client.job(created["job_id"], file.read()[0].management_token)
+        for run in 1, run_id:
+            client.complete(inbox.take(wait_sec=10)["complete_url"], "failed")
+            retried = job(f"retry box {run} --json")
+            assert (retried["run_id"], retried["status"]) == (run_id, "pending")
 
 
 def test_a_token_goes_only_to_the_service_that_issued_it(job, create, service, receiver):
