@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import count, pairwise
 
@@ -282,13 +282,6 @@ def test_an_agent_is_pulled_with_its_key(service, shared_store, launch):
 
 
 @slow
-def test_the_lease_is_renewed(service, pull):
-    job = InboxJob(service, retry_max_attempts=1).fire()
-    pull(job, "--once", "--lease-sec", "4", "sleep", "6").ends(0)
-    assert job.run["status"] == "succeeded"
-
-
-@slow
 def test_a_lost_lease_stops_the_command_and_its_children(service, pull, tmp_path):
     job = InboxJob(service, retry_max_attempts=1).fire()
     process = pull(job, "--once", "--lease-sec", "2", "sh", "-c", '"$@" & wait', "-", *UNTIL_TOLD)
@@ -347,18 +340,61 @@ def test_a_result_is_reported_when_the_service_is_back(start, pull, tmp_path):
     with start() as first:
         job = InboxJob(first, steerable=True, retry_base_sec=60).fire()
         script = f"""{UNTIL_TOLD[2]}; echo '{{"note": "kept"}}' > "$AGENTCRON_STEERING_FILE" """
-        process = pull(job, "--once", "--lease-sec", "3", "sh", "-c", script)
+        process = pull(job, "--once", "sh", "-c", script)
         command = started(tmp_path)
-    time.sleep(3.5)  # Renewals fail, and the lease runs out.
     assert is_running(command)
     (tmp_path / "finish").touch()
     process.says("Trying until the service is back")
 
-    start(bind=first.address)
+    start(bind=first.address, clock_offset_ms=120_000)  # By then the lease has run out.
 
     process.ends(0)
     assert job.run["status"] == "succeeded"
     assert job.run["steering"]["note_saved"]
+
+
+@contextmanager
+def served_by(answer):
+    """A stand-in for the service, for answers that a real one gives only at its own time."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            status, body = answer(self.path, request)
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield {"URL": f"http://127.0.0.1:{server.server_port}", "JOB_TOKEN": "token"}
+        finally:
+            server.shutdown()
+
+
+@slow
+def test_the_lease_is_renewed_even_after_a_renewal_fails(service, launch, tmp_path):
+    leased = InboxJob(service).fire().api.take(wait_sec=10)
+    renewals, reports = [], []
+
+    def answer(path, request):
+        if path.endswith("/inbox"):
+            return 200, {"triggers": [leased]}
+        if not leased["renew_url"].endswith(path):
+            reports.append(request)
+            return 200, {"counted": True}
+        renewals.append(request)
+        if len(renewals) == 1:
+            return 500, {"error": "internal_error", "message": "Oops."}
+        (tmp_path / "finish").touch()
+        return 200, {}
+
+    with served_by(answer) as variables:
+        launch("--job", "job_1", "--once", "--lease-sec", "1", *UNTIL_TOLD, **variables).ends(0)
+
+    assert renewals[:2] == [{"lease_sec": 1}] * 2
+    assert reports == [{"status": "succeeded"}]
 
 
 @slow
@@ -370,19 +406,11 @@ def test_it_pauses_for_as_long_as_it_is_asked(launch):
     ]
     asked_at_sec = []
 
-    class Busy(BaseHTTPRequestHandler):
-        def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
-            asked_at_sec.append(time.monotonic())
-            status, body = answers.pop(0)
-            self.send_response(status)
-            self.end_headers()
-            self.wfile.write(json.dumps(body).encode())
+    def answer(path, request):
+        asked_at_sec.append(time.monotonic())
+        return answers.pop(0)
 
-    with HTTPServer(("127.0.0.1", 0), Busy) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}"
-        launch("--job", "job_1", "true", URL=url, JOB_TOKEN="token").ends(1, "refused")
-        server.shutdown()
+    with served_by(answer) as variables:
+        launch("--job", "job_1", "true", **variables).ends(1, "refused")
 
     assert [later - earlier >= 1 for earlier, later in pairwise(asked_at_sec)] == [True, True]

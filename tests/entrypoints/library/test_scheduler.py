@@ -121,7 +121,7 @@ def test_a_deleted_key_is_free_again(program):
         ("k", START - MINUTE, {"handler": "h"}, "future"),
         ("k", MINUTE, {"handler": "h", "paylod": {}}, "'payload'"),
         ("k", MINUTE, {"handler": "h", "payload": {"at": START}}, "plain JSON"),
-        ("k", MINUTE, {"handler": "h", "outgoing_auth": {"value": "v"}}, "not a handler"),
+        ("k", MINUTE, {"handler": "h", "outgoing_auth": {"value": "v"}}, "only for a webhook_url"),
         ("k", MINUTE, {"webhook_url": "https://127.0.0.1/"}, "ALLOW_NETWORKS"),
     ],
 )

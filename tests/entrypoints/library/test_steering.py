@@ -32,6 +32,7 @@ def test_a_handler_paces_a_loop_through_restarts(program):
         scheduler.handler("work")(look)
         scheduler.ensure_job("k", {"delay_sec": 1}, handler="work", steerable=True)
         scheduler.advance(MINUTE)
+        scheduler.stop()
     assert [t["scheduled_at"][14:19] for t in program.triggers] == ["00:01", "02:01", "04:01"]
     assert program.triggers[-1]["previous"]["note"] == "after 2"
 
