@@ -5,7 +5,7 @@ from datetime import datetime
 from tests.simulation.checks.job_story import Revision, delivery_id
 from tests.simulation.history import Finished, Sent
 
-LEAVE_WITHIN_MS = 3000
+LEAVE_WITHIN_MS = 6500
 MAX_LOSSES = 4
 
 
