@@ -1,5 +1,6 @@
 """What a job carries when it belongs to an agent."""
 
+from agentcron.core.jobs.watches import Watch
 from agentcron.core.storage.table import Part
 
 
@@ -27,3 +28,4 @@ class Named(Part):
     enabled: bool
     revision: int = 1
     last_fired_at_ms: int | None = None
+    watch: Watch | None = None

@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from agentcron.core.instants import DAY_MS
+from agentcron.core.jobs.watches import Check
 from agentcron.core.storage.table import Part, Stored
 
 RETENTION_MS = 30 * DAY_MS
@@ -74,6 +75,7 @@ class Run(Stored):
     edit_count: int = 0
     """The job's, when the run began."""
     steering: SteeringResult | None = None
+    check: Check | None = None
     attempts: list[Attempt] = msgspec.field(default_factory=list)
     """While the run is pending, the last one is scheduled or in flight."""
     overtaken: tuple[Literal["superseded", "cancelled"], str] | None = None
@@ -127,6 +129,11 @@ class Run(Stored):
         """It is waiting because of us, and not because the receiver failed."""
         is_waiting = self.attempts[-1].outcome == "scheduled" and not self.is_on_offer
         return is_waiting and (len(self.attempts) == 1 or self.attempts[-2].outcome == "lost")
+
+    @property
+    def is_checking(self) -> bool:
+        """Its first attempt waits for its check, and carries that check's deadline."""
+        return self.check is not None and self.check.result is None
 
     @property
     def is_on_offer(self) -> bool:
