@@ -83,16 +83,19 @@ class Caller:
         is_service = isinstance(self.holder, Service)
         return f"service:{self.holder.id}" if is_service else f"key:{self.key.id}"
 
+    @property
+    def is_viewer(self) -> bool:
+        return (
+            isinstance(self.holder, Member)
+            and self.holder.roles.get(self.key.organization_id or "") == "viewer"
+        )
+
     def require(self, scope: Scope, *, open_to_services: bool) -> None:
         if isinstance(self.holder, Service) and not open_to_services:
             raise Refusal("forbidden", "A service key reaches only the named-schedule routes.")
         if scope not in self.key.scopes:
             raise Refusal("forbidden", f"This needs a key with the scope {scope}.")
-        is_viewer = (
-            isinstance(self.holder, Member)
-            and self.holder.roles.get(self.key.organization_id or "") == "viewer"
-        )
-        if is_viewer and scope != "agents:read":
+        if self.is_viewer and scope != "agents:read":
             raise Refusal("forbidden", "The key's member may only view this organization's agents.")
 
     @property
@@ -129,7 +132,7 @@ def team_workspace(team: Team) -> Workspace:
 
 def authenticate(tx: Transaction, api_key: str | None) -> Caller:
     key = tx.get(API_KEYS, digest(api_key or ""))
-    if key is None or not key.active or (holder := _holder(tx, key)) is None:
+    if key is None or not key.active or (holder := holder_of(tx, key)) is None:
         raise Refusal(
             "unauthorized",
             "Send 'X-Api-Key: act_ak_…' with a key that has not been revoked. The operator makes "
@@ -138,7 +141,7 @@ def authenticate(tx: Transaction, api_key: str | None) -> Caller:
     return Caller(key, holder)
 
 
-def _holder(tx: Transaction, key: ApiKey) -> Member | Service | None:
+def holder_of(tx: Transaction, key: ApiKey) -> Member | Service | None:
     holder: Member | Service | None
     holder = tx.get(MEMBERS, key.member_id) if key.member_id else None
     holder = tx.get(SERVICES, key.service_id) if key.service_id else holder

@@ -8,6 +8,7 @@ from wsgiref.types import WSGIApplication
 
 import falcon
 
+from agentcron.core.console.sessions import CONSOLE_PATH
 from agentcron.core.engine import Engine
 from agentcron.core.errors import Refusal, invalid
 from agentcron.entrypoints.api import http
@@ -19,6 +20,7 @@ from agentcron.entrypoints.api.metrics import metrics
 from agentcron.entrypoints.api.openapi import openapi_document
 from agentcron.entrypoints.api.operation import Answer, Incoming, Operation
 from agentcron.entrypoints.api.quota import perform
+from agentcron.entrypoints.console.app import Console
 from agentcron.entrypoints.mcp import protocol
 
 Endpoint = Callable[..., Answer]
@@ -35,6 +37,7 @@ def create_app(engine: Engine, *, trusted_proxies: int = 0) -> WSGIApplication:
         setattr(resource, f"on_{method.lower()}", partial(_respond, endpoint))
     for path, resource in resources.items():
         app.add_route(path, resource)
+    app.add_sink(Console(engine).respond, f"{CONSOLE_PATH}(/|$)")
     return app
 
 

@@ -1,0 +1,87 @@
+"""Who is using the console, and what they may see and change. It is read afresh every time."""
+
+from dataclasses import dataclass
+
+from agentcron.core.agents.authority import ApiKey, Caller, Member, holder_of, team_workspace
+from agentcron.core.agents.model import Agent, Workspace
+from agentcron.core.agents.repository import find_agent
+from agentcron.core.errors import Refusal
+from agentcron.core.identifiers import is_id
+from agentcron.core.instants import MINUTE_MS
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.repository import JOBS
+from agentcron.core.storage.transaction import Transaction
+
+FRESH_FOR_MINUTES = 10
+
+
+@dataclass(frozen=True)
+class Visitor:
+    """A member, a job's owner, or with neither the operator."""
+
+    signed_in_at_ms: int
+    member: Member | None = None
+    job_id: str | None = None
+
+    @property
+    def is_operator(self) -> bool:
+        return self.member is None and self.job_id is None
+
+    def is_fresh_member(self, now_ms: int) -> bool:
+        is_recent = now_ms - self.signed_in_at_ms <= FRESH_FOR_MINUTES * MINUTE_MS
+        return self.member is not None and is_recent
+
+    def caller(self, tx: Transaction, organization_id: str | None) -> Caller | None:
+        """A member has the authority of their own key to that organization, or personal key."""
+        if self.member is None:
+            return None
+        key = ApiKey(
+            id="console",
+            prefix="",
+            scopes=["agents:read", "agents:manage"],
+            created_at_ms=self.signed_in_at_ms,
+            member_id=self.member.id,
+            organization_id=organization_id,
+        )
+        return Caller(key, self.member) if holder_of(tx, key) else None
+
+    def workspaces(self, tx: Transaction) -> list[Workspace]:
+        """A member's. The others have none of their own."""
+        found: list[Workspace] = []
+        for organization_id in (None, *self.member.roles) if self.member else ():
+            if caller := self.caller(tx, organization_id):
+                found += [caller.home, *map(team_workspace, caller.teams(tx))]
+        return found
+
+    def agent(self, tx: Transaction, agent_id: str, *, to_change: bool = False) -> Agent:
+        """What a visitor does not reach does not exist for them."""
+        agent = find_agent(tx, agent_id)
+        if agent is None or agent.configuration.deleted:
+            raise _not_found()
+        if not self.is_operator:
+            caller = self.caller(tx, agent.configuration.workspace.organization_id)
+            if caller is None or not caller.reaches(tx, agent):
+                raise _not_found()
+        if to_change and not self.may_change(tx, agent):
+            raise Refusal("forbidden", "Your role lets you view this agent, but not change it.")
+        return agent
+
+    def may_change(self, tx: Transaction, agent: Agent | None) -> bool:
+        """Something that they reach: an agent, or with None a job that stands alone."""
+        caller = self.caller(tx, agent.configuration.workspace.organization_id) if agent else None
+        return caller is None or not caller.is_viewer
+
+    def job(
+        self, tx: Transaction, job_id: str, *, to_change: bool = False
+    ) -> tuple[Job, Agent | None]:
+        """With its agent, if it has one."""
+        job = tx.get(JOBS, job_id) if is_id("job", job_id) else None
+        if job and job.owner:
+            return job, self.agent(tx, job.owner.agent_id, to_change=to_change)
+        if job and (self.is_operator or job.id == self.job_id):
+            return job, None
+        raise _not_found()
+
+
+def _not_found() -> Refusal:
+    return Refusal("not_found", "It does not exist, or your sign-in does not reach it.")

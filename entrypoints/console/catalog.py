@@ -1,0 +1,7 @@
+"""Every page behind the sign-in."""
+
+from agentcron.entrypoints.console import agents
+
+ROUTES = [
+    *agents.pages.routes,
+]

@@ -1,0 +1,108 @@
+"""One request and its response: cookies, the CSRF token, and the headers that guard a page."""
+
+import hmac
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
+
+import falcon
+
+from agentcron.core.console.sessions import CONSOLE_PATH, SESSION_KIND
+from agentcron.core.console.visitors import Visitor
+from agentcron.core.engine import Engine
+from agentcron.core.errors import Refusal
+from agentcron.core.identifiers import new_token
+from agentcron.entrypoints.api import http
+from agentcron.entrypoints.console.forms import Fields
+from agentcron.entrypoints.console.pages import Page, Redirect
+from agentcron.entrypoints.console.rendering import render
+
+SECURITY_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
+        "frame-ancestors 'none'; base-uri 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    # No sign-in link leaves in a Referer. With no-referrer, forms would send the Origin "null".
+    "Referrer-Policy": "strict-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+NOTICE_LIFETIME_SEC = 60
+
+_MOST_COOKIE_CHARACTERS = 3000
+
+
+class Exchange:
+    def __init__(self, engine: Engine, req: falcon.Request, resp: falcon.Response) -> None:
+        self.engine, self.req, self.resp = engine, req, resp
+        self.path = req.path.removeprefix(CONSOLE_PATH) or "/"
+        self.visitor: Visitor | None = None
+        self._public_url = engine.deployment.link("")
+        # A proxy may have taken the prefix off, and then only the public URL still has it.
+        self._base = (urlsplit(self._public_url).path or quote(req.root_path)) + CONSOLE_PATH
+        resp.set_headers(SECURITY_HEADERS)
+
+    @cached_property
+    def session_token(self) -> str:
+        """Before a sign-in it names no session, and serves only to derive the CSRF token."""
+        token = self.cookie("session")
+        if not re.fullmatch(rf"{SESSION_KIND}_\w+", token, re.ASCII):
+            token = new_token(SESSION_KIND, self.engine.random)
+            self.set_cookie("session", token)
+        return token
+
+    def refuse_forgery(self, form: Fields) -> None:
+        origin = self.req.get_header("Origin")
+        if origin and origin.partition("://")[2] != self.req.get_header("Host"):
+            http.refuse_foreign_origin(self.req, self._public_url)
+        if not hmac.compare_digest(form.file("csrf"), self._csrf_token().encode()):
+            raise Refusal(
+                "forbidden",
+                "That form is out of date, or came from another site. Reload its page and try "
+                "again, with cookies allowed.",
+            )
+
+    def cookie(self, name: str) -> str:
+        return unquote((self.req.get_cookie_values(f"agentcron_{name}") or [""])[0])
+
+    def set_cookie(self, name: str, value: str, lifetime_sec: int | None = None) -> None:
+        self.resp.set_cookie(
+            f"agentcron_{name}",
+            quote(value, safe="")[:_MOST_COOKIE_CHARACTERS],
+            max_age=lifetime_sec,
+            path=self._base,
+            secure=self._public_url.startswith("https:"),
+            same_site="Lax",
+        )
+
+    def take_cookie(self, name: str) -> str:
+        if value := self.cookie(name):
+            self.resp.unset_cookie(f"agentcron_{name}", path=self._base)
+        return value
+
+    def answer(self, result: Page | Redirect, problem: Refusal | None = None) -> None:
+        if isinstance(result, Redirect):
+            if result.notice:
+                self.set_cookie("notice", result.notice, NOTICE_LIFETIME_SEC)
+            self.resp.status, self.resp.content_type = 303, falcon.MEDIA_HTML
+            self.resp.set_header("Location", self._base + quote(result.path, safe="/?&=%#+"))
+            return
+        self.resp.status, self.resp.content_type = result.status, falcon.MEDIA_HTML
+        self.resp.text = render(result.template, {**self._shared(problem), **result.context})
+
+    def _shared(self, problem: Refusal | None) -> Mapping[str, Any]:
+        return {
+            "base": self._base,
+            "path": self.path,
+            "visitor": self.visitor,
+            "csrf_token": self._csrf_token(),
+            "now_ms": self.engine.clock.now_ms(),
+            "notice": self.take_cookie("notice"),
+            "problem": problem,
+        }
+
+    def _csrf_token(self) -> str:
+        return self.engine.deployment.fingerprint(f"csrf\n{self.session_token}")
