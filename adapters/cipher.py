@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-from agentcron.core.ports.cipher import CannotUnseal, Sealed
+from agentcron.core.ports.cipher import SEALED_PREFIX, CannotUnseal, Sealed
 
 KEY_BYTES = 32
 KEY_ID_BYTES = 6
@@ -47,7 +47,7 @@ class AesGcmCipher:
 
 
 def _header(key: str) -> str:
-    return f"sealed:1:{_derive(key, b'key id', KEY_ID_BYTES).hex()}"
+    return f"{SEALED_PREFIX}1:{_derive(key, b'key id', KEY_ID_BYTES).hex()}"
 
 
 def _derive(key: str, purpose: bytes, length_bytes: int) -> bytes:

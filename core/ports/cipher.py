@@ -3,7 +3,11 @@
 from typing import NewType, Protocol
 
 Sealed = NewType("Sealed", str)
-"""Encrypted text, safe to store."""
+"""Encrypted text, safe to store. It starts with `SEALED_PREFIX`, and needs no escape in JSON.
+
+Store it as a whole string of a body, never inside other text, or rekeying will not find it.
+"""
+SEALED_PREFIX = "sealed:"
 
 
 class CannotUnseal(Exception):

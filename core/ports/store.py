@@ -104,7 +104,10 @@ class Store(Protocol):
         """Remove up to `limit` records and tallies with `expires_at_ms <= now_ms`; count them."""
 
     def dump(self) -> Iterator[Record | Tally]:
-        """Everything, once each, in any order and in bounded memory, given no concurrent write."""
+        """Everything, once each, in any order and in bounded memory.
+
+        Writes may go on meanwhile. Only a row that they add or remove may be left out.
+        """
 
     def close(self) -> None:
         """Release this process's connections."""

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 import msgspec
 
 from agentcron.core.instants import DAY_MS, HOUR_MS
+from agentcron.core.ports.cipher import Sealed
 from agentcron.core.storage.table import Part, Stored, Table
 from agentcron.core.storage.transaction import Transaction
 
 MAX_PAUSES = 500
 BACKLOG_LIFETIME_MS = 5000
+HEARTBEAT_WATCH_MS = 3000
+"""Three beats: long enough to tell whether a worker is running."""
 
 
 class HostPause(Part):
@@ -31,6 +34,8 @@ class Heartbeat(Stored):
     last_send: LastSend | None = None
     backlogs: dict[str, tuple[int, int]] = msgspec.field(default_factory=dict)
     """By worker: when it last said so, and how many due plans it held. Omits those with none."""
+    key_samples: dict[str, tuple[int, Sealed]] = msgspec.field(default_factory=dict)
+    """By worker: when it last beat, and nothing, sealed, which shows the key that it seals with."""
 
     def live_backlogs(self, now_ms: int) -> dict[str, tuple[int, int]]:
         return {
@@ -48,6 +53,7 @@ class Heartbeat(Stored):
 
 HEARTBEATS = Table("heartbeat", Heartbeat)
 _NAME = "workers"
+HEARTBEAT_KEY = HEARTBEATS.key(_NAME)
 
 
 def last_heartbeat(tx: Transaction) -> Heartbeat | None:
@@ -77,6 +83,11 @@ def beat(
     heartbeat.last_send = last_send or heartbeat.last_send
     heartbeat.backlogs[worker_id] = tx.now_ms, backlog
     heartbeat.backlogs = heartbeat.live_backlogs(tx.now_ms)
+    heartbeat.key_samples = {
+        worker: sample
+        for worker, sample in heartbeat.key_samples.items()
+        if abs(tx.now_ms - sample[0]) < BACKLOG_LIFETIME_MS
+    } | {worker_id: (tx.now_ms, tx.cipher.seal(""))}
     tx.put(HEARTBEATS, _NAME, heartbeat)
 
 

@@ -5,7 +5,7 @@ from random import Random
 
 import msgspec
 
-from agentcron.core.errors import CannotStart
+from agentcron.core.errors import CannotStart, Refusal
 from agentcron.core.identifiers import new_nonce, new_token
 from agentcron.core.ports.cipher import CannotUnseal, Cipher, Sealed
 from agentcron.core.ports.store import Change, Record, Store
@@ -63,6 +63,18 @@ def open_deployment(
         )
         if wanted == stored or store.commit([change])[0]:
             return Deployment(store, salt, public_url)
+
+
+def existing_manifest(store: Store) -> Record:
+    """For a command that must not set up an empty store."""
+    record = store.get([MANIFEST_KEY]).get(MANIFEST_KEY)
+    if record is None:
+        raise Refusal(
+            "store_empty",
+            "The store holds no deployment. Set AGENTCRON_STORE as the service has it.",
+        )
+    check_complete(read_manifest(record))
+    return record
 
 
 def read_manifest(record: Record) -> Manifest:

@@ -13,12 +13,11 @@ from random import Random
 from agentcron.core.errors import Refusal
 from agentcron.core.identifiers import new_nonce
 from agentcron.core.ports.store import Change, Record, Store, StoreUnavailable, Tally
+from agentcron.core.storage.batches import Progress, batches
 from agentcron.core.storage.deployment import MANIFEST_KEY, MANIFESTS, Manifest, read_manifest
-from agentcron.core.storage.transfer_format import ExportReader, Row
-from agentcron.core.storage.transfer_out import Progress
+from agentcron.core.storage.transfer_format import ExportReader
 
 BATCH_ROWS = 1000
-BATCH_CHARACTERS = 2**20
 _BEFORE_ANY_EXPIRY_MS = -1
 
 
@@ -27,7 +26,7 @@ def import_store(store: Store, export: ExportReader, random: Random, progress: P
     target = _Target(store, random)
     target.clear(progress)
     count = 0
-    for batch in _batches(export.rows()):
+    for batch in batches(export.rows(), BATCH_ROWS):
         target.commit(
             Change(put=[row]) if isinstance(row, Record) else Change(add=[row]) for row in batch
         )
@@ -89,16 +88,3 @@ class _Target:
                 yield Change(add=[Tally(row.key, 0, _BEFORE_ANY_EXPIRY_MS)])
             elif row.key != MANIFEST_KEY:
                 yield Change(delete=[row.key])
-
-
-def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    batch: list[Row] = []
-    characters = 0
-    for row in rows:
-        batch.append(row)
-        characters += sum(len(field) for field in (*row.key, *row) if isinstance(field, str))
-        if len(batch) == BATCH_ROWS or characters >= BATCH_CHARACTERS:
-            yield batch
-            batch, characters = [], 0
-    if batch:
-        yield batch

@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterator
 from agentcron.core.errors import Refusal
 from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Store
-from agentcron.core.stats.heartbeat import HEARTBEATS
-from agentcron.core.storage.deployment import MANIFEST_KEY, check_complete, read_manifest
+from agentcron.core.stats.heartbeat import HEARTBEAT_WATCH_MS, HEARTBEATS
+from agentcron.core.storage.batches import Progress
+from agentcron.core.storage.deployment import MANIFEST_KEY, existing_manifest
 from agentcron.core.storage.transfer_format import (
     EXPORT_FORMAT,
     MAX_LINE_BYTES,
@@ -20,13 +21,8 @@ from agentcron.core.storage.transfer_format import (
     encode_row,
 )
 
-HEARTBEAT_WATCH_MS = 3000
-"""Three of a worker's beats."""
 _LOOK_EVERY_MS = 250
 _STOP_THE_SERVICE = "Stop every `agentcron serve`, `api` and `worker` on it, and export again."
-
-Progress = Callable[[str, int], None]
-"""Told of each row: the stage, and how many rows that stage has seen."""
 
 
 def export_store(
@@ -57,12 +53,7 @@ def export_store(
 
 
 def _header(store: Store, key_file: str | None) -> Header:
-    record = store.get([MANIFEST_KEY]).get(MANIFEST_KEY)
-    if record is None:
-        raise Refusal(
-            "store_empty", "The store holds no deployment. Point AGENTCRON_STORE at the source."
-        )
-    check_complete(read_manifest(record))
+    record = existing_manifest(store)
     return Header(EXPORT_FORMAT, record.version, record.body, key_file)
 
 

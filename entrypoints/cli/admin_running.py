@@ -22,15 +22,21 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 org_option = click.option("--org", metavar="ORG", help="Look only in this organization.")
 
 
+def check_database_exists(store_url: str) -> None:
+    """Opening an SQLite store would create it."""
+    database = sqlite_path(store_url)
+    if database and not (os.path.isfile(database) and database.stat().st_size):  # noqa: PTH113
+        raise click.ClickException(
+            f"There is no database at {database.absolute()}. Set AGENTCRON_STORE as the "
+            "service has it."
+        )
+
+
 @contextmanager
 def opened(*, may_create: bool = False) -> Iterator["Engine"]:
     with startup.starting("text") as container:
-        database = sqlite_path(container.settings().store_url)
-        if database and not may_create and not os.path.isfile(database):  # noqa: PTH113
-            raise click.ClickException(
-                f"There is no database at {database.absolute()}. Set AGENTCRON_STORE as the "
-                "service has it."
-            )
+        if not may_create:
+            check_database_exists(container.settings().store_url)
         engine = container.engine()
         try:
             with closing(engine.store):

@@ -8,7 +8,7 @@ from typing import IO
 
 import click
 
-from agentcron.adapters.storage.urls import sqlite_path
+from agentcron.entrypoints.cli.admin_running import check_database_exists
 from agentcron.entrypoints.cli.transfer import ProgressLines, transferring
 from agentcron.entrypoints.keys import existing_key_file
 
@@ -27,7 +27,7 @@ def export(file: str) -> None:
         settings = container.settings()
         key_file = None if settings.secret_keys else existing_key_file(settings.store_url)
         try:
-            _check_exists(sqlite_path(settings.store_url))
+            check_database_exists(settings.store_url)
             with _output(file) as output, closing(container.store()) as store:
                 rows = export_store(
                     store,
@@ -41,14 +41,6 @@ def export(file: str) -> None:
             raise click.ClickException(f"Cannot export to {place}: {problem.strerror}.") from None
     key = f"the key in {key_file}" if key_file else "the same AGENTCRON_SECRET_KEY"
     click.echo(f"Exported {rows:,} rows. The import needs {key}.", err=True)
-
-
-def _check_exists(database: Path | None) -> None:
-    """Opening an SQLite store would create it."""
-    if database and not (os.path.isfile(database) and database.stat().st_size):  # noqa: PTH113
-        raise click.ClickException(
-            f"There is no database at {database.absolute()}. Point AGENTCRON_STORE at the source."
-        )
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""What `export` and `import` share."""
+"""What `export`, `import` and `admin rekey` share."""
 
 import time
 from collections.abc import Iterator
