@@ -20,6 +20,7 @@ from agentcron.core.agents.repository import (
 from agentcron.core.errors import Refusal, invalid, invalid_state
 from agentcron.core.identifiers import new_uuid
 from agentcron.core.instants import DAY_MS, format_instant
+from agentcron.core.integrations.model import BINDINGS
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.repository import save_job
@@ -77,6 +78,9 @@ def update_agent(tx: Transaction, agent: Agent, fields: Mapping[str, Any]) -> No
         job = own_job(tx, agent)
         _set_primary(tx, agent, job)
         save_job(tx, job)
+    if after.deleted:
+        for integration_id in agent.integration_ids:
+            tx.delete(BINDINGS, agent.id, integration_id)
     is_fenced = after.workspace != before.workspace or (before.is_halted and not after.is_halted)
     is_stopped_dead = after.deleted or (after.is_halted and not before.is_halted)
     if not (is_fenced or is_stopped_dead or after.is_running != before.is_running):
@@ -106,8 +110,8 @@ def move(tx: Transaction, agent: Agent, destination: Workspace) -> None:
         return
     if agent.used or any(job.has_had_runs for job in all_jobs(tx, agent)):
         raise invalid_state(
-            "An agent that has had work cannot move, as its history would go with it. Create a "
-            "new one in that workspace."
+            "An agent that has had work or an OpenAPI binding cannot move, as its history would "
+            "go with it. Create a new one in that workspace."
         )
     if source.type == "team" and destination.type != "team":
         raise invalid_state("A Team's agent cannot move to a private workspace.")

@@ -1,0 +1,95 @@
+"""Turning a bound GET operation into a request.
+
+A refusal's `field` is integration_id, operation_id, parameters or parameters.<name>.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from agentcron.core.agents.model import Agent
+from agentcron.core.errors import Refusal, invalid, near_miss
+from agentcron.core.integrations.model import Integration, Operation
+from agentcron.core.integrations.obstacles import DISABLED, NOT_SELECTED, Obstacle, find_obstacles
+from agentcron.core.integrations.parameters import encode
+from agentcron.core.integrations.repository import (
+    binding_of,
+    find_credential,
+    find_operation,
+    integration_for,
+    publication_of,
+)
+from agentcron.core.storage.transaction import Transaction
+
+
+@dataclass(frozen=True)
+class Call:
+    url: str = field(repr=False)
+    headers: dict[str, str] = field(repr=False)
+
+
+def check_call(
+    tx: Transaction,
+    agent: Agent,
+    integration_id: str,
+    operation_id: str,
+    parameters: Mapping[str, Any],
+) -> None:
+    """Refuses with invalid_request. The credential and the approval may come later."""
+    try:
+        integration, operation = _bound_operation(tx, agent, integration_id, operation_id)
+    except Refusal as refusal:
+        raise invalid(str(refusal.details["field"]), refusal.message) from None
+    encode(publication_of(integration).base_url, operation, parameters)
+
+
+def prepare_call(
+    tx: Transaction,
+    agent: Agent,
+    integration_id: str,
+    operation_id: str,
+    parameters: Mapping[str, Any],
+) -> Call:
+    """Refuses with an obstacle's code, integration_not_found or parameters_invalid."""
+    integration, operation = _bound_operation(tx, agent, integration_id, operation_id)
+    if obstacles := find_obstacles(tx, integration, agent, operation):
+        raise _refusal(obstacles[0], "integration_id")
+    try:
+        url, headers = encode(publication_of(integration).base_url, operation, parameters)
+    except Refusal as refusal:
+        raise Refusal("parameters_invalid", refusal.message, **refusal.details) from None
+    credential_id = binding_of(tx, integration, agent).credential_id
+    if credential := find_credential(tx, integration, credential_id):
+        carrier = credential.scheme.header
+        headers = {name: text for name, text in headers.items() if name.lower() != carrier.lower()}
+        headers[carrier] = tx.cipher.unseal(credential.header_value)
+    return Call(url, headers)
+
+
+def _bound_operation(
+    tx: Transaction, agent: Agent, integration_id: str, operation_id: str
+) -> tuple[Integration, Operation]:
+    integration = integration_for(tx, agent, integration_id)
+    if integration is None:
+        raise Refusal(
+            "integration_not_found",
+            "The agent's organization has no such integration. See GET …/integrations/.",
+            field="integration_id",
+        )
+    if not binding_of(tx, integration, agent).enabled:
+        raise _refusal(DISABLED, "integration_id")
+    operation = find_operation(tx, integration, operation_id)
+    if operation is None:
+        hint = near_miss(operation_id, publication_of(integration).operation_ids)
+        raise _refusal(NOT_SELECTED, "operation_id", hint)
+    if operation.method != "GET":
+        raise Refusal(
+            NOT_SELECTED.code,
+            f"Only a GET can be watched, and this operation is a {operation.method}.",
+            field="operation_id",
+        )
+    return integration, operation
+
+
+def _refusal(obstacle: Obstacle, field_name: str, hint: str = "") -> Refusal:
+    return Refusal(obstacle.code, f"{obstacle.detail} {obstacle.remedy}{hint}", field=field_name)

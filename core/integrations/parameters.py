@@ -1,0 +1,111 @@
+"""Fitting values to an operation, and encoding them so that they stay text."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+from agentcron.core import json_text
+from agentcron.core.delivery.targets import MAX_URL_CHARS
+from agentcron.core.errors import Refusal, invalid, near_miss
+from agentcron.core.integrations.model import Operation, Parameter
+
+PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+MAX_VALUE_CHARS = 1000
+
+_HEADER_NAME = re.compile(r"[A-Za-z0-9_.-]{1,100}")
+_OUR_HEADERS = re.compile(
+    "accept|accept-encoding|authorization|connection|content-.*|cookie|expect|host|if-.*"
+    "|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|user-agent",
+    re.IGNORECASE,
+)
+_FORMS = {
+    "integer": (re.compile(r"-?[0-9]+"), "a whole number"),
+    "number": (re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?"), "a number"),
+    "boolean": (re.compile("true|false"), "true or false"),
+}
+
+
+def is_settable_header(name: str) -> bool:
+    return bool(_HEADER_NAME.fullmatch(name)) and not _OUR_HEADERS.fullmatch(name)
+
+
+def has_control_character(text: str) -> bool:
+    return any(unicodedata.category(char) in ("Cc", "Cs") for char in text)
+
+
+def as_text(value: str | float) -> str:
+    return value if isinstance(value, str) else json_text.compact(value)
+
+
+def encode(
+    base_url: str, operation: Operation, values: Mapping[str, Any]
+) -> tuple[str, dict[str, str]]:
+    """The URL and the headers. A null is a value left out."""
+    names = [parameter.name for parameter in operation.parameters]
+    for name in values:
+        if name not in names:
+            raise _unfit(name[:100], f"is no parameter of {operation.id}.{near_miss(name, names)}")
+    in_path, query, headers = {}, list[str](), {}
+    for parameter in operation.parameters:
+        name, texts = parameter.name, _texts(parameter, values.get(parameter.name))
+        if not texts:
+            continue
+        if parameter.location == "header":
+            headers[name] = ",".join(texts).strip()
+            continue
+        encoded = [quote(text, safe="") for text in texts]
+        if parameter.separator:
+            encoded = [quote(parameter.separator, safe=",").join(encoded)]
+        if parameter.location == "path":
+            in_path[name] = encoded[0]
+        else:
+            query += (f"{quote(name, safe='')}={text}" for text in encoded)
+    path = PLACEHOLDER.sub(lambda placeholder: in_path[placeholder[1]], operation.path)
+    if {".", ".."} & set(path.partition("?")[0].split("/")):
+        raise invalid("parameters", "A path parameter cannot be . or .., which name another path.")
+    url = base_url + quote(path, safe="%/?:@!$&'()*+,;=")
+    if query:
+        url += ("&" if "?" in path else "?") + "&".join(query)
+    if len(url) > MAX_URL_CHARS:
+        raise invalid(
+            "parameters", f"The parameters make a URL of over {MAX_URL_CHARS} characters."
+        )
+    return url, headers
+
+
+def _texts(parameter: Parameter, value: Any) -> list[str]:
+    name = parameter.name
+    if value is None or value == []:
+        if parameter.required:
+            raise _unfit(name, "is required.")
+        return []
+    if parameter.location == "cookie" or parameter.type == "object":
+        raise _unfit(name, "is a cookie or an object, which cannot be sent.")
+    items = value if parameter.is_list and isinstance(value, list) else [value]
+    texts = [_text(parameter, item) for item in items]
+    if len(",".join(texts)) > MAX_VALUE_CHARS:
+        raise _unfit(name, f"must be at most {MAX_VALUE_CHARS} characters.")
+    return texts
+
+
+def _text(parameter: Parameter, value: Any) -> str:
+    name, choices = parameter.name, parameter.choices
+    if not isinstance(value, str | int | float):
+        raise _unfit(name, "must be a string, a number, true or false.")
+    text = as_text(value)
+    if (form := _FORMS.get(parameter.type)) and not form[0].fullmatch(text):
+        raise _unfit(name, f"must be {form[1]}.")
+    if choices and text not in choices:
+        shown = ", ".join(choices[:10]) + (", …" if choices[10:] else "")
+        raise _unfit(name, f"must be one of: {shown}.{near_miss(text, choices)}")
+    if parameter.location == "path" and not text:
+        raise _unfit(name, "cannot be empty, as it is part of the path.")
+    if parameter.location == "header" and has_control_character(text):
+        raise _unfit(name, "is a header, so it cannot hold a line break or control character.")
+    return text
+
+
+def _unfit(name: str, complaint: str) -> Refusal:
+    return invalid(f"parameters.{name}", f"parameters.{name} {complaint}")
