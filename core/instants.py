@@ -30,7 +30,13 @@ def from_datetime(moment: datetime) -> int:
 
 @lru_cache(maxsize=256)
 def format_instant(instant_ms: int) -> str:
-    return to_datetime(instant_ms).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    second, ms = divmod(instant_ms, SECOND_MS)
+    return f"{_format_second(second)}.{ms:03}Z"
+
+
+@lru_cache(maxsize=256)
+def _format_second(second: int) -> str:
+    return to_datetime(second * SECOND_MS).isoformat().removesuffix("+00:00")
 
 
 def parse_instant(text: str, field: str) -> int:

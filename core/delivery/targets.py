@@ -19,6 +19,7 @@ _HOST_AND_PORT = re.compile(r"(\[[^\]]*\]|[^:\[\]]*)(?::([^:]*))?")
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _LABEL = re.compile(r"[a-z0-9_-]{1,63}")
 _NUMBER = re.compile(r"[0-9]+|0x[0-9a-f]*")
+_PLAIN_PATH = re.compile(r"/[A-Za-z0-9/?&=_.-]*")
 _BARE_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 
 
@@ -50,7 +51,6 @@ def url_refused(reason: str, message: str) -> Refusal:
     return Refusal("webhook_url_refused", message, field="webhook_url", reason=reason)
 
 
-@lru_cache(maxsize=4096)
 def parse_target(url: str) -> Target:
     """Split a webhook URL. A refusal quotes none of it, since any part may hold a secret."""
     url = url.strip()
@@ -67,7 +67,12 @@ def parse_target(url: str) -> Target:
     parts = _URL.match(url)
     if not parts:
         raise url_refused("invalid_scheme", "Start the URL with https://.")
-    scheme, authority, path = parts[1].lower(), parts[2], parts[3]
+    scheme, authority, path = parts.groups()
+    return Target(*_origin(scheme.lower(), authority), _request_path(path))
+
+
+@lru_cache(maxsize=4096)
+def _origin(scheme: str, authority: str) -> tuple[str, str, int]:
     if "@" in authority:
         raise url_refused(
             "userinfo", "Take the user name and password out of the URL, and use outgoing_auth."
@@ -79,11 +84,10 @@ def parse_target(url: str) -> Target:
             "Write the host as name or name:port, with an IPv6 address in square brackets.",
         )
     host, port = host_and_port.groups()
-    return Target(
+    return (
         scheme,
         _ipv6_host(host[1:-1]) if host.startswith("[") else _name_or_ipv4_host(host),
         _port(port) if port else _DEFAULT_PORTS[scheme],
-        _request_path(path),
     )
 
 
@@ -141,5 +145,7 @@ def _port(text: str) -> int:
 
 
 def _request_path(text: str) -> str:
+    if _PLAIN_PATH.fullmatch(text):
+        return text
     path = quote(_BARE_PERCENT.sub("%25", text), safe="%/?:@!$&'()*+,;=")
     return path if path.startswith("/") else f"/{path}"

@@ -27,7 +27,8 @@ def agents(directory):
             samples = [[each[measure](n) for each in timers] for n in range(SAMPLES)]
             few_ms, many_ms = map(statistics.median, zip(*samples, strict=True))
             result = f"{many_ms / few_ms:.2f} times ({many_ms:.2f} ms, {few_ms:.2f} ms)"
-            yield f"{measure}, among {MANY:,} against {FEW}", result, "at most 1.2 times"
+            is_met = many_ms / few_ms <= 1.2
+            yield f"{measure}, among {MANY:,} against {FEW}", result, "at most 1.2 times", is_met
 
 
 def _timers(store, count):
