@@ -15,7 +15,7 @@ def test_it_backs_off_while_nothing_changes_and_shows_each_line_once(tmp_path, c
     @scheduler.handler("poll")
     def look(trigger):
         looks.append(datetime.fromisoformat(trigger["sent_at"]))
-        return poll(trigger)
+        return {"cronjob": poll(trigger)}
 
     scheduler.ensure_job(
         "feed", {"delay_sec": 1}, handler="poll", steerable=True, payload={"feed": str(feed)}
@@ -24,6 +24,6 @@ def test_it_backs_off_while_nothing_changes_and_shows_each_line_once(tmp_path, c
     feed.write_text("one\ntwo\nthr")
     scheduler.advance(timedelta(minutes=190))
 
-    gaps_in_minutes = [(later - earlier).total_seconds() / 60 for earlier, later in pairwise(looks)]
+    gaps_in_minutes = [(b - a) // timedelta(minutes=1) for a, b in pairwise(looks)]
     assert gaps_in_minutes == [1, 2, 4, 8, 1, 2, 4, 8, 16, 32, 60, 60]
     assert capsys.readouterr().out == "new: one\nnew: two\n"

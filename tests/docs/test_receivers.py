@@ -23,7 +23,8 @@ PAYLOAD = {"10": 1.0, "9": 1e-7, "😀": [1e16, 1.2345678901234568e20, 1e21], "\
 FLASK = """
 import json, pathlib, runpy, sys, urllib3, werkzeug.serving
 def handle(trigger):
-    assert urllib3.request("POST", sys.argv[1], json=trigger, retries=False).status == 200
+    answer = urllib3.request("POST", sys.argv[1], json=trigger, retries=False, timeout=60)
+    assert answer.status == 200
 app = runpy.run_path("flask_receiver.py")["create_app"](handle, pathlib.Path(sys.argv[2]), 2)
 server = werkzeug.serving.make_server("127.0.0.1", 0, app, threaded=True)
 print(server.port, flush=True)

@@ -7,7 +7,7 @@ import subprocess
 import mcp
 import pytest
 
-from agentcron.entrypoints.mcp.tools import JOB_TOOLS
+from agentcron.entrypoints.mcp.catalog import JOB_TOOLS
 from tests.support.receiver import PATIENCE_SEC
 
 pytestmark = [
