@@ -18,11 +18,12 @@ class _Topics(click.Group):
 def _topics() -> dict[str, click.Command]:
     from agentcron.entrypoints.cli.admin_access import key, login_link, service
     from agentcron.entrypoints.cli.admin_people import member, org, team
+    from agentcron.entrypoints.cli.admin_rekey import rekey
     from agentcron.entrypoints.cli.admin_work import agent, job
 
     return {
         str(topic.name): topic
-        for topic in (org, team, member, service, key, agent, job, login_link)
+        for topic in (org, team, member, service, key, agent, job, login_link, rekey)
     }
 
 
