@@ -2,11 +2,14 @@
 
 from agentcron.core.agents.authority import ORGANIZATIONS
 from agentcron.core.agents.model import Agent
-from agentcron.core.agents.repository import all_jobs
+from agentcron.core.agents.repository import all_jobs, own_job
 from agentcron.core.errors import invalid_state
+from agentcron.core.jobs import requested_runs
 from agentcron.core.jobs.credentials import issue_secret
+from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.options import Delivery
 from agentcron.core.jobs.repository import save_job
+from agentcron.core.jobs.runs import Run
 from agentcron.core.storage.transaction import Transaction
 
 
@@ -34,3 +37,9 @@ def require_running(tx: Transaction, agent: Agent) -> None:
         raise invalid_state("The agent is halted. Only the operator can reset it.")
     if not agent.configuration.is_active:
         raise invalid_state("The agent is inactive. Activate it first.")
+
+
+def run_now(tx: Transaction, agent: Agent, job: Job) -> Run:
+    require_running(tx, agent)
+    job.inbox = own_job(tx, agent).inbox
+    return requested_runs.run_now(tx, job)

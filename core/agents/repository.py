@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from agentcron.core.agents.model import AGENT_NAMES, AGENTS, Agent, AgentName, Configuration
+from agentcron.core.console.shelving import shelve_agent
 from agentcron.core.errors import Refusal
 from agentcron.core.identifiers import is_uuid
 from agentcron.core.jobs.model import Job
@@ -35,6 +36,8 @@ def load_jobs(tx: Transaction, job_ids: Iterable[str]) -> list[Job]:
 
 
 def save_agent(tx: Transaction, agent: Agent) -> None:
+    if tx.get(AGENTS, agent.id) is None:
+        shelve_agent(tx, agent.id, None, agent.configuration)
     tx.put(AGENTS, agent.id, agent)
 
 
@@ -47,6 +50,7 @@ def set_configuration(tx: Transaction, agent: Agent, wanted: Configuration) -> N
         tx.delete(AGENT_NAMES, current.name, current.workspace.id)
         if not wanted.deleted:
             claim_name(tx, agent.id, wanted)
+    shelve_agent(tx, agent.id, current, wanted)
     agent.configuration, agent.updated_at_ms = wanted, tx.now_ms
     agent.revision += 1
     save_agent(tx, agent)

@@ -23,6 +23,16 @@ INITIAL_WAIT_MS = DAY_MS
 JobStatus = Literal["pending_verification", "active", "paused", "completed", "disabled", "deleted"]
 
 
+class Shelved(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """All that the console's index knows about a job."""
+
+    status: JobStatus
+    name: str | None = None
+    expires_at_ms: int | None = None
+    failing: bool = False
+    failing_until_ms: int | None = None
+
+
 class Job(Stored, kw_only=True):
     id: str
     key: str | None = None
@@ -69,6 +79,8 @@ class Job(Stored, kw_only=True):
     """Edits and pauses. One made after a run began outranks that run's directive."""
     steering: Steering | None = None
     budget_spent_at_ms: list[int] = msgspec.field(default_factory=list)
+    shelved: Shelved | None = None
+    """What the index holds for this job, so that the next save writes only the difference."""
 
     @property
     def timing(self) -> Schedule | Timing:

@@ -1,5 +1,6 @@
 """Where jobs and their ended runs are kept."""
 
+from agentcron.core.console.shelving import shelve_job
 from agentcron.core.identifiers import is_id
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.runs import RETENTION_MS, Run
@@ -35,4 +36,5 @@ def save_job(tx: Transaction, job: Job) -> None:
         if run.status != "pending":
             tx.put(RUNS, run.id, run, scope=job.id)
     job.runs = job.open_runs
+    shelve_job(tx, job)
     tx.put(JOBS, job.id, job)

@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from agentcron.core.agents import delivery, history
+from agentcron.core.agents import delivery, history, watching
 from agentcron.core.agents.repository import own_job
 from agentcron.core.delivery import inbox
 from agentcron.core.errors import invalid_state
@@ -28,9 +28,7 @@ class DeliveryInput(Schema):
 
 
 def _run_now(tx: Transaction, subject: Subject, job: Job) -> AgentRunDetail:
-    delivery.require_running(tx, subject.agent)
-    job.inbox = own_job(tx, subject.agent).inbox
-    return agent_run_detail(job, requested_runs.run_now(tx, job))
+    return agent_run_detail(job, delivery.run_now(tx, subject.agent, job))
 
 
 @routes.keyed("runAgent", "POST /agents/{id}/run/", status=202)
@@ -47,6 +45,7 @@ def run_agent(tx: Transaction, call: Call, subject: Subject) -> AgentRunDetail:
 )
 def run_schedule(tx: Transaction, call: Call, subject: Subject) -> AgentRunDetail:
     """Fire the schedule now. Its timetable does not move."""
+    watching.require_may_run(subject.caller, subject.schedule)
     return _run_now(tx, subject, subject.schedule)
 
 

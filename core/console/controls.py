@@ -1,0 +1,51 @@
+"""Pause, resume and run now, whether the job stands alone or is an agent's."""
+
+from agentcron.core.agents import delivery, schedules
+from agentcron.core.agents.model import Agent
+from agentcron.core.console.visitors import Visitor
+from agentcron.core.errors import invalid_state
+from agentcron.core.jobs import management, operating, requested_runs
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.runs import Run
+from agentcron.core.storage.transaction import Transaction
+
+
+def is_set_up(job: Job) -> bool:
+    """The API never meets the others, as they have no token. The operator can."""
+    return job.status not in ("pending_verification", "deleted") and job.claim_by_ms is None
+
+
+def pause(tx: Transaction, visitor: Visitor, job_id: str) -> None:
+    job, agent = _controlled(tx, visitor, job_id)
+    if agent:
+        _set_enabled(tx, agent, job, enabled=False)
+    elif visitor.is_operator:
+        operating.pause(tx, job)
+    else:
+        management.pause(tx, job)
+
+
+def resume(tx: Transaction, visitor: Visitor, job_id: str) -> None:
+    job, agent = _controlled(tx, visitor, job_id)
+    if agent:
+        _set_enabled(tx, agent, job, enabled=True)
+    else:
+        management.resume(tx, job)
+
+
+def run_now(tx: Transaction, visitor: Visitor, job_id: str) -> Run:
+    job, agent = _controlled(tx, visitor, job_id)
+    return delivery.run_now(tx, agent, job) if agent else requested_runs.run_now(tx, job)
+
+
+def _controlled(tx: Transaction, visitor: Visitor, job_id: str) -> tuple[Job, Agent | None]:
+    job, agent = visitor.job(tx, job_id, to_change=True)
+    if not is_set_up(job):
+        raise invalid_state("It has been deleted, or its owner has not finished setting it up.")
+    return job, agent
+
+
+def _set_enabled(tx: Transaction, agent: Agent, job: Job, *, enabled: bool) -> None:
+    if job.named is None:
+        raise invalid_state("The primary cadence stops and starts with its agent.")
+    schedules.update_schedule(tx, agent, job, {"enabled": enabled})

@@ -1,0 +1,99 @@
+"""What is failing and what fires next, among all that a visitor reaches."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
+
+from agentcron.core.agents.model import AGENTS, Agent
+from agentcron.core.console import shelving
+from agentcron.core.console.lists import AGENT_STATUSES, JOB_STATUSES, workspace_ids
+from agentcron.core.console.shelves import browse
+from agentcron.core.console.visitors import Visitor
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.repository import JOBS
+from agentcron.core.ports.store import Store
+from agentcron.core.storage.transaction import Transaction
+
+ROWS = 6
+MOST_AGENTS_READ = 1000
+MOST_JOBS_READ = 3000
+
+_FAILURES_READ = 50
+_WAKES_READ = (50, 2000)
+
+
+class Sample(NamedTuple):
+    """A member's jobs, or as many as can be read quickly."""
+
+    jobs: list[Job]
+    is_whole: bool
+
+
+class Failing(NamedTuple):
+    jobs: list[Job]
+    more_jobs: bool
+    more_agents: bool
+
+
+class Firing(NamedTuple):
+    at_ms: int
+    job: Job
+    is_retry: bool
+
+
+def failing(tx: Transaction, visitor: Visitor) -> Failing:
+    """Those that have failed most often in a row, of the first few on each shelf."""
+    shelves = [shelving.failing_schedule_shelf(home) for home in workspace_ids(tx, visitor)]
+    if visitor.is_operator:
+        shelves += [shelving.job_shelf(status, failing=True) for status in JOB_STATUSES]
+    job_ids = {
+        entry.id: None
+        for shelf in shelves
+        for entry in islice(browse(tx, [shelf], "id", reverse=True), _FAILURES_READ)
+    }
+    jobs = sorted(tx.peek(JOBS, job_ids), key=lambda job: -job.consecutive_failures)
+    others = jobs[ROWS:]
+    return Failing(jobs[:ROWS], any(not j.owner for j in others), any(j.owner for j in others))
+
+
+def sample_jobs(tx: Transaction, visitor: Visitor) -> Sample:
+    homes = workspace_ids(tx, visitor)
+    shelves = [shelving.agent_shelf(home, status) for home in homes for status in AGENT_STATUSES]
+    entries = browse(tx, shelves, "id", page_size=250)
+    agents = tx.peek(AGENTS, {entry.id: None for entry in islice(entries, MOST_AGENTS_READ)})
+    job_ids = [job_id for agent in agents for job_id in live_job_ids(agent)]
+    is_whole = next(entries, None) is None and len(job_ids) <= MOST_JOBS_READ
+    return Sample(tx.peek(JOBS, job_ids[:MOST_JOBS_READ]), is_whole)
+
+
+def live_job_ids(agent: Agent) -> list[str]:
+    """Its own first."""
+    return [agent.job_id, *(entry.job_id for entry in agent.live_schedules)]
+
+
+def firing_next(jobs: Iterable[Job]) -> list[Firing]:
+    firings = filter(None, map(_next_firing, {job.id: job for job in jobs}.values()))
+    return sorted(firings, key=lambda firing: (firing.at_ms, firing.job.id))[:ROWS]
+
+
+def soonest_jobs(tx: Transaction, store: Store, visitor: Visitor) -> list[Job]:
+    """From the workers' own order of wake times, so a dispatch has no other index to keep."""
+    homes = set(workspace_ids(tx, visitor))
+    for limit in _WAKES_READ:
+        records = store.upcoming(limit=limit)
+        jobs = [JOBS.decode(record) for record in records if record.key[0] == JOBS.partition()]
+        if not visitor.is_operator:
+            agents = tx.peek(AGENTS, {job.owner.agent_id for job in jobs if job.owner})
+            ours = {agent.id for agent in agents if agent.configuration.workspace.id in homes}
+            jobs = [job for job in jobs if job.owner and job.owner.agent_id in ours]
+        if len(records) < limit or len(firing_next(jobs)) == ROWS:
+            break
+    return jobs
+
+
+def _next_firing(job: Job) -> Firing | None:
+    firings = [Firing(job.next_run_at_ms, job, False)] if job.next_run_at_ms is not None else []
+    for run in job.open_runs:
+        if run.attempts[-1].outcome == "scheduled" and not run.is_on_offer:
+            firings.append(Firing(run.attempts[-1].due_at_ms, job, len(run.attempts) > 1))
+    return min(firings, key=lambda firing: firing.at_ms, default=None)
