@@ -1,6 +1,7 @@
 """An agent's runs: those of all its jobs, as one log."""
 
 import heapq
+from collections.abc import Iterator
 from itertools import islice, repeat
 
 from agentcron.core.agents.model import Agent
@@ -27,13 +28,18 @@ def list_runs(
     """How many there are in the last 30 days, and that slice of them, newest first."""
     summary = summarize_jobs(tx, jobs, "30d")
     count = summary.by_status[status] if status else summary.runs
+    return count, list(islice(newest_first(tx, jobs if start < count else [], status), start, stop))
+
+
+def newest_first(
+    tx: Transaction, jobs: list[Job], status: RunStatus | None = None
+) -> Iterator[tuple[Job, Run]]:
     since_ms = tx.now_ms - WINDOWS_MS["30d"]
     logs = [
         zip(repeat(job), history.newest_first(tx, job, since_ms=since_ms, status=status))
-        for job in (jobs if start < count else ())
+        for job in jobs
     ]
-    merged = heapq.merge(*logs, key=lambda pair: pair[1].id, reverse=True)
-    return count, list(islice(merged, start, stop))
+    return heapq.merge(*logs, key=lambda pair: pair[1].id, reverse=True)
 
 
 def find_run(tx: Transaction, agent: Agent, run_id: str) -> tuple[Job, Run]:

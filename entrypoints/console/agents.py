@@ -1,9 +1,16 @@
-"""An agent's page."""
+"""An agent's page, and stopping and starting it."""
 
+from itertools import islice
+
+from agentcron.core.agents import history, setup
+from agentcron.core.agents.readiness import check_readiness
 from agentcron.core.agents.repository import own_job
 from agentcron.core.agents.schedules import list_schedules
 from agentcron.core.storage.transaction import Transaction
-from agentcron.entrypoints.console.pages import Page, Pages, Visit
+from agentcron.entrypoints.console import labels
+from agentcron.entrypoints.console.pages import Page, Pages, Redirect, Visit
+
+RECENT_RUNS = 8
 
 pages = Pages()
 
@@ -11,10 +18,33 @@ pages = Pages()
 @pages.get("/agents/{agent_id}")
 def show_agent(tx: Transaction, visit: Visit) -> Page:
     agent = visit.visitor.agent(tx, visit.path["agent_id"])
+    jobs = [own_job(tx, agent), *list_schedules(tx, agent)]
+    watches = [job.named.watch for job in jobs if job.named and job.named.watch]
+    runs = history.newest_first(tx, history.jobs_with_runs(tx, agent))
     context = {
         "agent": agent,
-        "own_job": own_job(tx, agent),
-        "schedules": list_schedules(tx, agent),
+        "own_job": jobs[0],
+        "jobs": jobs,
+        "workspace": labels.workspace_name(tx, agent.configuration.workspace),
+        "checks": check_readiness(agent, jobs, tx.now_ms),
+        "wakeups_saved": sum(watch.wakeups_saved for watch in watches) if watches else None,
+        "runs": list(islice(runs, RECENT_RUNS)),
         "may_change": visit.visitor.may_change(tx, agent),
     }
     return Page("agent.html", context)
+
+
+@pages.post("/agents/{agent_id}/deactivate", back=show_agent)
+def deactivate(tx: Transaction, visit: Visit) -> Redirect:
+    return _set_active(tx, visit, False, "Deactivated. Nothing fires until you activate it.")
+
+
+@pages.post("/agents/{agent_id}/activate", back=show_agent)
+def activate(tx: Transaction, visit: Visit) -> Redirect:
+    return _set_active(tx, visit, True, "Activated.")
+
+
+def _set_active(tx: Transaction, visit: Visit, is_active: bool, notice: str) -> Redirect:
+    agent = visit.visitor.agent(tx, visit.path["agent_id"], to_change=True)
+    setup.update_agent(tx, agent, {"is_active": is_active})
+    return Redirect(f"/agents/{agent.id}", notice)

@@ -7,12 +7,14 @@ from typing import Any
 from agentcron.core.instants import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, format_instant
 from agentcron.core.schedules.zones import local_time
 
-_UNITS = (("days", DAY_MS, 2), ("h", HOUR_MS, 2), ("min", MINUTE_MS, 1))
+NOTHING = "\N{EN DASH}"
 
 
-def day(instant_ms: int, zone: str = "UTC") -> str:
+def day(instant_ms: int, zone: str = "UTC", now_ms: int | None = None) -> str:
+    """Given the time now, it leaves out the present year."""
     moment = local_time(zone, instant_ms)
-    return f"{moment:%a} {moment.day} {moment:%b %Y}"
+    is_this_year = now_ms is not None and local_time(zone, now_ms).year == moment.year
+    return f"{moment:%a} {moment.day} {moment:%b}{'' if is_this_year else f' {moment.year}'}"
 
 
 def clock(instant_ms: int, zone: str = "UTC") -> str:
@@ -26,10 +28,14 @@ def exact(instant_ms: int, zone: str = "UTC") -> str:
     return f"{moment:%H:%M:%S}.{instant_ms % SECOND_MS:03} {moment:%Z}"
 
 
-def duration(duration_ms: int) -> str:
-    for unit, unit_ms, least in _UNITS:
-        if duration_ms >= least * unit_ms:
-            return f"{round(duration_ms / unit_ms):,} {unit}"
+def duration(duration_ms: int | None) -> str:
+    if duration_ms is None:
+        return NOTHING
+    if duration_ms >= 2 * DAY_MS:
+        return f"{round(duration_ms / DAY_MS):,} days"
+    if duration_ms >= MINUTE_MS:
+        hours, minutes = divmod(round(duration_ms / MINUTE_MS), HOUR_MS // MINUTE_MS)
+        return " ".join(f"{n} {unit}" for n, unit in ((hours, "h"), (minutes, "min")) if n)
     if duration_ms >= SECOND_MS:
         return f"{round(duration_ms / SECOND_MS, 1):g} s"
     return f"{duration_ms} ms"
@@ -42,9 +48,9 @@ def relative(instant_ms: int, now_ms: int) -> str:
     return f"in {span}" if instant_ms > now_ms else f"{span} ago"
 
 
-def percent(rate: float) -> str:
+def percent(rate: float | None) -> str:
     """Rounded down, so that 100% means every one."""
-    return f"{int(rate * 1000 + 1e-9) / 10:g}%"
+    return NOTHING if rate is None else f"{int(rate * 1000 + 1e-9) / 10:g}%"
 
 
 def counted(number: int, noun: str) -> str:

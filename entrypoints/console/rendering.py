@@ -6,7 +6,7 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from agentcron.entrypoints.console import formats
+from agentcron.entrypoints.console import formats, labels
 
 if TYPE_CHECKING:
     import jinja2
@@ -45,6 +45,7 @@ def _environment() -> "jinja2.Environment":
         auto_reload=False,
     )
     environment.filters.update(formats.FILTERS)
+    environment.globals.update({f.__name__: f for f in labels.TEMPLATE_FUNCTIONS})
     # Browsers keep static files for good, so their addresses change with them.
     contents = b"".join(file.content for file in static_files().values())
     environment.globals["static_version"] = f"{zlib.crc32(contents):x}"

@@ -1,0 +1,74 @@
+"""Why something happened, in a sentence, for each code that a job or a run can store."""
+
+from http import HTTPStatus
+
+from agentcron.entrypoints.console.formats import words
+
+_CAUSES = {
+    # A job's status
+    "paused_by_owner": "Its owner paused it",
+    "paused_by_operator": "The operator paused it",
+    "webhook_gone_410": "The webhook answered 410 Gone",
+    "stopped_by_reply": "The receiver asked it to stop",
+    "consecutive_failures": "It failed for too long without a success",
+    "schedule_finished": "Its schedule has no occurrence left",
+    "max_runs_reached": "It has made its max_runs",
+    "credentials_unclaimed": "Nobody claimed its credentials in time",
+    "deleted_by_owner": "Its owner deleted it",
+    "deleted_by_operator": "The operator deleted it",
+    # An attempt
+    "timeout": "No answer came in time",
+    "dns_error": "The host name could not be looked up",
+    "connection_error": "The connection failed",
+    "tls_error": "The TLS handshake or certificate failed",
+    "invalid_response": "The answer was not valid HTTP",
+    "ssrf_blocked": "The address guard refused the address",
+    "webhook_not_connected": "No webhook was connected",
+    "worker_lost": "The worker stopped before it could record an answer",
+    "lease_expired": "The consumer's lease ran out",
+    "completion_timeout": "The receiver did not report back in time",
+    # A run
+    "attempts_exhausted": "Every attempt failed",
+    "attempts_lost": "Workers kept stopping while they sent it",
+    "next_occurrence_dispatched": "The next occurrence replaced its retries",
+    "not_taken": "Nobody took it from the inbox",
+    "unchanged": "The watched value had not changed",
+    # A miss
+    "outside_catchup_window": "The scheduler was down or behind, past the catch-up window",
+    "catchup_skipped": "The scheduler was down or behind, and the catch-up policy is skip",
+    "periods_skipped": "The scheduler was down or behind, and one late run stood in",
+    "behind_backlog": "Earlier catch-up runs held it past the catch-up window",
+    "overlap": "The run before it was still going",
+    "max_runs_per_day": "It had used its max_runs_per_day",
+    "steered": "A reply moved the next run",
+    "schedule_changed": "The schedule was changed",
+    "schedule_disabled": "The schedule was paused",
+    "schedule_deleted": "The schedule was deleted",
+    "job_paused": "The job was paused",
+    "job_disabled": "The job was disabled",
+    "job_deleted": "The job was deleted",
+    "agent_halted": "The agent was halted",
+    "agent_deactivated": "The agent was deactivated",
+    "agent_deleted": "The agent was deleted",
+    # The service's health
+    "scheduler_stale": "No worker is running, so nothing fires. Start one with agentcron worker",
+    "late_p95": "More than one run in twenty was very late in the last hour",
+    "late_last": "The latest trigger left very late",
+    "missed": "Occurrences were missed in the last hour",
+}
+_PHRASES = {str(status.value): f" {status.phrase}" for status in HTTPStatus}
+
+
+def cause(code: str) -> str:
+    """A code that has no sentence, such as a receiver's own report, is shown as it is."""
+    if code.startswith("check_"):
+        check_code = code.removeprefix("check_")
+        return (
+            f"Check failed: {_CAUSES.get(check_code) or _answer(check_code) or words(check_code)}"
+        )
+    return _CAUSES.get(code) or _answer(code) or code
+
+
+def _answer(code: str) -> str | None:
+    status = code.removeprefix("http_")
+    return f"The answer was {status}{_PHRASES.get(status, '')}" if status != code else None

@@ -1,0 +1,142 @@
+"""What the pages call a job, a run or a workspace, and the tone that they show it in."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from agentcron.core.agents.authority import MEMBERS, ORGANIZATIONS, TEAMS
+from agentcron.core.agents.model import AGENTS, Agent, Workspace
+from agentcron.core.console.shelving import agent_status, is_failing
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.runs import ON_TIME_MS, Run
+from agentcron.core.schedules.describe import describe
+from agentcron.core.schedules.schedule import Cron, Never, Once
+from agentcron.core.stats.tallies import sample_of
+from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.console import formats
+from agentcron.entrypoints.console.causes import cause
+
+Tone = Literal["good", "warn", "bad", "info", "idle"]
+
+_TONES: dict[str, Tone] = {
+    "active": "good",
+    "succeeded": "good",
+    "paused": "warn",
+    "missed": "warn",
+    "lost": "warn",
+    "superseded": "bad",
+    "disabled": "bad",
+    "halted": "bad",
+    "failed": "bad",
+    "pending_verification": "info",
+    "in_flight": "info",
+    "scheduled": "info",
+}
+
+
+class State(NamedTuple):
+    label: str
+    tone: Tone
+
+
+def state(status: str) -> State:
+    if status == "retryable":
+        return state("failed")
+    return State(formats.words(status), _TONES.get(status, "idle"))
+
+
+def agent_state(agent: Agent) -> State:
+    return state(agent_status(agent.configuration))
+
+
+def job_state(job: Job, now_ms: int) -> State:
+    if job.owner and job.status != "deleted":
+        if isinstance(job.schedule, Never) and not is_failing(job, now_ms):
+            return State("Not set", "idle")
+        if not job.is_enabled:
+            return state("completed" if is_spent(job, now_ms) else "paused")
+        if job.owner.suspended:
+            return State("Agent stopped", "idle")
+    if job.status == "active" and is_failing(job, now_ms):
+        return State("Failing", "bad")
+    return State("Being set up", "info") if job.claim_by_ms else state(job.status)
+
+
+def is_spent(job: Job, now_ms: int) -> bool:
+    """A timer whose time has passed. Only a new run_at can enable it."""
+    return isinstance(job.schedule, Once) and job.timing.next_after(now_ms) is None
+
+
+def run_state(run: Run) -> State:
+    if run.final_reason == "unchanged":
+        return state("unchanged")
+    if sample_of(run).missed_by_scheduler:
+        return State("Missed", "bad")
+    if run.status != "pending":
+        return state(run.status)
+    if run.is_checking:
+        return State("Checking", "info")
+    if run.is_on_offer:
+        return State("In the inbox", "info")
+    if run.attempts[-1].outcome == "in_flight":
+        return State("Running", "info")
+    return State("Retrying", "warn") if len(run.attempts) > 1 else State("Waiting", "info")
+
+
+def run_story(run: Run) -> str:
+    """Why it did not succeed or, if it did, how punctually it left."""
+    error = next((attempt.error for attempt in reversed(run.attempts) if attempt.error), None)
+    if run.status == "succeeded" or not (run.final_reason or error):
+        if (delay_ms := run.first_delay_ms) is None:
+            return "Not sent yet"
+        late = "On time" if delay_ms <= ON_TIME_MS else f"{formats.duration(delay_ms)} late"
+        return f"{late}, after {run.attempts_made} attempts" if run.attempts_made > 1 else late
+    reasons = dict.fromkeys(code for code in (run.final_reason, error) if code)
+    return ". ".join(map(cause, reasons))
+
+
+def title(job: Job) -> str:
+    if job.owner:
+        return job.named.name if job.named else "Primary cadence"
+    return (job.name or "").strip() or job.key or job.id
+
+
+def zone(job: Job) -> str:
+    if isinstance(job.schedule, Cron):
+        return job.schedule.timezone
+    return job.named.timezone if job.named else "UTC"
+
+
+def rule(job: Job) -> str:
+    if isinstance(job.schedule, Once):
+        at_ms = job.schedule.run_at_ms
+        return f"Once, on {formats.day(at_ms, zone(job))} at {formats.clock(at_ms, zone(job))}"
+    return "Only on request" if isinstance(job.schedule, Never) else describe(job.schedule)
+
+
+def agent_names(tx: Transaction, jobs: Iterable[Job]) -> dict[str, str]:
+    agents = tx.peek(AGENTS, {job.owner.agent_id for job in jobs if job.owner})
+    return {agent.id: agent.configuration.name for agent in agents}
+
+
+def workspace_name(tx: Transaction, workspace: Workspace) -> str:
+    organizations = tx.peek(ORGANIZATIONS, filter(None, [workspace.organization_id]))
+    names = [organization.name for organization in organizations] or ["Personal"]
+    if workspace.type == "team":
+        names += [team.name for team in tx.peek(TEAMS, [workspace.holder_id])]
+    else:
+        names += [member.name for member in tx.peek(MEMBERS, [workspace.holder_id])]
+    return " · ".join(names)
+
+
+TEMPLATE_FUNCTIONS = (
+    state,
+    agent_state,
+    job_state,
+    is_spent,
+    run_state,
+    run_story,
+    title,
+    zone,
+    rule,
+    cause,
+)

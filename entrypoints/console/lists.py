@@ -1,0 +1,58 @@
+"""The lists of jobs and agents."""
+
+from typing import NamedTuple
+
+from agentcron.core.agents.model import Agent
+from agentcron.core.console import lists
+from agentcron.core.console.overview import firing_next, live_job_ids
+from agentcron.core.console.shelving import is_failing
+from agentcron.core.jobs.repository import JOBS
+from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.console import labels
+from agentcron.entrypoints.console.forms import Fields
+from agentcron.entrypoints.console.pages import Page, Pages, Redirect, Visit
+
+pages = Pages()
+
+
+class AgentRow(NamedTuple):
+    agent: Agent
+    workspace: str
+    failing: int
+    next_at_ms: int | None
+
+
+@pages.get("/jobs")
+def show_jobs(tx: Transaction, visit: Visit) -> Page | Redirect:
+    if not visit.visitor.is_operator:
+        return Redirect("/")
+    search = _search(visit.query)
+    context = {"search": search, "statuses": lists.JOB_STATUSES}
+    return Page("jobs.html", {**context, "found": lists.list_jobs(tx, search)})
+
+
+@pages.get("/agents")
+def show_agents(tx: Transaction, visit: Visit) -> Page | Redirect:
+    if visit.visitor.job_id:
+        return Redirect("/")
+    search = _search(visit.query)
+    agents, next_cursor = lists.list_agents(tx, visit.visitor, search)
+    tx.prefetch(JOBS.key(job_id) for agent in agents for job_id in live_job_ids(agent))
+    found = lists.Found([_row(tx, agent) for agent in agents], next_cursor)
+    return Page("agents.html", {"search": search, "statuses": lists.AGENT_STATUSES, "found": found})
+
+
+def _search(query: Fields) -> lists.Search:
+    return lists.Search(
+        query.text("q"), query.text("status"), bool(query.text("failing")), query.text("cursor")
+    )
+
+
+def _row(tx: Transaction, agent: Agent) -> AgentRow:
+    jobs = tx.peek(JOBS, live_job_ids(agent))
+    return AgentRow(
+        agent,
+        labels.workspace_name(tx, agent.configuration.workspace),
+        sum(is_failing(job, tx.now_ms) for job in jobs),
+        next((firing.at_ms for firing in firing_next(jobs)), None),
+    )

@@ -1,0 +1,31 @@
+"""The first page: health, what is failing, what fires next, and punctuality."""
+
+from agentcron.core.console import overview, punctuality
+from agentcron.core.stats.health import check_health
+from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.console import chart, labels
+from agentcron.entrypoints.console.pages import Page, Pages, Redirect, Visit
+
+pages = Pages()
+
+
+@pages.get("/")
+def show_overview(tx: Transaction, visit: Visit) -> Page | Redirect:
+    visitor = visit.visitor
+    if visitor.job_id:
+        return Redirect(f"/jobs/{visitor.job_id}")
+    sample = None if visitor.is_operator else overview.sample_jobs(tx, visitor)
+    jobs = sample.jobs if sample else []
+    if sample is None or not sample.is_whole:
+        jobs = [*jobs, *overview.soonest_jobs(tx, visit.engine.store, visitor)]
+    firings, failing = overview.firing_next(jobs), overview.failing(tx, visitor)
+    charted = punctuality.of_jobs(tx, sample.jobs) if sample else punctuality.of_service(tx)
+    context = {
+        "health": check_health(tx),
+        "failing": failing,
+        "firings": firings,
+        "is_partial": sample is not None and not sample.is_whole,
+        "agent_names": labels.agent_names(tx, [*failing.jobs, *(f.job for f in firings)]),
+        "chart": chart.draw(charted),
+    }
+    return Page("overview.html", context)

@@ -1,0 +1,83 @@
+"""The page of a job or of an agent's schedule, its controls, and its runs."""
+
+from typing import get_args
+
+from agentcron.core.console import controls, punctuality
+from agentcron.core.console.shelving import is_failing
+from agentcron.core.errors import invalid
+from agentcron.core.jobs import history
+from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.runs import RunStatus
+from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.console import chart, labels
+from agentcron.entrypoints.console.pages import Page, Pages, Redirect, Visit
+
+COMING_SHOWN = 3
+RUNS_SHOWN = 12
+_RUN_STATUSES: dict[str, RunStatus] = {status: status for status in get_args(RunStatus)}
+
+pages = Pages()
+
+
+@pages.get("/jobs/{job_id}")
+def show_schedule(tx: Transaction, visit: Visit) -> Page:
+    job, agent = visit.visitor.job(tx, visit.path["job_id"])
+    status, cursor = visit.query.text("status"), visit.query.text("cursor") or None
+    if status and status not in _RUN_STATUSES:
+        raise invalid("status", f"status must be one of {', '.join(_RUN_STATUSES)}.")
+    runs = history.newest_first(tx, job, status=_RUN_STATUSES.get(status), cursor=cursor)
+    may_change = controls.is_set_up(job) and visit.visitor.may_change(tx, agent)
+    # Only the receiver gets the note, so it is shown only to those who could choose the receiver.
+    note = job.steering.note if job.steering and may_change else None
+    context = {
+        "job": job,
+        "agent": agent,
+        "is_failing": is_failing(job, tx.now_ms),
+        "note": note and tx.cipher.unseal(note),
+        "status": status,
+        "cursor": cursor,
+        "coming_ms": _coming_ms(job),
+        "past": history.first_page(runs, RUNS_SHOWN),
+        "chart": chart.draw(punctuality.of_jobs(tx, [job]), labels.zone(job)),
+        "may_change": may_change,
+    }
+    return Page("schedule.html", context)
+
+
+@pages.get("/jobs/{job_id}/runs/{run_id}")
+def show_run(tx: Transaction, visit: Visit) -> Page:
+    job, agent = visit.visitor.job(tx, visit.path["job_id"])
+    run = history.find_run(tx, job, visit.path["run_id"])
+    return Page("run.html", {"job": job, "agent": agent, "run": run})
+
+
+@pages.post("/jobs/{job_id}/pause", back=show_schedule)
+def pause(tx: Transaction, visit: Visit) -> Redirect:
+    controls.pause(tx, visit.visitor, visit.path["job_id"])
+    return _back(visit, "Paused. No occurrence fires until you resume it.")
+
+
+@pages.post("/jobs/{job_id}/resume", back=show_schedule)
+def resume(tx: Transaction, visit: Visit) -> Redirect:
+    controls.resume(tx, visit.visitor, visit.path["job_id"])
+    return _back(visit, "Resumed, from its next occurrence.")
+
+
+@pages.post("/jobs/{job_id}/run", back=show_schedule)
+def run_now(tx: Transaction, visit: Visit) -> Redirect:
+    controls.run_now(tx, visit.visitor, visit.path["job_id"])
+    return _back(visit, "A run has started. Reload to see how it ends.")
+
+
+def _back(visit: Visit, notice: str) -> Redirect:
+    return Redirect(f"/jobs/{visit.path['job_id']}", notice)
+
+
+def _coming_ms(job: Job) -> list[int]:
+    runs_left = job.settings.max_runs - job.run_count if job.settings.max_runs else COMING_SHOWN
+    coming_ms: list[int] = []
+    at_ms = job.next_run_at_ms
+    while at_ms is not None and len(coming_ms) < min(COMING_SHOWN, runs_left):
+        coming_ms.append(at_ms)
+        at_ms = job.timing.next_after(at_ms)
+    return coming_ms
