@@ -24,3 +24,4 @@ class Policy:
     max_enabled_schedules: int = 50
     max_runs_per_day: int = 2880
     timer_lead_sec: int = 5
+    alerts_enabled: bool = False

@@ -5,12 +5,13 @@ from importlib import import_module
 from typing import Any
 
 from dependency_injector.containers import DeclarativeContainer
-from dependency_injector.providers import Callable, Object, ThreadSafeSingleton
+from dependency_injector.providers import Callable, Factory, Object, ThreadSafeSingleton
 
 from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.adapters.clock import SystemClock
 from agentcron.adapters.storage.urls import open_store
 from agentcron.adapters.transport.resolver import system_resolver
+from agentcron.core.alerts.delivery import alert_guard
 from agentcron.core.delivery.worker import Worker
 from agentcron.core.engine import Engine
 from agentcron.entrypoints.keys import find_keys
@@ -43,6 +44,13 @@ class Container(DeclarativeContainer):
         _build_lazily,
         Callable(_TRANSPORTS.__getitem__, settings.provided.transport),
         policy.provided.guard,
+        ca_bundle=settings.provided.ca_bundle,
+        resolve=resolver,
+    )
+    alert_transport = Factory(
+        _build_lazily,
+        Callable(_TRANSPORTS.__getitem__, settings.provided.transport),
+        Callable(alert_guard, settings.provided.allow_networks),
         ca_bundle=settings.provided.ca_bundle,
         resolve=resolver,
     )

@@ -16,6 +16,7 @@ from gunicorn.http.body import Body
 from gunicorn.http.errors import LimitRequestHeaders, LimitRequestLine, ParseException
 from gunicorn.workers.gthread import ThreadWorker
 
+from agentcron.entrypoints.alerting import alerting
 from agentcron.entrypoints.container import Container
 
 log = logging.getLogger(__name__)
@@ -35,15 +36,15 @@ _TOO_LARGE = {
 
 def run_api(container: Container, listener: socket.socket, keep_going: Callable[[], bool]) -> None:
     """Calls `keep_going` about once a second. Ends with SystemExit, as gunicorn does."""
-    app = container.app()
+    container.app()  # Built before the fork, so that a fault in it stops the start.
     container.store().close()  # Each of gunicorn's processes opens its own connections.
     log.info("api started", extra={"fields": {"pid": os.getpid()}})
-    _Arbiter(_Application(app, listener.detach()), keep_going).run()
+    _Arbiter(_Application(container, listener.detach()), keep_going).run()
 
 
 class _Application(BaseApplication):  # type: ignore[misc]
-    def __init__(self, app: object, listener_fd: int) -> None:
-        self._app = app
+    def __init__(self, container: Container, listener_fd: int) -> None:
+        self.container = container
         self._listener_fd = listener_fd
         super().__init__()
 
@@ -64,7 +65,7 @@ class _Application(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> object:
-        return self._app
+        return self.container.app()
 
 
 class _Arbiter(Arbiter):  # type: ignore[misc]
@@ -96,6 +97,11 @@ class _Body(Body):  # type: ignore[misc]
 
 
 class _Worker(ThreadWorker):  # type: ignore[misc]
+    def run(self) -> None:
+        """Here and not in the arbiter, which forks and so must have no other thread."""
+        with alerting(self.app.container, watches_heartbeat=True):
+            super().run()
+
     def handle_request(self, req: Any, conn: Any) -> Any:
         req.body = _Body(req.body.reader)
         return super().handle_request(req, conn)

@@ -1,5 +1,6 @@
 """Settings, read from the environment and checked before anything starts."""
 
+import difflib
 import ipaddress
 import logging
 import re
@@ -11,14 +12,20 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
+from agentcron.core.alerts.delivery import alert_guard
 from agentcron.core.delivery.addresses import AddressGuard
-from agentcron.core.errors import CannotStart, near_miss
+from agentcron.core.errors import CannotStart, Refusal, near_miss
 from agentcron.core.policy import Policy
 from agentcron.entrypoints.keys import parse_keys
 
 log = logging.getLogger(__name__)
 
 _PREFIX = "AGENTCRON_"
+# Where the advice for a job's webhook would mislead.
+_ALERT_URL_ADVICE = {
+    "userinfo": "Take the user name and password out of it, and verify the signature instead.",
+    "https_required": "Use https: plain http goes only to private networks.",
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,8 @@ class Settings:
     trusted_proxies: int = 0
     allow_networks: tuple[ipaddress.IPv4Network | ipaddress.IPv6Network, ...] = ()
     registration_token: str | None = field(default=None, repr=False)
+    alert_url: str | None = field(default=None, repr=False)
+    alert_secret: str | None = field(default=None, repr=False)
     tuning: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The fields of `Policy` that differ from their defaults."""
 
@@ -39,25 +48,27 @@ class Settings:
             self.check_exposure("AGENTCRON_TRUSTED_PROXIES puts it behind a proxy")
         if self.public_url and not _is_loopback(urlsplit(self.public_url).hostname or ""):
             self.check_exposure(f"AGENTCRON_PUBLIC_URL is {self.public_url}")
+        if self.alert_url:
+            self._check_alerts(self.alert_url)
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> Self:
-        values: dict[str, Any] = {}
-        for name, text in environment.items():
-            if name in VARIABLES and text.strip():
-                attribute, parse = VARIABLES[name]
-                try:
-                    values[attribute] = parse(text.strip())
-                except ValueError as problem:
-                    raise CannotStart(f"{name} {problem}") from None
-            elif name.upper().startswith(_PREFIX) and name not in _KNOWN_NAMES:
-                advice = f"It is ignored.{_near_miss_among_names(name)}"
-                log.warning("unknown setting", extra={"fields": {"name": name, "advice": advice}})
+        for name, advice in unknown_variables(environment).items():
+            log.warning("unknown setting", extra={"fields": {"name": name, "advice": advice}})
+        values = {
+            VARIABLES[name][0]: read_variable(name, text)
+            for name, text in given_variables(environment).items()
+        }
         own = {name: values.pop(name) for name in cls.__dataclass_fields__ if name in values}
         return cls(**own, tuning=values)
 
     def policy(self) -> Policy:
-        return Policy(AddressGuard(self.allow_networks), self.registration_token, **self.tuning)
+        return Policy(
+            AddressGuard(self.allow_networks),
+            self.registration_token,
+            alerts_enabled=self.alert_url is not None,
+            **self.tuning,
+        )
 
     def check_exposure(self, cause: str) -> None:
         """Given that others can reach the service, refuse to let them reach private networks."""
@@ -67,6 +78,40 @@ class Settings:
                 "in AGENTCRON_ALLOW_NETWORKS. Set AGENTCRON_REGISTRATION_TOKEN, or unset "
                 "AGENTCRON_ALLOW_NETWORKS."
             )
+
+    def _check_alerts(self, url: str) -> None:
+        try:
+            alert_guard(self.allow_networks).check_url(url)
+        except Refusal as refusal:
+            advice = _ALERT_URL_ADVICE.get(str(refusal.details["reason"]), refusal.message)
+            raise CannotStart(f"AGENTCRON_ALERT_URL cannot be used. {advice}") from None
+        if not self.alert_secret:
+            raise CannotStart(
+                "AGENTCRON_ALERT_URL is set, so AGENTCRON_ALERT_SECRET is required, to sign the "
+                "alerts. `openssl rand -hex 32` makes one."
+            )
+
+
+def given_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    return {name: text for name, text in environment.items() if name in VARIABLES and text.strip()}
+
+
+def read_variable(name: str, text: str) -> Any:
+    try:
+        return VARIABLES[name][1](text.strip())
+    except ValueError as problem:
+        raise CannotStart(f"{name} {problem}") from None
+
+
+def unknown_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    """The names that look meant for agentcron and are not its own, each with advice."""
+    hints = {}
+    for name in (name for name in environment if name not in _KNOWN_NAMES):
+        if name.upper().startswith(_PREFIX):
+            hints[name] = _near_miss_among_names(name)
+        elif close := difflib.get_close_matches(name.upper(), _KNOWN_NAMES, n=1, cutoff=0.9):
+            hints[name] = near_miss(name, close)
+    return {name: f"It is ignored.{hint}" for name, hint in hints.items()}
 
 
 def _is_loopback(host: str) -> bool:
@@ -149,6 +194,12 @@ def _bearer_token(text: str) -> str:
     return text
 
 
+def _signing_secret(text: str) -> str:
+    if not re.fullmatch(r"[ -~]+", text):
+        raise ValueError("must be printable ASCII. `openssl rand -hex 32` makes one.")
+    return text
+
+
 VARIABLES: Mapping[str, tuple[str, Callable[[str], Any]]] = {
     "AGENTCRON_STORE": ("store_url", str),
     "AGENTCRON_SECRET_KEY": ("secret_keys", parse_keys),
@@ -159,6 +210,8 @@ VARIABLES: Mapping[str, tuple[str, Callable[[str], Any]]] = {
     "AGENTCRON_ALLOW_NETWORKS": ("allow_networks", _networks),
     "AGENTCRON_REGISTRATION_TOKEN": ("registration_token", _bearer_token),
     "AGENTCRON_METRICS_TOKEN": ("metrics_token", _bearer_token),
+    "AGENTCRON_ALERT_URL": ("alert_url", str),
+    "AGENTCRON_ALERT_SECRET": ("alert_secret", _signing_secret),
     "AGENTCRON_CREATES_PER_MINUTE": ("creates_per_minute", _whole_number(0)),
     "AGENTCRON_PENDING_PER_HOST": ("pending_per_host", _whole_number(0)),
     "AGENTCRON_SENDS_PER_HOST": ("sends_per_host", _whole_number(1)),

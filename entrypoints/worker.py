@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from agentcron.core.delivery.worker import Worker
 from agentcron.core.ports.store import StoreUnavailable
+from agentcron.entrypoints.alerting import alerting
 from agentcron.entrypoints.container import Container
 
 log = logging.getLogger(__name__)
@@ -29,10 +30,11 @@ def run_worker(container: Container, keep_going: Callable[[], bool]) -> None:
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     log.info("worker started", extra={"fields": {"pid": os.getpid()}})
-    while keep_going():
-        worker.step()
-        worker.rest()
-    worker.finish()
+    with alerting(container, watches_heartbeat=False):
+        while keep_going():
+            worker.step()
+            worker.rest()
+        worker.finish()
     container.transport().close()
     container.store().close()
     log.info("worker stopped", extra={"fields": {"pid": os.getpid()}})

@@ -16,6 +16,7 @@ An agent's job is active until it is deleted: `core.agents.timetable` says when 
 
 from typing import Literal
 
+from agentcron.core.alerts.reports import report_disabled, report_missed
 from agentcron.core.errors import invalid_state
 from agentcron.core.identifiers import new_id
 from agentcron.core.instants import DAY_MS, HOUR_MS
@@ -184,6 +185,7 @@ def log_missed(tx: Transaction, job: Job, points: Stretch, cause: str) -> Run | 
     job.runs.append(run)
     job.last_occurrence_ms = max(points.last_ms, job.last_occurrence_ms)
     end_run(tx, job, run, "missed", cause)
+    report_missed(tx, run)
     return run
 
 
@@ -263,6 +265,7 @@ def _count_failure(tx: Transaction, job: Job, run: Run) -> None:
         and at_ms - job.failing_since_ms >= FAILING_SPAN_TO_DISABLE_MS
     ):
         _stop(tx, job, "disabled", "consecutive_failures")
+        report_disabled(tx, job)
 
 
 def _stop(tx: Transaction, job: Job, status: JobStatus, reason: str) -> None:

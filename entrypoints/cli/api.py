@@ -9,7 +9,7 @@ from agentcron.entrypoints.cli import startup
 def api(bind: str, log_format: str) -> None:
     """Run the HTTP API alone.
 
-    It sends nothing: run `agentcron worker` beside it, with the same store and key.
+    It sends no triggers: run `agentcron worker` beside it, with the same store and key.
     """
     from agentcron.entrypoints.server import run_api
     from agentcron.entrypoints.signals import StopSignals
