@@ -6,6 +6,7 @@ from agentcron.entrypoints.cli.admin import admin
 from agentcron.entrypoints.cli.api import api
 from agentcron.entrypoints.cli.apply import apply
 from agentcron.entrypoints.cli.demo import demo
+from agentcron.entrypoints.cli.doctor import doctor
 from agentcron.entrypoints.cli.export import export
 from agentcron.entrypoints.cli.import_ import import_
 from agentcron.entrypoints.cli.job import job
@@ -22,6 +23,7 @@ from agentcron.entrypoints.cli.worker import worker
         serve,
         api,
         worker,
+        doctor,
         job,
         listen,
         pull,

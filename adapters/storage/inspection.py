@@ -1,0 +1,46 @@
+"""Looking at a store without opening it, since opening a new one sets it up."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import NamedTuple
+
+from agentcron.adapters.storage.urls import open_store, sqlite_path
+from agentcron.core.errors import CannotStart
+from agentcron.core.ports.clock import Clock
+
+DEADLINE_MS = 5000
+
+
+class Inspection(NamedTuple):
+    kind: str
+    is_set_up: bool
+    """If so, opening it writes nothing."""
+    durability_risks: list[str]
+    clock_ahead_ms: int | None = None
+    """How far the server's clock is ahead of ours. None if there is no server, or it won't say."""
+
+
+def inspect_store(url: str, clock: Clock) -> Inspection:
+    """Raises as opening the store would."""
+    if path := sqlite_path(url):
+        from agentcron.adapters.storage.sqlite_inspection import inspect_sqlite
+
+        return inspect_sqlite(path.resolve())
+    scheme, separator, rest = url.strip().partition("://")
+    scheme = scheme.lower()
+    if separator and scheme in ("redis", "rediss"):
+        from agentcron.adapters.storage.redis_inspection import RedisInspector
+
+        return RedisInspector(f"{scheme}://{rest}").inspect(clock)
+    if separator and scheme in ("postgresql", "postgres") and find_spec("psycopg"):
+        from agentcron.adapters.storage.postgres_inspection import PostgresInspector
+
+        return PostgresInspector(f"{scheme}://{rest}").inspect(clock)
+    open_store(url)  # Of what is left, it refuses all but memory://, and says why.
+    raise CannotStart("A memory:// store keeps nothing. Use sqlite:///agentcron.db.")
+
+
+def clock_ahead_ms(clock: Clock, ask_server_ms: Callable[[], int]) -> int:
+    """The least that is certain, so that a slow round trip does not pass for skew."""
+    asked_ms, server_ms, answered_ms = clock.now_ms(), ask_server_ms(), clock.now_ms()
+    return max(0, server_ms - answered_ms) + min(0, server_ms - asked_ms)

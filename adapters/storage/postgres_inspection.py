@@ -1,0 +1,26 @@
+"""What can be learnt from a PostgreSQL server without writing to it."""
+
+from functools import partial
+
+from agentcron.adapters.storage.inspection import DEADLINE_MS, Inspection, clock_ahead_ms
+from agentcron.adapters.storage.pool import Pool
+from agentcron.adapters.storage.postgres import PostgresStore
+from agentcron.adapters.storage.postgres_connection import PostgresConnection, check_url, explain
+from agentcron.adapters.storage.postgres_schema import _FIND
+from agentcron.core.ports.clock import Clock
+
+
+class PostgresInspector(PostgresStore):
+    def __init__(self, url: str) -> None:
+        check_url(url)
+        self._pool = Pool(partial(PostgresConnection.open, url, DEADLINE_MS), explain, DEADLINE_MS)
+
+    def inspect(self, clock: Clock) -> Inspection:
+        with self._pool.opening():
+            [found] = self._run(_FIND, ())
+            ahead_ms = clock_ahead_ms(clock, self._server_ms)
+            return Inspection("PostgreSQL", all(found), self.durability_risks(), ahead_ms)
+
+    def _server_ms(self) -> int:
+        [(now_ms,)] = self._run("SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint", ())
+        return int(now_ms)

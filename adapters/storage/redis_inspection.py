@@ -1,0 +1,40 @@
+"""What can be learnt from a Redis server without writing to it."""
+
+from contextlib import suppress
+from functools import partial
+
+from redis import ResponseError
+
+from agentcron.adapters.storage.inspection import DEADLINE_MS, Inspection, clock_ahead_ms
+from agentcron.adapters.storage.pool import Pool
+from agentcron.adapters.storage.redis import SCHEMA_KEY, RedisStore, _server_settings
+from agentcron.adapters.storage.redis_connection import (
+    NO_CLUSTER,
+    RedisConnection,
+    check_url,
+    explain,
+)
+from agentcron.core.errors import CannotStart
+from agentcron.core.ports.clock import Clock
+
+
+class RedisInspector(RedisStore):
+    def __init__(self, url: str) -> None:
+        check_url(url)
+        self._pool = Pool(partial(RedisConnection, url), explain, DEADLINE_MS)
+
+    def inspect(self, clock: Clock) -> Inspection:
+        ahead_ms = None
+        with self._pool.opening():
+            with self._pool.connection() as connection:
+                if _server_settings(connection).get("cluster_enabled") == "1":
+                    raise CannotStart(NO_CLUSTER)
+                is_set_up = connection.call("GET", SCHEMA_KEY) is not None
+                with suppress(ResponseError):  # Hosted servers may disable TIME.
+                    ahead_ms = clock_ahead_ms(clock, partial(_server_ms, connection))
+            return Inspection("Redis", is_set_up, self.durability_risks(), ahead_ms)
+
+
+def _server_ms(connection: RedisConnection) -> int:
+    seconds, microseconds = map(int, connection.call("TIME"))
+    return seconds * 1000 + microseconds // 1000

@@ -1,0 +1,35 @@
+import json
+import logging
+import os
+
+import click
+
+_COLORS = {"ok": "green", "skipped": None, "warning": "yellow", "failure": "red"}
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="Print the findings as one JSON object.")
+@click.pass_context
+def doctor(context: click.Context, as_json: bool) -> None:
+    """Check a deployment, and say how to fix what is wrong.
+
+    Run it with the service's settings and user. It changes nothing. It exits 1 if there is a
+    failure, and 0 if there are only warnings.
+    """
+    from agentcron.entrypoints.container import Container
+    from agentcron.entrypoints.doctor.examination import examine
+
+    # What a store logs as it opens is among the findings.
+    logging.getLogger("agentcron").addHandler(logging.NullHandler())
+    report = examine(os.environ, (context.obj or Container()).clock())
+    failures, warnings = report.count("failure"), report.count("warning")
+    if as_json:
+        findings = [finding._asdict() for finding in report.findings]
+        click.echo(json.dumps({"ok": not failures, "findings": findings}, indent=2))
+    else:
+        for check, level, message in report.findings:
+            # A path or a value may hold a control character, or bytes that are not text.
+            shown = message if message.isprintable() else ascii(message)[1:-1]
+            click.echo(f"{click.style(f'{level:8}', fg=_COLORS[level])} {check:11} {shown}")
+        click.echo(f"Failures: {failures}. Warnings: {warnings}.")
+    context.exit(1 if failures else 0)

@@ -1,0 +1,1 @@
+"""The checks behind `agentcron doctor`. None of them writes anything."""

@@ -1,0 +1,108 @@
+"""Every check in turn. One that fails skips only those that depend on it."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from random import SystemRandom
+
+from agentcron.adapters.cipher import AesGcmCipher
+from agentcron.adapters.storage.inspection import Inspection, inspect_store
+from agentcron.adapters.storage.memory import MemoryStore
+from agentcron.adapters.storage.urls import open_store
+from agentcron.core.alerts.outbox import oldest_alerts
+from agentcron.core.instants import MINUTE_MS, format_instant
+from agentcron.core.ports.clock import Clock
+from agentcron.core.ports.store import Store
+from agentcron.core.storage.deployment import (
+    MANIFEST_KEY,
+    Deployment,
+    Manifest,
+    check_complete,
+    read_manifest,
+)
+from agentcron.core.storage.transaction import Context, Transaction
+from agentcron.entrypoints.doctor.configuration import check_key, check_settings
+from agentcron.entrypoints.doctor.report import Report
+from agentcron.entrypoints.doctor.timekeeping import check_clock, check_heartbeat, check_zones
+from agentcron.entrypoints.settings import Settings, given_variables
+
+_NEEDS_THE_STORE = "It needs the store."
+
+
+def examine(environment: Mapping[str, str], clock: Clock) -> Report:
+    report, given = Report(), given_variables(environment)
+    settings = check_settings(report, environment)
+    inspection = manifest = context = None
+    workers_ahead_ms: list[int] = []
+    with ExitStack() as opened:
+        with report.checking("store"):
+            inspection = inspect_store(settings.store_url, clock)
+            # An empty stand-in for one that opening would set up.
+            store = open_store(settings.store_url) if inspection.is_set_up else MemoryStore()
+            manifest = _check_store(report, inspection, opened.enter_context(closing(store)))
+            context = _without_secrets(store, settings)
+        _check_durability(report, inspection)
+        if "AGENTCRON_SECRET_KEY" in given and not settings.secret_keys:
+            report.add("key", "skipped", "It needs a usable AGENTCRON_SECRET_KEY.")
+        else:
+            with report.checking("key"):
+                check_key(report, settings, manifest)
+        if readable := context:
+            with report.checking("heartbeat"):
+                workers_ahead_ms = check_heartbeat(
+                    report, clock, lambda: Transaction(readable, clock.now_ms())
+                )
+        report.otherwise("heartbeat", "skipped", _NEEDS_THE_STORE)
+        check_clock(report, inspection.clock_ahead_ms if inspection else None, workers_ahead_ms)
+        with report.checking("zones"):
+            check_zones(report, clock.now_ms())
+        if not settings.alert_url:
+            report.add("alerts", "skipped", "They need AGENTCRON_ALERT_URL and its secret.")
+        elif context:
+            with report.checking("alerts"):
+                _check_alerts(report, Transaction(context, clock.now_ms()))
+        report.otherwise("alerts", "skipped", _NEEDS_THE_STORE)
+    return report
+
+
+def _check_store(report: Report, inspection: Inspection, store: Store) -> Manifest | None:
+    record = store.get([MANIFEST_KEY]).get(MANIFEST_KEY)
+    if record is None:
+        report.add(
+            "store",
+            "warning",
+            f"{inspection.kind} holds no data yet, and the first start will set it up. If you "
+            "expected data, set AGENTCRON_STORE as the service has it.",
+        )
+        return None
+    manifest = read_manifest(record)
+    check_complete(manifest)
+    report.add("store", "ok", f"{inspection.kind} answers, and this release can read it.")
+    return manifest
+
+
+def _without_secrets(store: Store, settings: Settings) -> Context:
+    """An engine would write to the store, and a wrong key would stop it."""
+    cipher, deployment = AesGcmCipher(["opens nothing"]), Deployment(store, "", None)
+    return Context(store, cipher, settings.policy(), deployment, SystemRandom())
+
+
+def _check_durability(report: Report, inspection: Inspection | None) -> None:
+    if inspection is None:
+        report.add("durability", "skipped", _NEEDS_THE_STORE)
+        return
+    for risk in inspection.durability_risks:
+        report.add("durability", "warning", risk)
+    report.otherwise("durability", "ok", "No risk of losing a write was found.")
+
+
+def _check_alerts(report: Report, tx: Transaction) -> None:
+    for alert in oldest_alerts(tx):
+        if alert.last_failure or tx.now_ms - alert.raised_at_ms > MINUTE_MS:
+            report.add(
+                "alerts",
+                "warning",
+                f"A {alert.event} alert has waited since {format_instant(alert.raised_at_ms)} "
+                f"({alert.last_failure or 'not tried yet'}). Check that AGENTCRON_ALERT_URL "
+                "answers, and that the service is running with it set.",
+            )
+    report.otherwise("alerts", "ok", "They are on, and none is stuck.")
