@@ -8,13 +8,14 @@ from agentcron.core.agents.conditions import configuration_etag
 from agentcron.core.agents.delivery import is_halted
 from agentcron.core.agents.model import AGENTS, Agent
 from agentcron.core.agents.repository import own_job
-from agentcron.core.delivery import catchup
+from agentcron.core.delivery import catchup, readings
 from agentcron.core.delivery.pulse import Pulse
 from agentcron.core.instants import SECOND_MS
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.ownership import Owner
 from agentcron.core.jobs.runs import Run
+from agentcron.core.jobs.watching import open_check, watch_of
 from agentcron.core.schedules.schedule import Interval, Stretch
 from agentcron.core.stats.tallies import PERIODS_SKIPPED
 from agentcron.core.storage.transaction import Transaction
@@ -49,30 +50,37 @@ def schedule_key_of(job: Job, run: Run) -> str | None:
     return job.named.key if job.named else None if run.is_initial else PRIMARY_KEY
 
 
-def payload_json(agent: Agent, job: Job, run: Run) -> str:
+def payload_json(tx: Transaction, agent: Agent, job: Job, run: Run) -> str:
     named = job.named
     event = "initial_processing" if run.is_initial else "primary_cadence"
-    return json_text.compact(
-        {
-            "agent_id": agent.id,
-            "event": "named_schedule" if named else event,
-            "schedule_id": named.id if named else None,
-            "schedule_key": schedule_key_of(job, run),
-            "name": named.name if named else agent.configuration.name,
-            "instruction": named.instruction if named else None,
-            "configuration_revision": configuration_etag(agent),
-            "settings": agent.configuration.settings,
-        }
-    )
+    payload: dict[str, object] = {
+        "agent_id": agent.id,
+        "event": "named_schedule" if named else event,
+        "schedule_id": named.id if named else None,
+        "schedule_key": schedule_key_of(job, run),
+        "name": named.name if named else agent.configuration.name,
+        "instruction": named.instruction if named else None,
+        "configuration_revision": configuration_etag(agent),
+        "settings": agent.configuration.settings,
+    }
+    if run.check:
+        in_body = job.settings.signature_in_body
+        payload["watch"] = readings.payload_part(tx, run.check, signature_in_body=in_body)
+    return json_text.compact(payload)
 
 
 def _claim(tx: Transaction, job: Job, owner: Owner, target_ms: int, pulse: Pulse) -> None:
     """The target fires once, however late, and the periods since are missed."""
-    if cause := catchup.withholding_cause(tx, job):
+    watch = watch_of(job)
+    # Whether a watch's occurrence is withheld, and what it supersedes, waits for its check.
+    if not watch and (cause := catchup.withholding_cause(tx, job)):
         lifecycle.log_missed(tx, job, Stretch(1, target_ms), cause)
     else:
-        catchup.supersede_earlier(tx, job)
-        run = lifecycle.open_run(tx, job, target_ms, "scheduled")
+        if watch:
+            run = open_check(tx, job, watch, target_ms, "scheduled")
+        else:
+            catchup.supersede_earlier(tx, job)
+            run = lifecycle.open_run(tx, job, target_ms, "scheduled")
         run.attempts[0].due_at_ms = max(target_ms, min(owner.armed_at_ms, tx.now_ms))
         if job.named:
             job.named.last_fired_at_ms = tx.now_ms

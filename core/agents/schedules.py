@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from agentcron.core.agents import timetable
+from agentcron.core.agents import timetable, watching
 from agentcron.core.agents.firing import PRIMARY_KEY
 from agentcron.core.agents.limits import Usage, check_limits, usage_of
 from agentcron.core.agents.model import Agent, ScheduleEntry
@@ -107,6 +107,8 @@ def update_schedule(tx: Transaction, agent: Agent, job: Job, fields: Mapping[str
     current, before = named_of(job), usage_of(job)
     simple = {name: fields[name] for name in ("name", "instruction", "enabled") if name in fields}
     wanted = replace(current, **simple)
+    if "watch" in fields:
+        wanted.watch = watching.read_watch(tx, agent, current, fields["watch"])
     schedule = read_timing(wanted, job.schedule, fields, tx.now_ms)
     options, settings = read_options(fields, job.options), read_settings(fields, job.settings)
     retimed = not same_timing(schedule, job.schedule)
@@ -124,6 +126,8 @@ def update_schedule(tx: Transaction, agent: Agent, job: Job, fields: Mapping[str
         job.schedule = schedule
     job.named, job.settings = wanted, settings
     retiming.set_options(tx, job, options)
+    if wanted.watch is not current.watch:
+        watching.cancel_checks(tx, job)
     job.edit_count += 1
     job.mark_revised(tx.now_ms)
     check_limits(tx, agent, job, before if job.named.revision > 1 else Usage())

@@ -12,7 +12,7 @@ from agentcron.core.delivery.retries import (
 from agentcron.core.delivery.timing import overdue_at_ms
 from agentcron.core.identifiers import new_nonce
 from agentcron.core.instants import SECOND_MS
-from agentcron.core.jobs import lifecycle
+from agentcron.core.jobs import lifecycle, watching
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.runs import Attempt, AttemptOutcome, Run
 from agentcron.core.ports.transport import Reply
@@ -28,6 +28,8 @@ def start(tx: Transaction, job: Job, run: Run) -> str:
     if not run.number:
         lifecycle.number_run(tx, job, run)
         lifecycle.apply_run_limit(tx, job)
+    if run.check:
+        watching.note_sent(job, run.check)
     attempt = run.attempts[-1]
     attempt.outcome, attempt.sent_at_ms = "in_flight", tx.now_ms
     attempt.token = new_nonce(tx.random)
@@ -109,6 +111,8 @@ def succeed(tx: Transaction, job: Job, run: Run, attempt: Attempt) -> None:
     if attempt is run.attempts[-1]:
         _count_arrival(tx, run)
     _close(tx, attempt, "succeeded", None)
+    if run.check:
+        watching.note_delivered(job, run.check)
     lifecycle.end_run(tx, job, run, "succeeded", None)
 
 

@@ -62,7 +62,7 @@ def supersede_earlier(tx: Transaction, job: Job) -> None:
         in_backlog = earlier.kind == "catchup" and job.settings.catchup_policy == "run_all"
         # These are work of their own, which no later occurrence stands in for.
         stands_alone = earlier.is_initial or earlier.is_requested or earlier.is_long_work
-        if earlier.status == "pending" and not in_backlog and not stands_alone:
+        if earlier.status == "pending" and not (in_backlog or stands_alone or earlier.is_checking):
             lifecycle.overtake(tx, job, earlier, "superseded", "next_occurrence_dispatched")
 
 

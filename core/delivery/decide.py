@@ -1,12 +1,13 @@
 """Step 2 of the cycle: what a job needs at an instant, as a change and the sends that follow it."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from agentcron.core.agents import firing
 from agentcron.core.agents.model import Agent
-from agentcron.core.delivery import attempts, catchup, challenges, inbox
+from agentcron.core.delivery import attempts, catchup, challenges, checks, inbox, readings
 from agentcron.core.delivery.directives import MAX_REPLY_BYTES
-from agentcron.core.delivery.messages import ChallengeMessage, TriggerMessage
+from agentcron.core.delivery.messages import ChallengeMessage, CheckMessage, TriggerMessage
 from agentcron.core.delivery.pulse import Pulse
 from agentcron.core.delivery.triggers import trigger_for
 from agentcron.core.jobs import lifecycle
@@ -21,7 +22,7 @@ class Send:
     """A message, decrypted and ready to leave once its change is committed."""
 
     token: str
-    message: ChallengeMessage | TriggerMessage
+    message: ChallengeMessage | CheckMessage | TriggerMessage
     lane: str
     url: str = field(repr=False)
     auth_headers: dict[str, str] = field(repr=False)
@@ -30,12 +31,13 @@ class Send:
     decided_at_ms: int
     first_due_at_ms: int | None = None
     """Set on a run's first attempt, whose delay is the run's."""
+    method: Literal["POST", "GET"] = "POST"
 
     def request(self, now_ms: int) -> Request:
         headers, body = self.message.stamp(now_ms)
         headers = self.auth_headers | headers
         return Request(
-            self.token, self.url, headers, body, self.timeout_ms, "POST", self.max_reply_bytes
+            self.token, self.url, headers, body, self.timeout_ms, self.method, self.max_reply_bytes
         )
 
 
@@ -45,18 +47,24 @@ def decide(tx: Transaction, job: Job, pulse: Pulse) -> list[Send]:
     for run in job.open_runs:
         if run.attempts[-1].outcome == "in_flight" and run.wake_at_ms <= tx.now_ms:
             attempts.give_up(tx, job, run)
-    if job.owner:
-        agent, webhook_job = firing.dispatch_due(tx, job, job.owner, pulse)
-    else:
-        agent, webhook_job = None, job
+    if not job.owner:
         catchup.dispatch_due(tx, job, pulse)
-    return [*_triggers(tx, job, webhook_job, agent), *_challenges(tx, job)]
+        return [*_triggers(tx, job, job, None), *_challenges(tx, job)]
+    agent, webhook_job = firing.dispatch_due(tx, job, job.owner, pulse)
+    sends = _triggers(tx, job, webhook_job, agent)
+    if job.named and job.named.watch:
+        # After the triggers, since a plan waits for room in the lane of its first send.
+        sends += _checks(tx, job, agent)
+        job.owner.lane = sends[0].lane if sends else job.owner.lane
+    return [*sends, *_challenges(tx, job)]
 
 
 def _triggers(tx: Transaction, job: Job, webhook_job: Job, agent: Agent | None) -> list[Send]:
     sends = []
     for run in job.open_runs:
         if run.status != "pending" or run.wake_at_ms > tx.now_ms:
+            continue
+        if run.check and run.is_checking:
             continue
         if job.inbox:
             inbox.offer_or_expire(tx, job, run)
@@ -69,6 +77,26 @@ def _triggers(tx: Transaction, job: Job, webhook_job: Job, agent: Agent | None) 
             send.first_due_at_ms = run.due_at_ms if len(run.attempts) == 1 else None
             sends.append(send)
     return sends
+
+
+def _checks(tx: Transaction, job: Job, agent: Agent) -> list[Send]:
+    due = [run for run in job.open_runs if run.is_checking and run.wake_at_ms <= tx.now_ms]
+    return [
+        Send(
+            token=started.token,
+            message=CheckMessage(job.id),
+            lane=started.lane,
+            url=started.url,
+            auth_headers=started.headers,
+            timeout_ms=job.settings.timeout_ms,
+            # One more, to tell a reply that fits from one that was cut.
+            max_reply_bytes=readings.MAX_REPLY_BYTES + 1,
+            decided_at_ms=tx.now_ms,
+            method="GET",
+        )
+        for run in due
+        if (started := checks.start(tx, job, run, agent))
+    ]
 
 
 def _challenges(tx: Transaction, job: Job) -> list[Send]:

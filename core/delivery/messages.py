@@ -1,4 +1,4 @@
-"""The two things that a webhook receives. Each is prepared ahead, and stamped as it leaves."""
+"""The requests that the worker makes. Each is prepared ahead, and stamped as it leaves."""
 
 import json
 from dataclasses import dataclass, field
@@ -10,7 +10,8 @@ from agentcron.core import json_text
 from agentcron.core.delivery import signing
 from agentcron.core.instants import SECOND_MS, format_instant
 
-_COMMON_HEADERS = {"Content-Type": "application/json", "User-Agent": "agentcron"}
+_USER_AGENT = "agentcron"
+_COMMON_HEADERS = {"Content-Type": "application/json", "User-Agent": _USER_AGENT}
 
 
 class UrlVerification(TypedDict):
@@ -68,6 +69,16 @@ class ChallengeMessage:
             "verify_url": self.verify_url,
         }
         return _COMMON_HEADERS | headers, msgspec.json.encode(body)
+
+
+@dataclass(slots=True)
+class CheckMessage:
+    """A watch's GET. It goes to a third party, and so says nothing of the job."""
+
+    job_id: str
+
+    def stamp(self, now_ms: int) -> tuple[dict[str, str], bytes]:
+        return {"Accept": "application/json, */*;q=0.1", "User-Agent": _USER_AGENT}, b""
 
 
 @dataclass(slots=True)

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agentcron.core.delivery import attempts, challenges
-from agentcron.core.delivery.messages import TriggerMessage
+from agentcron.core.delivery import attempts, challenges, checks
+from agentcron.core.delivery.messages import CheckMessage, TriggerMessage
 from agentcron.core.delivery.pulse import Pulse
 from agentcron.core.delivery.retries import result_code
 from agentcron.core.delivery.sender import Outcome
@@ -85,6 +85,8 @@ def _apply(tx: Transaction, job: Job, pulse: Pulse, outcome: Outcome) -> bool:
             attempt.after_host_pause = overlaps_pause(pulse.pauses, due_at_ms, sent_at_ms)
         attempts.record_reply(tx, job, run, sent_at_ms, reply)
         return True
+    if isinstance(send.message, CheckMessage):
+        return checks.record(tx, job, send.token, sent_at_ms, reply)
     verification = job.verification
     if not verification or verification.send_token != send.token:
         return False
@@ -105,5 +107,7 @@ def _log(outcome: Outcome) -> None:
         event = "trigger sent"
         fields["delivery_id"], fields["attempt"] = message.delivery_id, message.attempt
         fields["delay_ms"] = outcome.sent_at_ms - message.scheduled_at_ms
+    elif isinstance(message, CheckMessage):
+        event = "check sent"
     fields["result"], fields["duration_ms"] = result_code(reply), reply.duration_ms
     log.info(event, extra={"fields": fields})

@@ -31,7 +31,7 @@ def trigger_for(
         scheduled_at_ms=run.scheduled_at_ms,
         run_number=run.number,
         optional_fields=optional_fields,
-        payload_json=firing.payload_json(agent, job, run) if agent else job.payload_json,
+        payload_json=firing.payload_json(tx, agent, job, run) if agent else job.payload_json,
         secrets=signing_secrets(tx, webhook_job.secrets),
         signature_in_body=job.settings.signature_in_body,
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from agentcron.core.delivery.targets import Target
 from agentcron.core.errors import Refusal, invalid
 from agentcron.core.ports.cipher import Cipher, Sealed
 from agentcron.core.storage.table import Part
@@ -53,14 +54,17 @@ def new_endpoint(
     except Refusal as refusal:
         refusal.details["field"] = field
         raise
-    host = target.host.removesuffix(".")
     endpoint = Endpoint(
         url=tx.cipher.seal(url.strip()),
-        host=host,
+        host=target.host.removesuffix("."),
         origin=target.origin,
-        lane=tx.deployment.fingerprint(f"{host}:{target.port}")[:12],
+        lane=lane_of(tx, target),
     )
     return with_auth(tx, endpoint, auth)
+
+
+def lane_of(tx: Transaction, target: Target) -> str:
+    return tx.deployment.fingerprint(f"{target.host.removesuffix('.')}:{target.port}")[:12]
 
 
 def with_auth(tx: Transaction, endpoint: Endpoint, auth: OutgoingAuth | None) -> Endpoint:

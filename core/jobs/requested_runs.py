@@ -6,6 +6,7 @@ from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.repository import RUNS, save_job
 from agentcron.core.jobs.runs import Attempt, Run
+from agentcron.core.jobs.watching import open_check, watch_of
 from agentcron.core.rate_limits import spend
 from agentcron.core.storage.transaction import Transaction
 
@@ -20,7 +21,10 @@ def run_now(tx: Transaction, job: Job) -> Run:
     if wait_ms := job.budget_wait_ms(tx.now_ms):
         raise rate_limited("The job has used its max_runs_per_day.", wait_ms=wait_ms)
     _admit(tx, job)
-    run = lifecycle.open_run(tx, job, tx.now_ms, "manual")
+    if watch := watch_of(job):
+        run = open_check(tx, job, watch, tx.now_ms, "manual")
+    else:
+        run = lifecycle.open_run(tx, job, tx.now_ms, "manual")
     run.is_requested = True
     lifecycle.apply_run_limit(tx, job)
     save_job(tx, job)
@@ -31,6 +35,8 @@ def retry_run(tx: Transaction, job: Job, run: Run) -> None:
     """Send a failed run again, under the same delivery id and number."""
     if run.status != "failed":
         raise invalid_state(f"The run is {run.status}. Only a failed run can be sent again.")
+    if run.check and run.check.result == "failed":
+        raise invalid_state("The run's check failed, so it has nothing to send. Start a new run.")
     if len(run.attempts) >= MAX_ATTEMPTS:
         raise invalid_state(f"The run has had {MAX_ATTEMPTS} attempts. Start a new one.")
     _admit(tx, job)

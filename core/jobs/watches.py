@@ -14,7 +14,7 @@ class Reading(Part):
     fingerprint: str
     size_bytes: int
     value_json: Sealed | None = None
-    """None if it is too large to send, or has been delivered."""
+    """None if it is too large to send."""
 
 
 class Seen(Part):
@@ -56,6 +56,7 @@ class Check(Part):
     result: CheckResult | None = None
     problem: str | None = None
     reading: Reading | None = None
+    """Kept from when it wakes the agent until it is delivered."""
     sent_at_ms: int | None = None
     duration_ms: int | None = None
     status_code: int | None = None

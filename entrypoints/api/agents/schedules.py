@@ -1,6 +1,9 @@
 """An agent's named schedules. These are the only routes that a service key reaches."""
 
-from agentcron.core.agents import schedules
+from collections.abc import Mapping
+from typing import Any
+
+from agentcron.core.agents import schedules, watching
 from agentcron.core.agents.conditions import schedule_etag
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.agents import schemas, views
@@ -10,8 +13,14 @@ from agentcron.entrypoints.api.operation import Call
 routes = AgentRoutes()
 
 
-def _etag(subject: Subject) -> str:
+def _etag(tx: Transaction, subject: Subject) -> str:
     return schedule_etag(schedules.named_of(subject.schedule))
+
+
+def _update(tx: Transaction, subject: Subject, fields: Mapping[str, Any]) -> views.NamedSchedule:
+    watching.require_may_edit(subject.caller, subject.schedule, fields)
+    schedules.update_schedule(tx, subject.agent, subject.schedule, fields)
+    return views.named_schedule(subject.schedule, tx.now_ms)
 
 
 _ALL = "/agents/{id}/schedules/"
@@ -35,6 +44,7 @@ def list_schedules(tx: Transaction, call: Call, subject: Subject) -> views.Named
 )
 def create_schedule(tx: Transaction, call: Call, subject: Subject) -> views.NamedSchedule:
     """Create a recurring schedule or a timer, under a key that the agent does not have yet."""
+    watching.require_may_edit(subject.caller, None, call.body)
     subject.schedule = schedules.create_schedule(tx, subject.agent, call.body)
     return views.named_schedule(subject.schedule, tx.now_ms)
 
@@ -48,8 +58,7 @@ def get_schedule(tx: Transaction, call: Call, subject: Subject) -> views.NamedSc
 @routes.keyed("updateSchedule", f"PATCH {_ONE}", _EXISTING, body=schemas.PatchSchedule())
 def update_schedule(tx: Transaction, call: Call, subject: Subject) -> views.NamedSchedule:
     """Change the fields given."""
-    schedules.update_schedule(tx, subject.agent, subject.schedule, call.body)
-    return views.named_schedule(subject.schedule, tx.now_ms)
+    return _update(tx, subject, call.body)
 
 
 @routes.keyed("deleteSchedule", f"DELETE {_ONE}", _EXISTING, status=204, metered=False)
@@ -61,12 +70,10 @@ def delete_schedule(tx: Transaction, call: Call, subject: Subject) -> None:
 @routes.keyed("enableSchedule", f"POST {_ONE}enable/", _EXISTING)
 def enable_schedule(tx: Transaction, call: Call, subject: Subject) -> views.NamedSchedule:
     """Enable it. A timer needs a run_at that is still ahead."""
-    schedules.update_schedule(tx, subject.agent, subject.schedule, {"enabled": True})
-    return views.named_schedule(subject.schedule, tx.now_ms)
+    return _update(tx, subject, {"enabled": True})
 
 
 @routes.keyed("disableSchedule", f"POST {_ONE}disable/", _EXISTING)
 def disable_schedule(tx: Transaction, call: Call, subject: Subject) -> views.NamedSchedule:
     """Disable it. A run that has begun keeps its retries."""
-    schedules.update_schedule(tx, subject.agent, subject.schedule, {"enabled": False})
-    return views.named_schedule(subject.schedule, tx.now_ms)
+    return _update(tx, subject, {"enabled": False})

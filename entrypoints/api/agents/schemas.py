@@ -7,7 +7,15 @@ from agentcron.core.agents.schedules import Kind
 from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.schedules.parsing import DELAY_SEC
 from agentcron.entrypoints.api.agents.paging import PageQuery
-from agentcron.entrypoints.api.schemas.fields import Choice, Flag, Nested, Schema, Text, Whole
+from agentcron.entrypoints.api.schemas.fields import (
+    Choice,
+    Flag,
+    Nested,
+    Object,
+    Schema,
+    Text,
+    Whole,
+)
 from agentcron.entrypoints.api.schemas.jobs import (
     URL_DOC,
     AttemptSettings,
@@ -50,6 +58,13 @@ class AgentsQuery(PageQuery):
     name = Text(NAME_LENGTH, doc="Only agents of exactly this name.")
 
 
+class WatchInput(Schema):
+    integration_id = Text(ID_LENGTH, required=True)
+    operation_id = Text(NAME_LENGTH, required=True, doc="A GET that the agent is bound to.")
+    parameters = Object(doc="The operation's, by name.")
+    select = Text(1024, shortest=0, doc="JSON Pointer, such as /items/0/id. Default: everything.")
+
+
 class PatchSchedule(AttemptSettings):
     name = Text(120)
     instruction = Text(500, shortest=0, doc="What the agent is told when it fires.")
@@ -59,6 +74,9 @@ class PatchSchedule(AttemptSettings):
     run_at = Text(64, allow_none=True, doc="ISO 8601, with Z or an offset.")
     delay_sec = Whole(DELAY_SEC, doc="In place of run_at: this long from now.")
     enabled = Flag()
+    watch = Nested(
+        WatchInput, allow_none=True, doc="Wake the agent only when this API's answer has changed."
+    )
 
 
 class CreateSchedule(PatchSchedule):

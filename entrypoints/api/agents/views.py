@@ -1,6 +1,7 @@
 """Responses of the Agents API."""
 
-from typing import Literal, NotRequired, TypedDict, cast, get_args
+import json
+from typing import Any, Literal, NotRequired, TypedDict, cast, get_args
 
 from msgspec.structs import asdict
 
@@ -21,6 +22,7 @@ from agentcron.core.instants import format_instant
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.options import Delivery
 from agentcron.core.jobs.settings import DeliverySettings
+from agentcron.core.jobs.watches import Watch
 from agentcron.core.policy import Policy
 from agentcron.core.schedules.parsing import MIN_INTERVAL_SEC
 from agentcron.core.schedules.schedule import Once
@@ -98,7 +100,19 @@ class ChangedSettings(TypedDict, total=False):
     signature_in_body: bool
 
 
-class NamedSchedule(OptionsView, ChangedSettings):
+class WatchView(TypedDict):
+    integration_id: str
+    operation_id: str
+    parameters: dict[str, Any]
+    select: str
+
+
+class Watching(TypedDict, total=False):
+    watch: WatchView
+    wakeups_saved: int
+
+
+class NamedSchedule(OptionsView, ChangedSettings, Watching):
     id: str
     schedule_key: str
     name: str
@@ -218,11 +232,24 @@ def named_schedule(job: Job, now_ms: int) -> NamedSchedule:
         "updated_at": format_instant(job.updated_at_ms),
         **options_view(job.options),
         **_changed_settings(job),
+        **_watching(named.watch),
     }
 
 
 def agent_webhook(job: Job, now_ms: int) -> AgentWebhook:
     return cast("AgentWebhook", jobs.webhook_state(job, now_ms))
+
+
+def _watching(watch: Watch | None) -> Watching:
+    if watch is None:
+        return {}
+    view: WatchView = {
+        "integration_id": watch.integration_id,
+        "operation_id": watch.operation_id,
+        "parameters": json.loads(watch.parameters_json),
+        "select": watch.select,
+    }
+    return {"watch": view, "wakeups_saved": watch.wakeups_saved}
 
 
 def _changed_settings(job: Job) -> ChangedSettings:

@@ -12,8 +12,17 @@ from agentcron.core.jobs.runs import (
     RunStatus,
     SteeringResult,
 )
+from agentcron.core.jobs.watches import CheckResult
 from agentcron.core.stats.summary import WINDOWS_MS, Summary, Window
 from agentcron.entrypoints.api.views.common import LateCause, instant, late_cause
+
+
+class RunCheck(TypedDict):
+    result: CheckResult | None
+    problem: str | None
+    sent_at: str | None
+    duration_ms: int | None
+    status_code: int | None
 
 
 class RunView(TypedDict):
@@ -30,6 +39,7 @@ class RunView(TypedDict):
     final_at: str | None
     final_reason: str | None
     late_cause: LateCause
+    check: NotRequired[RunCheck]
 
 
 class RunsPage(TypedDict):
@@ -98,7 +108,7 @@ Stats = TypedDict(
 
 
 def run_view(run: Run) -> RunView:
-    return {
+    view: RunView = {
         "run_id": run.id,
         "run_number": run.number,
         "delivery_id": run.delivery_id,
@@ -113,6 +123,15 @@ def run_view(run: Run) -> RunView:
         "final_reason": run.final_reason,
         "late_cause": late_cause(run.after_host_pause),
     }
+    if check := run.check:
+        view["check"] = {
+            "result": check.result,
+            "problem": check.problem,
+            "sent_at": instant(check.sent_at_ms),
+            "duration_ms": check.duration_ms,
+            "status_code": check.status_code,
+        }
+    return view
 
 
 def run_detail(job_id: str, run: Run) -> RunDetail:
