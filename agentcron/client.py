@@ -30,6 +30,7 @@ from agentcron.entrypoints.client.errors import (
     VerificationExpired,
     WebhookUrlRefused,
 )
+from agentcron.entrypoints.client.integrations import Integration
 from agentcron.entrypoints.client.jobs import Job, JobSetup
 from agentcron.entrypoints.client.schedules import Schedule
 from agentcron.entrypoints.client.webhook import Webhook
@@ -48,6 +49,7 @@ __all__ = [
     "Forbidden",
     "IdempotencyKeyConflict",
     "IdempotencyKeyRequired",
+    "Integration",
     "InternalError",
     "InvalidChallenge",
     "InvalidRequest",

@@ -16,15 +16,15 @@ _ONE_STRONG_TAG = re.compile(r'"[\x21\x23-\x7e]+"')
 
 
 def agent_etag(agent: Agent) -> str:
-    return _etag("agent", agent.id, agent.revision)
+    return etag("agent", agent.id, agent.revision)
 
 
 def configuration_etag(agent: Agent) -> str:
-    return _etag("configuration", agent.id, agent.revision)
+    return etag("configuration", agent.id, agent.revision)
 
 
 def schedule_etag(named: Named) -> str:
-    return _etag("schedule", named.id, named.revision)
+    return etag("schedule", named.id, named.revision)
 
 
 def selects_contract(contract: str | None, if_match: str | None) -> bool:
@@ -73,5 +73,5 @@ def spend_quota(tx: Transaction, caller: Caller) -> Allowance:
     return spend(tx, f"quota:{caller.key.id}", per_minute=tx.policy.requests_per_minute)
 
 
-def _etag(kind: str, resource_id: str, revision: int) -> str:
+def etag(kind: str, resource_id: str, revision: int) -> str:
     return f'"{kind}-{revision}-{digest(resource_id)[:16]}"'

@@ -10,6 +10,7 @@ import msgspec
 from agentcron.core.agents.conditions import CONTRACT_VERSION
 from agentcron.core.delivery import signing
 from agentcron.core.delivery.messages import Trigger, UrlVerification
+from agentcron.entrypoints.api.agents.integrations_views import IntegrationDetail
 from agentcron.entrypoints.api.agents.views import AgentView, ConfigurationView, NamedSchedule
 from agentcron.entrypoints.api.catalog import OPERATIONS
 from agentcron.entrypoints.api.failures import STATUS_OF
@@ -59,7 +60,7 @@ _RESPONSE_HEADERS = {
     "WWW-Authenticate": ("Bearer, on a 401.", _TEXT),
 }
 _QUOTA_HEADERS = [name for name in _RESPONSE_HEADERS if name.startswith("RateLimit-")]
-_WITH_ETAG = (AgentView, ConfigurationView, NamedSchedule)
+_WITH_ETAG = (AgentView, ConfigurationView, NamedSchedule, IntegrationDetail)
 
 
 class Error(TypedDict):

@@ -6,14 +6,17 @@ from typing import Unpack, cast
 from agentcron.core.agents.conditions import CONTRACT_VERSION
 from agentcron.core.agents.model import WorkspaceType
 from agentcron.core.delivery.inbox import DEFAULT_LEASE_SEC
+from agentcron.core.integrations.directory import Kind
 from agentcron.core.jobs.options import Delivery
 from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.stats.summary import Window
 from agentcron.entrypoints.api.agents import views
+from agentcron.entrypoints.api.agents.integrations_views import IntegrationSummary
 from agentcron.entrypoints.api.views.runs import Stats
 from agentcron.entrypoints.api.views.work import LeasedTrigger
 from agentcron.entrypoints.client.connection import Reply, segment
 from agentcron.entrypoints.client.inputs import AgentChanges, ConfigurationChanges, ScheduleFields
+from agentcron.entrypoints.client.integrations import Integration
 from agentcron.entrypoints.client.keyed import KeyedApi
 from agentcron.entrypoints.client.schedules import Schedule
 from agentcron.entrypoints.client.webhook import Webhook
@@ -89,8 +92,28 @@ class Agent:
         )
         return cast(views.ConfigurationView, reply.body)
 
-    def readiness(self) -> views.Readiness:
-        return cast(views.Readiness, self._api.read(f"{self._path}readiness/").body)
+    def readiness(
+        self,
+        *,
+        kind: Kind | None = None,
+        integration_id: str | None = None,
+        operation_id: str | None = None,
+        capability: str | None = None,
+    ) -> views.Readiness:
+        reply = self._api.read(
+            f"{self._path}readiness/",
+            kind=kind,
+            integration_id=integration_id,
+            operation_id=operation_id,
+            capability=capability,
+        )
+        return cast(views.Readiness, reply.body)
+
+    def integrations(self, *, kind: Kind | None = None) -> Iterator[IntegrationSummary]:
+        return self._api.read_pages(f"{self._path}integrations/", kind=kind)
+
+    def integration(self, integration_id: str) -> Integration:
+        return Integration(self._api, self._path, integration_id)
 
     def activate(self, *, idempotency_key: str | None = None) -> views.AgentView:
         return self._post("activate/", idempotency_key)

@@ -99,3 +99,9 @@ class ScheduleFields(AttemptSettings, total=False):
     run_at: str | datetime | None
     delay_sec: int
     enabled: bool
+
+
+class IntegrationChanges(TypedDict, total=False):
+    enabled: bool
+    credential_id: str | None
+    approver_ids: list[str]

@@ -81,7 +81,7 @@ class Owner:
 
     def call(self, case):
         ids = self.agent_ids if case.path.startswith("/api/") else self.job_ids
-        ids = {**ids, "ticket": self.ticket}
+        ids = {**ids, "ticket": self.ticket, "integration_id": "inbox"}
         case.path_parameters = {name: ids[name] for name in ids if f"{{{name}}}" in case.path}
         if isinstance(case.body, dict) and case.body.get("wait_sec") in range(1, 31):
             case.body["wait_sec"] = 0  # Nothing will come.
@@ -99,6 +99,7 @@ class Owner:
         required = [each["name"] for each in described["parameters"] if each["required"]]
         if "If-Match" in required:
             resource = "schedules/{schedule_id}/" if "schedule_id" in required else "configuration/"
+            resource = "integrations/inbox/" if "integration_id" in required else resource
             current = self.send("GET", ("/api/v1/agents/{id}/" + resource).format_map(ids))
             headers["If-Match"] = current.headers.get("ETag", '"gone"')
         if "Idempotency-Key" in required:

@@ -80,7 +80,7 @@ class IntegrationHandle:
         self.act(credentials.replace_secret, self.credential_id, credentials.Secret(secret))
 
     def grant(self, by=None):
-        self.act(credentials.grant, self.credential_id, self._agent(), by=by)
+        self.act(credentials.grant, self.credential_id, self.agent(), by=by)
 
     def revoke_grant(self, by=None):
         self.act(credentials.revoke_grant, self.credential_id, self.agent_id, by=by)
@@ -92,10 +92,10 @@ class IntegrationHandle:
         return self._run(lambda tx, it, agent: bindings.terms(tx, it, binding_of(tx, it, agent)))
 
     def approve(self, by=None, terms=None):
-        self.act(bindings.approve, self._agent(), terms or self.terms(), by=by)
+        self.act(bindings.approve, self.agent(), terms or self.terms(), by=by)
 
     def decide_removal(self, by=None, consents=True):
-        self.act(bindings.decide_removal, self._agent(), self.terms(), by=by, consents=consents)
+        self.act(bindings.decide_removal, self.agent(), self.terms(), by=by, consents=consents)
 
     def check(self, operation_id="getStatus", **parameters):
         self._run(lambda tx, _, a: calls.check_call(tx, a, self.id, operation_id, parameters))
@@ -105,7 +105,7 @@ class IntegrationHandle:
             lambda tx, _, a: calls.prepare_call(tx, a, self.id, operation_id, parameters)
         )
 
-    def _agent(self):
+    def agent(self):
         return self._run(lambda tx, _, agent: agent)
 
     def _run(self, work):

@@ -17,6 +17,9 @@ from agentcron.core.agents.model import Agent
 from agentcron.core.agents.repository import no_such_agent
 from agentcron.core.agents.schedules import find_schedule, no_such_schedule
 from agentcron.core.errors import invalid
+from agentcron.core.integrations.directory import find_offered
+from agentcron.core.integrations.model import Integration
+from agentcron.core.integrations.native import Native
 from agentcron.core.jobs.model import Job
 from agentcron.core.ledger import Outcome
 from agentcron.core.storage.transaction import Transaction
@@ -33,6 +36,7 @@ class Subject:
     caller: Caller
     agent: Agent
     schedule: Job
+    integration: Integration | Native
 
 
 Strictness = Literal["plain", "keyed", "conditional"]
@@ -44,7 +48,7 @@ AgentHandler = Callable[[Transaction, Call, Subject], Any]
 @dataclass(frozen=True)
 class Rules:
     strictness: Strictness | Callable[[Transaction, Call, Subject], Strictness] = "plain"
-    etag: Callable[[Subject], str] | None = None
+    etag: Callable[[Transaction, Subject], str] | None = None
     scope: Scope | None = None
     """By default, agents:read for a GET and agents:manage for the rest."""
     open_to_services: bool = False
@@ -87,7 +91,7 @@ def _serve(tx: Transaction, call: Call, rules: Rules, handle: AgentHandler) -> A
 
     def act() -> Outcome:
         body = handle(tx, call, subject)
-        etag = rules.etag(subject) if rules.etag and body is not None else None
+        etag = rules.etag(tx, subject) if rules.etag and body is not None else None
         return Outcome(call.operation.status, body, etag)
 
     # What is deleted can be asked for only by a replay of its deletion.
@@ -111,7 +115,7 @@ def _serve(tx: Transaction, call: Call, rules: Rules, handle: AgentHandler) -> A
         if strictness != "plain":
             conditions.require_configuration_gate(tx)
         if strictness == "conditional" and rules.etag:
-            conditions.check_condition(if_match, rules.etag(subject))
+            conditions.check_condition(if_match, rules.etag(tx, subject))
         call.body  # noqa: B018  Validates it, even for a handler that reads none.
         if "dry_run" in call.raw_query:
             call.query  # noqa: B018  A route that has no dry run must not go ahead for real.
@@ -134,6 +138,9 @@ def _authorized_subject(tx: Transaction, call: Call, rules: Rules) -> Subject:
     if "schedule_id" in call.path:
         schedule_id = call.path["schedule_id"]
         subject.schedule = find_schedule(tx, subject.agent, schedule_id, even_deleted=True)
+    if "integration_id" in call.path:
+        kind, integration_id = call.query.get("kind"), call.path["integration_id"]
+        subject.integration = find_offered(tx, subject.agent, kind, integration_id)
     return subject
 
 

@@ -6,8 +6,10 @@ from agentcron.core.agents.model import AGENTS
 from agentcron.core.agents.readiness import check_readiness
 from agentcron.core.agents.repository import own_job
 from agentcron.core.agents.schedules import list_schedules
+from agentcron.core.integrations.readiness import check_integrations
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.agents import schemas, views
+from agentcron.entrypoints.api.agents.integrations import ReadinessQuery
 from agentcron.entrypoints.api.agents.paging import Page, PageQuery, page_of, wanted_slice
 from agentcron.entrypoints.api.agents.routing import AgentRoutes, Rules, Strictness, Subject
 from agentcron.entrypoints.api.operation import Call
@@ -15,11 +17,11 @@ from agentcron.entrypoints.api.operation import Call
 routes = AgentRoutes()
 
 
-def _agent_etag(subject: Subject) -> str:
+def _agent_etag(tx: Transaction, subject: Subject) -> str:
     return conditions.agent_etag(subject.agent)
 
 
-def _configuration_etag(subject: Subject) -> str:
+def _configuration_etag(tx: Transaction, subject: Subject) -> str:
     return conditions.configuration_etag(subject.agent)
 
 
@@ -138,12 +140,13 @@ def move_agent(tx: Transaction, call: Call, subject: Subject) -> views.Configura
     return views.configuration_view(subject.agent, tx.policy)
 
 
-@routes.keyed("getReadiness", "GET /agents/{id}/readiness/")
+@routes.keyed("getReadiness", "GET /agents/{id}/readiness/", query=ReadinessQuery())
 def get_readiness(tx: Transaction, call: Call, subject: Subject) -> views.Readiness:
-    """What would stop its triggers. It reads stored state, and sends nothing."""
+    """What would stop its triggers or integrations. It reads stored state, and sends nothing."""
     agent = subject.agent
     jobs = [own_job(tx, agent), *list_schedules(tx, agent)]
-    return views.readiness(agent, check_readiness(agent, jobs, tx.now_ms))
+    checks = check_readiness(agent, jobs, tx.now_ms) + check_integrations(tx, agent, **call.query)
+    return views.readiness(agent, checks)
 
 
 @routes.keyed("activateAgent", "POST /agents/{id}/activate/", _TAGGED)

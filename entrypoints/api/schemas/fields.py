@@ -92,6 +92,14 @@ class Object(fields.Dict):
         super().__init__(metadata=_described(doc), **kwargs)
 
 
+class Items(fields.List[Any]):
+    default_error_messages = {"invalid": "must be a JSON array.", **_PRESENCE}  # noqa: RUF012
+
+    def __init__(self, item: fields.Field[Any], most: int, *, doc: str = "") -> None:
+        length = validate.Length(max=most, error="must have at most {max} items.")
+        super().__init__(item, validate=length, metadata=_described(doc))
+
+
 class Nested(fields.Nested):
     default_error_messages = {**_PRESENCE}  # noqa: RUF012
 

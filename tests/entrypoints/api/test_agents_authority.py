@@ -45,6 +45,10 @@ ROUTES = {
     "getAgentDelivery": ("read", 200, None),
     "setAgentDelivery": ("write", 200, {"mode": "inbox"}),
     "takeAgentTrigger": ("consume", 200, {}),
+    "listIntegrations": ("read", 200, None),
+    "getIntegration": ("read", 200, None),
+    "updateIntegration": ("write", 200, {"enabled": True}),
+    "getIntegrationSetup": ("read", 200, None),
 }
 
 OK = None
@@ -87,6 +91,7 @@ def stage(**policy):
     world.run(MINUTE)
     agent.post("deactivate/")
     ids = {"id": agent.id, "schedule_id": schedule.id, "run_id": agent.runs()[0]["run_id"]}
+    ids["integration_id"] = "inbox"
     return SimpleNamespace(**locals())
 
 
@@ -98,7 +103,8 @@ def valid_request(scene, name):
         request["body"] = body | {"team_id": scene.team.id}
     if operation.headers.get("If-Match"):
         is_schedule = "{schedule_id}" in operation.path
-        etag = scene.schedule.etag() if is_schedule else scene.agent.etag("configuration/")
+        tagged = "integrations/inbox/" if name == "updateIntegration" else "configuration/"
+        etag = scene.schedule.etag() if is_schedule else scene.agent.etag(tagged)
         request["etag"] = etag
     return request
 

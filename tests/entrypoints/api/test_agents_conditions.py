@@ -9,7 +9,7 @@ from tests.support.agents import CONTRACT, FRESH, AgentWorld
 from tests.support.world import MINUTE, SECOND, refusal
 
 CONDITIONAL = [
-    *("updateConfiguration", "moveAgent"),
+    *("updateConfiguration", "moveAgent", "updateIntegration"),
     *("updateSchedule", "deleteSchedule", "enableSchedule", "disableSchedule"),
 ]
 ORDINARY = ["putAgent", "updateAgent", "deleteAgent"]

@@ -10,6 +10,7 @@ from agentcron.entrypoints.api.openapi import openapi_document
 from tests.core.subjects import JobSubject, NamedSubject
 from tests.support import reference
 from tests.support.agents import FRESH, AgentWorld
+from tests.support.integrations import usable_integration
 from tests.support.world import MINUTE, PUBLIC_URL, WEBHOOK_URL, reply
 
 DOCUMENT = openapi_document(PUBLIC_URL)
@@ -150,12 +151,25 @@ def steer_and_consume(world):
     job.call("GET", "/webhook")
 
 
+def use_integrations(world):
+    organization = world.authority.organization()
+    owner = world.authority.member(organization)
+    agent = world.api_for(owner, organization).agent()
+    bound = usable_integration(world.engine, agent.id)
+    agent.get("integrations/")
+    for integration_id, fields in ("inbox", {}), (bound.id, {"approver_ids": [owner.id]}):
+        path = f"integrations/{integration_id}/"
+        agent.call("PATCH", path, {"enabled": True, **fields}, key=FRESH, etag=agent.etag(path))
+        agent.get(f"{path}setup/")
+
+
 def test_every_operations_success_and_every_webhook_is_as_described():
     world = CheckedWorld()
     use_the_jobs_api(world)
     use_the_agents_api(world)
     verify_by_callback(world)
     steer_and_consume(world)
+    use_integrations(world)
     assert world.succeeded == OPERATIONS.keys()
     webhooks = {name: item["post"] for name, item in DOCUMENT["webhooks"].items()}
     for challenge in world.challenges:

@@ -10,7 +10,7 @@ import pytest
 
 from agentcron import client as public
 from agentcron.core.instants import format_instant
-from agentcron.entrypoints.api.agents import schemas
+from agentcron.entrypoints.api.agents import integrations, schemas
 from agentcron.entrypoints.api.catalog import OPERATIONS
 from agentcron.entrypoints.api.failures import STATUS_OF
 from agentcron.entrypoints.api.operation import Call
@@ -73,6 +73,15 @@ def use_inbox_job(world, client):
 def use_agent_inbox(world, client):
     agent = client.agent(client.create_agent("laptop", is_active=False)["id"])
     assert agent.set_delivery("inbox")["hmac_secret"] and agent.delivery() == {"mode": "inbox"}
+    assert [each["enabled"] for each in agent.integrations(kind="native")] == [False, True]
+    webhook = agent.integration("webhook")
+    assert webhook.setup()["action_required"]["action"]["type"] == "connect_webhook"
+    assert (
+        not webhook.get()["enabled"] and webhook.update(enabled=True, etag=webhook.etag)["enabled"]
+    )
+    assert agent.integration("inbox").update(enabled=True)["ready"]
+    checks = agent.readiness(kind="native", integration_id="inbox", capability="pull")["checks"]
+    assert (checks[-1]["name"], checks[-1]["status"]) == ("integration:inbox", "ok")
     agent.activate()
     timer = agent.create_schedule("s", delay_sec=3600, retry_max_attempts=1)
     run_id = agent.schedule(timer["id"]).run_now()["run_id"]
@@ -145,6 +154,7 @@ def test_it_covers_every_operation(world, monkeypatch):
         (inputs.AgentChanges, [], schemas.PatchAgent),
         (inputs.ConfigurationChanges, [], schemas.ConfigurationInput),
         (inputs.ScheduleFields, ["schedule_key"], schemas.CreateSchedule),
+        (inputs.IntegrationChanges, [], integrations.PatchIntegration),
     ],
 )
 def test_its_arguments_are_the_fields_of_the_api(typed, positional, schema):
