@@ -121,6 +121,16 @@ class StoreContract(ABC):
         assert all(store.commit([Change(put=[record], add=[tally])]))
         assert set(store.dump()) == {record, tally}
 
+    def test_a_dump_passes_over_no_record_that_is_rewritten_meanwhile(self, store: Store) -> None:
+        records = [Record(("p", f"{n:03}"), "1", "") for n in range(500)]
+        store.commit([Change(put=records)])
+        seen = []
+        for row in store.dump():
+            seen.append(row.key)
+            if len(seen) % 100 == 0:
+                store.commit([Change(put=[r._replace(version=str(len(seen))) for r in records])])
+        assert sorted(seen) == [record.key for record in records]
+
     def test_large_batches(self, store: Store) -> None:
         records = [Record(("p", f"{n:05}"), "v", "", n, str(n % 50), 1) for n in range(LARGE)]
         keys = [record.key for record in records]

@@ -11,11 +11,12 @@ from agentcron.adapters.storage.memory import MemoryStore
 from agentcron.contracts.store_model import ODD_TEXTS
 from agentcron.core.errors import CannotStart, Refusal
 from agentcron.core.ports.store import Change, Record, StoreUnavailable, Tally
+from agentcron.core.stats.heartbeat import HEARTBEAT_WATCH_MS
 from agentcron.core.storage import transfer_in
 from agentcron.core.storage.deployment import MANIFEST_KEY, open_deployment
 from agentcron.core.storage.transfer_format import MAX_LINE_BYTES, ExportReader
 from agentcron.core.storage.transfer_in import import_store
-from agentcron.core.storage.transfer_out import HEARTBEAT_WATCH_MS, export_store
+from agentcron.core.storage.transfer_out import export_store
 from tests.support.stores import FlakyStore
 from tests.support.world import KEY, MINUTE, World
 
