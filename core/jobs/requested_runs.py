@@ -26,6 +26,9 @@ def run_now(tx: Transaction, job: Job) -> Run:
     else:
         run = lifecycle.open_run(tx, job, tx.now_ms, "manual")
     run.is_requested = True
+    if job.owner and not run.number:
+        # It may end with no number, and its agent must still know that this job has a log.
+        job.last_occurrence_ms = job.last_occurrence_ms or job.created_at_ms
     lifecycle.apply_run_limit(tx, job)
     save_job(tx, job)
     return run

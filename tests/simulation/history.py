@@ -39,6 +39,14 @@ class Sent(NamedTuple):
     reply: Reply
 
 
+class Fetched(NamedTuple):
+    """A watch's GET that reached its API."""
+
+    process: str
+    token: str
+    status: int | None
+
+
 class Finished(NamedTuple):
     """A worker shut down gracefully, and no fault struck while it did."""
 

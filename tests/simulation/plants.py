@@ -20,6 +20,16 @@ def _number_the_miss(real, tx, job, *args):
     return run
 
 
+def _deliver_by_sending(real, job, check):
+    real(job, check)
+    job.named.watch.delivered_fingerprint = check.reading.fingerprint
+
+
+def _take_any_answer(real, tx, job, token, *args):
+    tokens = [run.check.token for run in job.open_runs if run.check and run.check.token]
+    return real(tx, job, tokens[0] if tokens else token, *args)
+
+
 def _only_peek(real, tx, *args):
     return real(SimpleNamespace(get=lambda table, name: tx.peek(table, [name])[0]), *args)
 
@@ -247,5 +257,19 @@ PLANTS = {
         "an_untaken_trigger_uses_nothing",
         "in 0 takes",
         "steering",
+    ),
+    "takes a value that was sent for delivered": Wrap(
+        "jobs.watching:note_sent",
+        _deliver_by_sending,
+        "only_a_change_wakes_and_every_change_does",
+        "never delivered",
+        "watching",
+    ),
+    "records a stalled worker's check": Wrap(
+        "delivery.checks:record",
+        _take_any_answer,
+        "a_check_belongs_to_its_holder",
+        "another's check",
+        "watching",
     ),
 }

@@ -3,7 +3,7 @@
 import json
 
 from agentcron.core.ports.store import StoreUnavailable
-from tests.simulation.history import Sent
+from tests.simulation.history import Fetched, Sent
 
 
 class HostClock:
@@ -94,7 +94,10 @@ class FaultyTransport:
         clock_ms = process.clock.now_ms()
         sim.faults.strike(process, "before send", urgent=True)
         reply = sim.receivers.answer(request)
-        sent = Sent(process.name, clock_ms, request.id, json.loads(request.body), reply)
+        if request.method == "GET":
+            sent = Fetched(process.name, request.id, reply.status)
+        else:
+            sent = Sent(process.name, clock_ms, request.id, json.loads(request.body), reply)
         sim.history.add(sim.now_ms, sent)
         self._replies.append((sim.now_ms + reply.duration_ms, reply))
         sim.faults.strike(process, "after send", urgent=True)

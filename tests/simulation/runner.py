@@ -8,8 +8,14 @@ from tests.simulation.simulation import Simulation
 from tests.simulation.workloads.agents import AgentsWorkload
 from tests.simulation.workloads.jobs import JobsWorkload
 from tests.simulation.workloads.steering import SteeringWorkload
+from tests.simulation.workloads.watching import WatchingWorkload
 
-WORKLOADS = {"jobs": JobsWorkload, "agents": AgentsWorkload, "steering": SteeringWorkload}
+WORKLOADS = {
+    "jobs": JobsWorkload,
+    "agents": AgentsWorkload,
+    "steering": SteeringWorkload,
+    "watching": WatchingWorkload,
+}
 _SWALLOWED_EXCEPTIONS = ("record postponed", "outcome not recorded")
 
 

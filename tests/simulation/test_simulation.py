@@ -11,7 +11,7 @@ from tests.simulation.__main__ import main
 from tests.simulation.planting import Rewrite
 from tests.simulation.plants import PLANTS
 from tests.simulation.runner import WORKLOADS, run_seed
-from tests.simulation.workloads import agents, doers, steering
+from tests.simulation.workloads import agents, doers, steering, watching
 
 SEEDS = 60
 SEEDS_TO_CATCH_A_PLANT = 600
@@ -87,6 +87,17 @@ def test_steering_long_work_and_inboxes_keep_it():
         "takes_raced",
     }
     assert expected - set(+totals_of_clean_seeds("steering")) == set()
+
+
+def test_a_watch_wakes_for_every_change_and_nothing_else():
+    expected = {
+        *(f"fault_{kind}" for kind in faults.KINDS),
+        *(f"acknowledged_{kind}" for kind in watching.ACTIONS),
+        *(f"checks_{end}" for end in ("changed", "unchanged", "failed", "cancelled", "lost")),
+        "checks_not_modified",
+        "runs_superseded",
+    }
+    assert expected - set(+totals_of_clean_seeds("watching")) == set()
 
 
 @pytest.mark.parametrize("name", PLANTS)

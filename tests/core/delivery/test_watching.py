@@ -121,9 +121,12 @@ def test_run_now_checks_and_wakes_the_agent_whatever_it_finds():
     assert (it.endings()[-1], it.saved()) == (UNCHANGED, 1)
 
 
-def test_a_failed_check_has_nothing_to_send_again():
+def test_run_now_logs_a_failed_check_which_has_nothing_to_send_again():
     it = Watched()
-    it.show(b"")
+    it.world.document = b""
+    it.run_now()
+    it.world.run()
+    assert it.endings() == [("failed", "check_not_json")]
     assert refusal(it.retry()) == (409, "invalid_state")
 
 
