@@ -116,6 +116,13 @@ def granted_credentials(
     return [each for each in listed if granted_credential(tx, integration, agent, each.id)]
 
 
+def owned_credentials(
+    tx: Transaction, member_id: str, integration: Integration
+) -> list[Credential]:
+    owned = (each for each in tx.scan(CREDENTIALS, integration.id) if each.owner_id == member_id)
+    return sorted(owned, key=lambda credential: credential.name.casefold())
+
+
 def accepts(published: Publication, scheme: Scheme) -> bool:
     """A description that names no scheme which we can send leaves the choice open."""
     taken = [(each.type, each.header.lower()) for each in published.schemes]

@@ -103,6 +103,10 @@ class Binding(Stored, kw_only=True):
     """A list that leaves an approver out, and so waits for consent."""
     approval: Approval | None = None
 
+    def names(self, member_id: str) -> bool:
+        """As an approver, or as a proposed one."""
+        return member_id in (*self.approver_ids, *(self.proposed_approver_ids or ()))
+
 
 INTEGRATIONS = Table("integrations", Integration)
 """By organization. The rest are by integration."""

@@ -21,7 +21,7 @@ from agentcron.core.storage.transaction import Transaction
 def find_integration(
     tx: Transaction, organization_id: str | None, integration_id: str
 ) -> Integration | None:
-    if organization_id is None or not is_uuid(integration_id):
+    if not (organization_id and is_uuid(organization_id) and is_uuid(integration_id)):
         return None
     return tx.get(INTEGRATIONS, integration_id.lower(), organization_id)
 
@@ -87,3 +87,9 @@ def require_manager(tx: Transaction, organization_id: str, member_id: str) -> Me
     if member := find_manager(tx, organization_id, member_id):
         return member
     raise Refusal("forbidden", "Only a manager in the organization can do this.")
+
+
+def require_unchanged(integration: Integration, seen_revision: str) -> None:
+    """So that nobody publishes a document, or enters a secret for an origin, unseen."""
+    if seen_revision != str(integration.revision):
+        raise invalid_state("The integration has changed since you opened the page. Look it over.")

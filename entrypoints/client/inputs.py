@@ -90,6 +90,13 @@ class AgentChanges(ConfigurationChanges, total=False):
     is_active: bool
 
 
+class Watch(TypedDict):
+    integration_id: str
+    operation_id: str
+    parameters: NotRequired[dict[str, Any]]
+    select: NotRequired[str]
+
+
 class ScheduleFields(AttemptSettings, total=False):
     name: str
     instruction: str
@@ -99,6 +106,7 @@ class ScheduleFields(AttemptSettings, total=False):
     run_at: str | datetime | None
     delay_sec: int
     enabled: bool
+    watch: Watch | None
 
 
 class IntegrationChanges(TypedDict, total=False):

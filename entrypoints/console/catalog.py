@@ -1,6 +1,16 @@
 """Every page behind the sign-in."""
 
-from agentcron.entrypoints.console import agents, lists, overview, preview, schedules
+from agentcron.entrypoints.console import (
+    agents,
+    integration_bindings,
+    integration_credentials,
+    integration_webhook,
+    integrations,
+    lists,
+    overview,
+    preview,
+    schedules,
+)
 
 ROUTES = [
     *overview.pages.routes,
@@ -8,4 +18,8 @@ ROUTES = [
     *agents.pages.routes,
     *schedules.pages.routes,
     *preview.pages.routes,
+    *integrations.pages.routes,
+    *integration_credentials.pages.routes,
+    *integration_bindings.pages.routes,
+    *integration_webhook.pages.routes,
 ]

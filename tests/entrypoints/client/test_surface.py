@@ -154,6 +154,7 @@ def test_it_covers_every_operation(world, monkeypatch):
         (inputs.AgentChanges, [], schemas.PatchAgent),
         (inputs.ConfigurationChanges, [], schemas.ConfigurationInput),
         (inputs.ScheduleFields, ["schedule_key"], schemas.CreateSchedule),
+        (inputs.Watch, [], schemas.WatchInput),
         (inputs.IntegrationChanges, [], integrations.PatchIntegration),
     ],
 )
