@@ -12,7 +12,7 @@ from agentcron.entrypoints.keys import existing_key_file
 @click.command()
 @json_option
 def rekey(as_json: bool) -> None:
-    """Encrypt everything with the first key, so that the others can go.
+    """Re-encrypt everything, so that an old key can go.
 
     First restart the service with AGENTCRON_SECRET_KEY=NEW,OLD. Then run this with the same
     setting, beside the service. If it is interrupted, keep both keys and run it again.

@@ -9,6 +9,7 @@ import pytest
 
 from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.adapters.storage.sqlite import SqliteStore
+from agentcron.core.console import sessions
 from agentcron.core.engine import Engine
 from agentcron.core.errors import CannotStart, Refusal
 from agentcron.core.jobs.repository import JOBS
@@ -17,6 +18,7 @@ from agentcron.core.storage import rekeying
 from agentcron.core.storage.batches import BATCH_CHARACTERS
 from agentcron.core.storage.deployment import MANIFEST_KEY
 from agentcron.entrypoints.api.app import create_app
+from tests.core.delivery.watched import Watched
 from tests.support.agents import AgentWorld
 from tests.support.receiver import Arrival
 from tests.support.stores import FlakyStore
@@ -118,6 +120,28 @@ def test_an_agent_keeps_its_key_etag_and_webhook():
     assert agent.etag() == etag
     world.run(MINUTE)
     assert len(world.fired("tick")) == 1
+
+
+def test_a_watch_keeps_its_credential_etag_and_last_value():
+    it = Watched()
+    it.show("A", "A")
+    rotate(it.world)
+    it.show("A", "B")
+    before, after = it.world.checks[1:3]
+    assert after.headers == before.headers
+    assert {"Authorization", "If-None-Match"} <= after.headers.keys()
+    assert it.values() == ["A", "B"]
+
+
+def test_a_console_session_and_a_login_link_outlast_the_old_key(world):
+    def link_token(tx):
+        return sessions.issue_link(tx, None).url.rpartition("=")[2]
+
+    used, unused = (world.engine.transact(link_token) for _ in range(2))
+    session = world.engine.transact(lambda tx: sessions.sign_in(tx, used))
+    rotate(world)
+    assert world.engine.transact(lambda tx: sessions.visitor_of(tx, session))
+    assert world.engine.transact(lambda tx: sessions.sign_in(tx, unused))
 
 
 def test_only_the_secrets_and_the_version_of_any_record_change(world):
