@@ -14,6 +14,8 @@ from agentcron.core.jobs.repository import JOBS
 from agentcron.core.storage.transaction import Transaction
 
 PAGE_SIZE = 25
+# Any shorter, and "j" would find every job.
+SHORTEST_ID_PREFIX = 4
 MOST_FAILURES_SEARCHED = 2000
 JOB_STATUSES: tuple[str, ...] = get_args(JobStatus)
 AGENT_STATUSES: tuple[str, ...] = get_args(shelving.AgentStatus)
@@ -81,10 +83,15 @@ def _statuses(search: Search, known: tuple[str, ...]) -> Iterable[str]:
 def _matches(tx: Transaction, shelves: list[str], search: Search) -> Iterator[Entry]:
     """By id, and then by name. "id/" sorts before "name/", so one cursor serves both."""
     prefix = folded(search.prefix)
-    yield from browse(tx, shelves, "id", prefix=prefix, past_key=search.cursor)
+    if len(prefix) >= SHORTEST_ID_PREFIX:
+        yield from browse(tx, shelves, "id", prefix=prefix, past_key=search.cursor)
     for entry in browse(tx, shelves, "name", prefix=prefix, past_key=search.cursor):
-        if not entry.id.lower().startswith(prefix):
+        if not _is_id_prefix(prefix, entry.id):
             yield entry
+
+
+def _is_id_prefix(prefix: str, id_: str) -> bool:
+    return len(prefix) >= SHORTEST_ID_PREFIX and id_.lower().startswith(prefix)
 
 
 def _first_page(entries: Iterator[Entry]) -> Found[str]:
@@ -106,7 +113,7 @@ def _failing_agents(tx: Transaction, homes: list[str], search: Search) -> Found[
         agent
         for agent in tx.peek(AGENTS, agent_ids)
         if search.status in ("", shelving.agent_status(agent.configuration))
-        and (agent.id.startswith(prefix) or folded(agent.configuration.name).startswith(prefix))
+        and (_is_id_prefix(prefix, agent.id) or folded(agent.configuration.name).startswith(prefix))
     ]
     if len(agents) > PAGE_SIZE:
         return Found(agents[:PAGE_SIZE], _past_agent(agents[PAGE_SIZE - 1].id))

@@ -15,11 +15,11 @@ from agentcron.core.ports.store import Store
 from agentcron.core.storage.transaction import Transaction
 
 ROWS = 6
-MOST_AGENTS_READ = 1000
-MOST_JOBS_READ = 3000
+MOST_AGENTS_READ = 400
+MOST_JOBS_READ = 1200
 
 _FAILURES_READ = 50
-_WAKES_READ = (50, 2000)
+_WAKES_READ = (50, 1000)
 
 
 class Sample(NamedTuple):
@@ -59,7 +59,7 @@ def failing(tx: Transaction, visitor: Visitor) -> Failing:
 def sample_jobs(tx: Transaction, visitor: Visitor) -> Sample:
     homes = workspace_ids(tx, visitor)
     shelves = [shelving.agent_shelf(home, status) for home in homes for status in AGENT_STATUSES]
-    entries = browse(tx, shelves, "id", page_size=250)
+    entries = browse(tx, shelves, "id", page_size=100)
     agents = tx.peek(AGENTS, {entry.id: None for entry in islice(entries, MOST_AGENTS_READ)})
     job_ids = [job_id for agent in agents for job_id in live_job_ids(agent)]
     is_whole = next(entries, None) is None and len(job_ids) <= MOST_JOBS_READ
@@ -94,6 +94,6 @@ def soonest_jobs(tx: Transaction, store: Store, visitor: Visitor) -> list[Job]:
 def _next_firing(job: Job) -> Firing | None:
     firings = [Firing(job.next_run_at_ms, job, False)] if job.next_run_at_ms is not None else []
     for run in job.open_runs:
-        if run.attempts[-1].outcome == "scheduled" and not run.is_on_offer:
+        if run.attempts[-1].outcome == "scheduled" and not (run.is_on_offer or run.is_checking):
             firings.append(Firing(run.attempts[-1].due_at_ms, job, len(run.attempts) > 1))
     return min(firings, key=lambda firing: firing.at_ms, default=None)

@@ -33,6 +33,11 @@ _CAUSES = {
     "next_occurrence_dispatched": "The next occurrence replaced its retries",
     "not_taken": "Nobody took it from the inbox",
     "unchanged": "The watched value had not changed",
+    # A watch's check, after its "check_"
+    "reply_too_large": "The reply was too large",
+    "not_json": "The reply was not JSON",
+    "target_missing": "The reply had nothing at select",
+    "lost": "Workers kept stopping while they made it",
     # A miss
     "outside_catchup_window": "The scheduler was down or behind, past the catch-up window",
     "catchup_skipped": "The scheduler was down or behind, and the catch-up policy is skip",

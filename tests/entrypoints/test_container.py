@@ -28,7 +28,7 @@ def test_every_provider_resolves_and_a_new_database_gets_its_key(tmp_path):
         ("import agentcron.entrypoints.cli.main", {"cryptography", "dependency_injector"}),
         (
             "from agentcron.entrypoints.worker import Container; Container().worker()",
-            {"falcon", "gunicorn", "marshmallow"},
+            {"falcon", "gunicorn", "jinja2", "marshmallow"},
         ),
     ],
 )
