@@ -28,7 +28,9 @@ def only_a_change_wakes_and_every_change_does(sim, story):
     starts, sizes, judged, delivered = [], {}, set(), {}
     for revision in story.revisions:
         watch = revision.job["named"]["watch"]
-        starts += [run["id"] for run, _ in revision.started]
+        # Those of one write leave in the order in which the job holds them.
+        started = {run["id"] for run, _ in revision.started}
+        starts += [run["id"] for run in revision.job.get("runs", ()) if run["id"] in started]
         for run in _watched_runs(revision):
             if reading := run["check"].get("reading"):
                 sizes[run["id"]] = reading["size_bytes"]
