@@ -128,8 +128,9 @@ class StoreContract(ABC):
         for row in store.dump():
             seen.append(row.key)
             if len(seen) % 100 == 0:
-                store.commit([Change(put=[r._replace(version=str(len(seen))) for r in records])])
-        assert sorted(seen) == [record.key for record in records]
+                rewritten = [record._replace(version=str(len(seen))) for record in records]
+                store.commit([Change(put=[*rewritten, Record(("new", str(len(seen))), "1", "")])])
+        assert sorted(key for key in seen if key[0] == "p") == [record.key for record in records]
 
     def test_large_batches(self, store: Store) -> None:
         records = [Record(("p", f"{n:05}"), "v", "", n, str(n % 50), 1) for n in range(LARGE)]

@@ -88,8 +88,8 @@ class MemoryStore:
             return len(records) + len(tallies)
 
     def dump(self) -> Iterator[Record | Tally]:
-        yield from self._records.rows.values()
-        yield from self._tallies.rows.values()
+        with _lock:
+            return iter([*self._records.rows.values(), *self._tallies.rows.values()])
 
     def close(self) -> None:
         """There is no connection to release, and the data stays."""

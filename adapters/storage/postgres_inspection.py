@@ -6,7 +6,7 @@ from agentcron.adapters.storage.inspection import DEADLINE_MS, Inspection, clock
 from agentcron.adapters.storage.pool import Pool
 from agentcron.adapters.storage.postgres import PostgresStore
 from agentcron.adapters.storage.postgres_connection import PostgresConnection, check_url, explain
-from agentcron.adapters.storage.postgres_schema import _FIND
+from agentcron.adapters.storage.postgres_schema import FIND_TABLES
 from agentcron.core.ports.clock import Clock
 
 
@@ -17,7 +17,7 @@ class PostgresInspector(PostgresStore):
 
     def inspect(self, clock: Clock) -> Inspection:
         with self._pool.opening():
-            [found] = self._run(_FIND, ())
+            [found] = self._run(FIND_TABLES, ())
             ahead_ms = clock_ahead_ms(clock, self._server_ms)
             return Inspection("PostgreSQL", all(found), self.durability_risks(), ahead_ms)
 

@@ -166,7 +166,7 @@ LANGUAGE plpgsql AS $$ DECLARE names text[]; BEGIN
 END $$;
 """
 
-_FIND = """
+FIND_TABLES = """
     SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'agentcron'), EXISTS (
         SELECT FROM pg_tables WHERE schemaname = 'agentcron' AND tablename = 'schema_version'
     )
@@ -180,10 +180,10 @@ def prepare(connection: PostgresConnection) -> None:
             "The PostgreSQL database is not in UTF-8. Point AGENTCRON_STORE at one made with: "
             "createdb --encoding UTF8 --template template0"
         )
-    if connection.execute(_FIND).fetchone() != (True, True):
+    if connection.execute(FIND_TABLES).fetchone() != (True, True):
         with connection.transaction():
             connection.execute(f"SELECT pg_advisory_xact_lock({WRITE_LOCK})")
-            [(has_schema, has_tables)] = connection.execute(_FIND)
+            [(has_schema, has_tables)] = connection.execute(FIND_TABLES)
             # An empty schema may have been made for a user who is not allowed to make one.
             if not has_schema:
                 connection.execute("CREATE SCHEMA agentcron")

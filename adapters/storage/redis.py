@@ -45,7 +45,7 @@ class RedisStore:
     def durability_risks(self) -> list[str]:
         """How the server could lose an acknowledged write. Each names the setting to change."""
         with self._pool.connection() as connection:
-            settings = _server_settings(connection)
+            settings = server_settings(connection)
         risks = []
         # The volatile-* policies evict only keys with a time to live, and ours have none.
         if settings.get("maxmemory_policy", "").startswith("allkeys"):
@@ -122,7 +122,7 @@ class RedisStore:
 
 
 def _prepare(connection: RedisConnection) -> None:
-    if _server_settings(connection).get("cluster_enabled") == "1":
+    if server_settings(connection).get("cluster_enabled") == "1":
         raise CannotStart(NO_CLUSTER)
     # Reading first lets a process start on a full server, and sweep it.
     if connection.call("GET", SCHEMA_KEY) is None:
@@ -134,7 +134,7 @@ def _prepare(connection: RedisConnection) -> None:
         )
 
 
-def _server_settings(connection: RedisConnection) -> dict[str, str]:
+def server_settings(connection: RedisConnection) -> dict[str, str]:
     """As much as the server will tell. Hosted ones often disable CONFIG."""
     settings: dict[str, str] = {}
     with suppress(ResponseError):

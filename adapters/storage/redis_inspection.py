@@ -7,7 +7,7 @@ from redis import ResponseError
 
 from agentcron.adapters.storage.inspection import DEADLINE_MS, Inspection, clock_ahead_ms
 from agentcron.adapters.storage.pool import Pool
-from agentcron.adapters.storage.redis import SCHEMA_KEY, RedisStore, _server_settings
+from agentcron.adapters.storage.redis import SCHEMA_KEY, RedisStore, server_settings
 from agentcron.adapters.storage.redis_connection import (
     NO_CLUSTER,
     RedisConnection,
@@ -27,7 +27,7 @@ class RedisInspector(RedisStore):
         ahead_ms = None
         with self._pool.opening():
             with self._pool.connection() as connection:
-                if _server_settings(connection).get("cluster_enabled") == "1":
+                if server_settings(connection).get("cluster_enabled") == "1":
                     raise CannotStart(NO_CLUSTER)
                 is_set_up = connection.call("GET", SCHEMA_KEY) is not None
                 with suppress(ResponseError):  # Hosted servers may disable TIME.

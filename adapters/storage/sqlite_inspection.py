@@ -7,7 +7,7 @@ from pathlib import Path
 
 from agentcron.adapters.storage.inspection import DEADLINE_MS, Inspection
 from agentcron.adapters.storage.sqlite_connections import Connections
-from agentcron.adapters.storage.sqlite_schema import _check_place, _is_ready
+from agentcron.adapters.storage.sqlite_schema import check_place, is_ready
 
 MOUNTS = Path("/proc/self/mounts")
 LOW_DISK_MIB = 1024
@@ -21,9 +21,9 @@ _MOVE_IT = "Stop the service, move the database and its key file to"
 
 
 def inspect_sqlite(path: Path) -> Inspection:
-    _check_place(path)
+    check_place(path)
     with closing(Connections(path, DEADLINE_MS)) as connections:
-        is_set_up = path.exists() and _is_ready(path, connections)
+        is_set_up = path.exists() and is_ready(path, connections)
     # Only Linux lists its mounts in a file.
     mounts = MOUNTS.read_text(errors="surrogateescape") if MOUNTS.exists() else ""
     risks = disk_risks(path, mounts, shutil.disk_usage(path.parent).free // 2**20)

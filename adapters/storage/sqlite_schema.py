@@ -61,20 +61,22 @@ CHOOSE_ANOTHER = (
 
 def prepare(path: Path, connections: Connections) -> None:
     """Create the database if it is new. Any number of processes may do so at once."""
-    _check_place(path)
-    if path.exists() and _is_ready(path, connections):
+    check_place(path)
+    # A copy made by VACUUM INTO has the schema, and is not in WAL mode.
+    if path.exists() and is_ready(path, connections) and _is_in_wal_mode(connections):
         return
     with connections.creating() as connection:
-        if _has_schema(path, connection):
-            return
-        # SQLite gives the files that it adds the mode of this one.
-        path.chmod(OWNER_ONLY)
+        is_new = not _has_schema(path, connection)
+        if is_new:
+            # SQLite gives the files that it adds the mode of this one.
+            path.chmod(OWNER_ONLY)
         database = Database(connection, execute_plugins=False, recursive_triggers=False)
         database.enable_wal()
-        database.executescript(SCHEMA)
+        if is_new:
+            database.executescript(SCHEMA)
 
 
-def _check_place(path: Path) -> None:
+def check_place(path: Path) -> None:
     if not os.path.isdir(path.parent):  # noqa: PTH112 (Path.is_dir raises if access is denied)
         raise CannotStart(
             f"The directory {path.parent} is missing or out of this user's reach. "
@@ -91,12 +93,17 @@ def _check_place(path: Path) -> None:
         raise CannotStart(f"{path} is a directory. {CHOOSE_ANOTHER}")
 
 
-def _is_ready(path: Path, connections: Connections) -> bool:
+def is_ready(path: Path, connections: Connections) -> bool:
     try:
         with connections.reading() as connection:
             return _has_schema(path, connection)
     except NotADatabase:
         raise CannotStart(f"{path} is not an SQLite database. {CHOOSE_ANOTHER}") from None
+
+
+def _is_in_wal_mode(connections: Connections) -> bool:
+    with connections.reading() as connection:
+        return bool(connection.execute("PRAGMA journal_mode").fetchone() == ("wal",))
 
 
 def _has_schema(path: Path, connection: sqlite3.Connection) -> bool:

@@ -39,6 +39,15 @@ def test_only_the_owner_can_read_the_files(path, exists_empty):
         assert [file.stat().st_mode & 0o777 for file in path.parent.iterdir()] == [0o600] * 5
 
 
+def test_a_vacuumed_copy_goes_back_to_wal_mode(store, path):
+    copy = path.with_name("copy.db")
+    with closing(sqlite3.connect(path)) as original:
+        original.execute("VACUUM INTO ?", [str(copy)])
+    SqliteStore(copy).close()
+    with closing(sqlite3.connect(copy)) as restored:
+        assert restored.execute("PRAGMA journal_mode").fetchone() == ("wal",)
+
+
 def test_a_commit_after_a_claim_is_fully_synchronous(store):
     store.commit([Change(put=[Record(("p", "k"), "v", "", 1)])])
     assert store.claim(due_by_ms=1, until_ms=2, limit=1)
