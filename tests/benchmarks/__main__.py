@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from tests.benchmarks import api, bursts, fairness, history
+from tests.benchmarks import api, bursts, console, fairness, history
 from tests.benchmarks.agents import agents
 from tests.benchmarks.bench import TRANSPORTS, Bench
 from tests.benchmarks.chart import burst_chart
@@ -36,6 +36,7 @@ ROWS = {
     "retention": history.retention,
     "registration": api.registration,
     "api-in-burst": api.api_in_burst,
+    "console": console.console,
     "idle": idle,
     "agents": lambda bench: agents(bench.new_directory()),
 }
