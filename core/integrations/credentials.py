@@ -13,7 +13,7 @@ from agentcron.core.integrations.model import (
     Publication,
     Scheme,
 )
-from agentcron.core.integrations.parameters import has_control_character, is_settable_header
+from agentcron.core.integrations.parameters import CONTROL_CHARACTER, is_settable_header
 from agentcron.core.integrations.publishing import checked_name
 from agentcron.core.integrations.repository import (
     find_credential,
@@ -146,7 +146,7 @@ def _header_value(scheme: Scheme, secret: Secret) -> str:
     if scheme.type == "bearer" and value.lower().startswith("bearer "):
         value = value[len("bearer ") :].strip()
     whole = username + value if is_basic else value
-    if not 0 < len(whole) <= MAX_SECRET_CHARS or has_control_character(whole):
+    if not 0 < len(whole) <= MAX_SECRET_CHARS or CONTROL_CHARACTER.search(whole):
         raise invalid("secret", f"Enter a secret of one line, up to {MAX_SECRET_CHARS} characters.")
     if not is_basic:
         return f"Bearer {value}" if scheme.type == "bearer" else value

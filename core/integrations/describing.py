@@ -20,10 +20,16 @@ from agentcron.core.integrations.model import (
     Scheme,
     ValueType,
 )
-from agentcron.core.integrations.parameters import PLACEHOLDER, as_text, is_settable_header
+from agentcron.core.integrations.parameters import (
+    CONTROL_CHARACTER,
+    PLACEHOLDER,
+    as_text,
+    is_settable_header,
+)
 
 MAX_OPERATIONS = 2000
 MAX_PARAMETERS = 200
+MAX_PARAMETERS_IN_ALL = 20_000
 MAX_NAME_CHARS = 200
 _MAX_PATH_CHARS = 1000
 _MAX_CHOICES = 200
@@ -65,7 +71,7 @@ def describe(raw: bytes) -> Description:
 
 
 def _operations(root: dict[str, Any], references: References) -> Iterator[Operation]:
-    needed_by_default = _needs_credential(root.get("security"))
+    needed_by_default, parameter_count = _needs_credential(root.get("security")), 0
     for path, item in references.follow(root.get("paths")).items():
         if str(path).startswith("x-"):
             continue
@@ -73,8 +79,12 @@ def _operations(root: dict[str, Any], references: References) -> Iterator[Operat
         for method in (method for method in _METHODS if isinstance(item.get(method), dict)):
             fields, route = item[method], f"{method.upper()} {_checked_path(str(path))}"
             declared = _items(item.get("parameters")) + _items(fields.get("parameters"))
-            if len(declared) > MAX_PARAMETERS:
-                raise unusable(f"{route} has over {MAX_PARAMETERS} parameters.")
+            parameter_count += len(declared)
+            if len(declared) > MAX_PARAMETERS or parameter_count > MAX_PARAMETERS_IN_ALL:
+                raise unusable(
+                    f"{route} has over {MAX_PARAMETERS} parameters, or takes the document past "
+                    f"{MAX_PARAMETERS_IN_ALL:,}."
+                )
             security = fields.get("security")
             yield Operation(
                 id=_line(fields.get("operationId")) or _line(route),
@@ -101,18 +111,19 @@ def _checked_path(path: str) -> str:
 def _parameters(references: References, path: str, declared: list[Any]) -> list[Parameter]:
     """Of two with one name and place, the later wins. Any placeholder is at least text."""
     in_path = PLACEHOLDER.findall(path.partition("#")[0])
-    found = {
-        ("path", name): Parameter(name=name, location="path", required=True) for name in in_path
-    }
+    found = {("path", name): (name, {"in": "path"}) for name in in_path}
     for fields in map(references.follow, declared):
         name, location = _line(fields.get("name")), fields.get("in")
         if not name or location not in get_args(Location):
-            continue
+            raise unusable(
+                f"The parameter {name!r} of {path} needs a `name`, and `in` as one of "
+                f"{', '.join(get_args(Location))}."
+            )
         if location == "header" and is_settable_header(name):
-            found["header", name.lower()] = _parameter(references, name, fields)
+            found["header", name.lower()] = name, fields
         elif location in ("query", "cookie") or (location == "path" and name in in_path):
-            found[location, name] = _parameter(references, name, fields)
-    return list(found.values())
+            found[location, name] = name, fields
+    return [_parameter(references, name, fields) for name, fields in found.values()]
 
 
 def _parameter(references: References, name: str, fields: dict[str, Any]) -> Parameter:
@@ -120,13 +131,13 @@ def _parameter(references: References, name: str, fields: dict[str, Any]) -> Par
     is_list = _type_of(schema) == "array"
     schema = references.follow(schema.get("items")) if is_list else schema
     style = _line(fields.get("style")) or "form"
-    repeats = fields["in"] == "query" and fields.get("explode", style == "form") is True
+    repeats = fields["in"] == "query" and _is_true(fields.get("explode", style == "form"))
     choices, kind = _items(schema.get("enum")), _type_of(schema)
     return Parameter(
         name=name,
         location=fields["in"],
         type=kind if kind in get_args(ValueType) else "string",
-        required=fields["in"] == "path" or fields.get("required") is True,
+        required=fields["in"] == "path" or _is_true(fields.get("required")),
         is_list=is_list,
         separator=_SEPARATORS.get(style, ",") if is_list and not repeats else None,
         choices=_choices(choices) if len(choices) <= _MAX_CHOICES else [],
@@ -135,8 +146,20 @@ def _parameter(references: References, name: str, fields: dict[str, Any]) -> Par
 
 def _choices(values: list[Any]) -> list[str]:
     """None at all, rather than some, if any is too unwieldy to keep."""
-    texts = [as_text(value) for value in values if isinstance(value, str | int | float)]
-    return texts if all(len(text) <= MAX_NAME_CHARS for text in texts) else []
+    values = [value for value in values if value is not None]
+    if all(_is_short(value) for value in values):
+        return [as_text(value) for value in values]
+    return []
+
+
+def _is_short(value: Any) -> bool:
+    if isinstance(value, str):
+        return len(value) <= MAX_NAME_CHARS
+    return isinstance(value, int) and value.bit_length() <= 64
+
+
+def _is_true(value: Any) -> bool:
+    return _line(value).lower() in ("true", "yes")
 
 
 def _type_of(schema: dict[str, Any]) -> Any:
@@ -182,5 +205,7 @@ def _items(value: Any) -> list[Any]:
 
 
 def _line(value: Any, most_chars: int = MAX_NAME_CHARS) -> str:
-    text = as_text(value)[:most_chars] if isinstance(value, str | int | float) else ""
-    return " ".join("".join(char if char.isprintable() else " " for char in text).split())
+    if isinstance(value, float):
+        return repr(value)
+    text = as_text(value)[:most_chars] if isinstance(value, str) or _is_short(value) else ""
+    return " ".join(CONTROL_CHARACTER.sub(" ", text).split())

@@ -42,7 +42,10 @@ def read_tree(raw: bytes) -> Any:
         return _read_yaml(raw)
     except yaml.MarkedYAMLError as error:
         line = _line_of(error.problem_mark)
-        raise unusable(f"The document is not YAML: {error.problem} at line {line}.") from None
+        raise unusable(
+            f"The document is not YAML: {error.problem} at line {line}. Look there for a tab, a "
+            "missing quote, or text that was pasted around the document."
+        ) from None
     except yaml.YAMLError:
         raise unusable("The document is not UTF-8 text. Save it as UTF-8.") from None
 

@@ -1,7 +1,6 @@
 """Fitting values to an operation, and encoding them so that they stay text."""
 
 import re
-import unicodedata
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote
@@ -12,6 +11,7 @@ from agentcron.core.errors import Refusal, invalid, near_miss
 from agentcron.core.integrations.model import Operation, Parameter
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 MAX_VALUE_CHARS = 1000
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9_.-]{1,100}")
@@ -29,10 +29,6 @@ _FORMS = {
 
 def is_settable_header(name: str) -> bool:
     return bool(_HEADER_NAME.fullmatch(name)) and not _OUR_HEADERS.fullmatch(name)
-
-
-def has_control_character(text: str) -> bool:
-    return any(unicodedata.category(char) in ("Cc", "Cs") for char in text)
 
 
 def as_text(value: str | float) -> str:
@@ -102,7 +98,7 @@ def _text(parameter: Parameter, value: Any) -> str:
         raise _unfit(name, f"must be one of: {shown}.{near_miss(text, choices)}")
     if parameter.location == "path" and not text:
         raise _unfit(name, "cannot be empty, as it is part of the path.")
-    if parameter.location == "header" and has_control_character(text):
+    if parameter.location == "header" and CONTROL_CHARACTER.search(text):
         raise _unfit(name, "is a header, so it cannot hold a line break or control character.")
     return text
 

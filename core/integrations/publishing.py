@@ -16,6 +16,7 @@ from agentcron.core.integrations.model import (
     Integration,
     Publication,
 )
+from agentcron.core.integrations.parameters import CONTROL_CHARACTER
 from agentcron.core.integrations.repository import require_manager, save_integration
 from agentcron.core.storage.transaction import Transaction
 
@@ -99,7 +100,7 @@ def delete_integration(tx: Transaction, member_id: str, integration: Integration
 
 def checked_name(name: str) -> str:
     name = unicodedata.normalize("NFC", " ".join(name.split()))
-    if not (0 < len(name) <= MAX_NAME_CHARS and name.isprintable()):
+    if not 0 < len(name) <= MAX_NAME_CHARS or CONTROL_CHARACTER.search(name):
         raise invalid("name", f"Give it a name of 1 to {MAX_NAME_CHARS} printable characters.")
     return name
 

@@ -53,6 +53,12 @@ def test_the_way_it_was_saved_makes_no_difference(text, encoding):
     assert describe(text.replace("\n", "\r\n").encode(encoding)) == describe(SAMPLE.encode())
 
 
+@pytest.mark.parametrize("spelling", ["True", '"true"', "yes"])
+def test_true_may_be_spelt_otherwise(spelling):
+    respelt = SAMPLE.replace("required: true", f"required: {spelling}")
+    assert describe(respelt.encode()) == describe(SAMPLE.encode())
+
+
 def test_our_own_document_is_read_in_both_forms():
     document = openapi_document("https://cron.example")
     description = describe(json.dumps(document).encode())
@@ -63,6 +69,7 @@ def test_our_own_document_is_read_in_both_forms():
 WIDE = {
     "get": {"parameters": [{"name": "n", "in": "query", "schema": {"enum": ["e" * 200] * 200}}]}
 }
+REPEATING = {"get": {"parameters": [{"name": "n", "in": "query"}] * 200}}
 REFUSED = {
     "over 2 MB": "#" * (MAX_DOCUMENT_BYTES + 1),
     "32 levels at line 1": "- " * 1_000_000,
@@ -79,6 +86,8 @@ REFUSED = {
     "references written out": with_paths({f"/{n}": {"$ref": "#/w"} for n in range(99)}, w=WIDE),
     "over 2,000 operations": with_paths({f"/{n}": {"get": {}} for n in range(2001)}),
     "over 200 parameters": with_paths({"/a": {"get": {"parameters": [{}] * 201}}}),
+    "past 20,000": with_paths({f"/{n}": {"$ref": "#/w"} for n in range(101)}, w=REPEATING),
+    "`in` as one of": with_parameter({"name": "a", "in": "Query"}),
     "operationId 'a'": with_paths({path: {"get": {"operationId": "a"}} for path in ("/a", "/b")}),
     "must start with /": with_paths({"@other.example/": {"get": {}}}),
     "no . or .. step": with_paths({"/../a": {"get": {}}}),

@@ -95,6 +95,13 @@ def stage(**policy):
     return SimpleNamespace(**locals())
 
 
+def start_if_needed(scene, name):
+    if name in ("runAgent", "runSchedule", "retryAgentRun", "takeAgentTrigger"):
+        scene.agent.call("PUT", "delivery/", {"mode": "inbox"})
+        scene.agent.post("activate/")
+        scene.world.run(MINUTE)
+
+
 def valid_request(scene, name):
     operation, body = OPERATIONS[name], ROUTES[name][2]
     path = operation.path.removeprefix("/api/v1").format(**scene.ids)
@@ -159,10 +166,7 @@ def test_only_the_webhooks_callback_needs_no_key():
 @pytest.mark.parametrize("name", ROUTES)
 def test_each_kind_of_key_gets_its_answer(name, monkeypatch):
     scene = stage()
-    if name in ("runAgent", "runSchedule", "retryAgentRun", "takeAgentTrigger"):
-        scene.agent.call("PUT", "delivery/", {"mode": "inbox"})
-        scene.agent.post("activate/")
-        scene.world.run(MINUTE)
+    start_if_needed(scene, name)
     apis, request = clients(scene), valid_request(scene, name)
     purpose, success, _ = ROUTES[name]
     # Commits are noted and not made, so each key meets the same store.

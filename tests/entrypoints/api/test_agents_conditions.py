@@ -2,9 +2,15 @@
 
 import pytest
 
+from agentcron.core.agents.administration_keys import SCOPES
 from agentcron.core.ports.store import StoreUnavailable
 from agentcron.entrypoints.api.catalog import OPERATIONS
-from tests.entrypoints.api.test_agents_authority import ROUTES, stage, valid_request
+from tests.entrypoints.api.test_agents_authority import (
+    ROUTES,
+    stage,
+    start_if_needed,
+    valid_request,
+)
 from tests.support.agents import CONTRACT, FRESH, AgentWorld
 from tests.support.world import MINUTE, SECOND, refusal
 
@@ -71,9 +77,11 @@ def test_the_agents_revision_moves_for_each_real_change_and_never_back():
 @pytest.mark.parametrize("name", ROUTES)
 def test_the_shut_gate_stops_only_new_configuration_and_the_quota_spares_only_stops(name):
     scene = stage()
+    start_if_needed(scene, name)
     request = valid_request(scene, name)
     scene.world.set_policy(configuration_enabled=False, admission_enabled=True)
-    answer = scene.agent.api.call(**request)
+    api = scene.world.api_for(scene.owner, scene.organization, SCOPES)
+    answer = api.call(**request)
     is_gated = name in [*CONDITIONAL, "createSchedule"]
     assert answer.status_code == (503 if is_gated else ROUTES[name][1])
     assert ("RateLimit-Limit" in answer.headers) == (name not in ("haltAgent", "deleteSchedule"))
