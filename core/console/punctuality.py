@@ -8,7 +8,13 @@ from agentcron.core.instants import DAY_MS, HOUR_MS
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.runs import Sample
 from agentcron.core.stats.summary import Summary
-from agentcron.core.stats.tallies import _SERVICE_PARTITIONS, JOB_PERIOD_MS, _read, period_start
+from agentcron.core.stats.tallies import (
+    JOB_PERIOD_MS,
+    PeriodCount,
+    job_periods,
+    period_start,
+    service_hours,
+)
 from agentcron.core.storage.transaction import Transaction
 
 SERVICE_SPAN_MS = DAY_MS
@@ -28,18 +34,18 @@ class Punctuality(NamedTuple):
 
 def of_service(tx: Transaction) -> Punctuality:
     starts_ms = _starts_ms(tx, SERVICE_SPAN_MS, HOUR_MS)
-    return _gather(starts_ms, _read(tx, _SERVICE_PARTITIONS[HOUR_MS], starts_ms[0]))
+    return _gather(starts_ms, service_hours(tx, starts_ms[0]))
 
 
 def of_jobs(tx: Transaction, jobs: Iterable[Job]) -> Punctuality:
     """Of the runs that have ended."""
     starts_ms = _starts_ms(tx, JOBS_SPAN_MS, JOB_PERIOD_MS)
     used = sorted((job for job in jobs if job.has_had_runs), key=lambda j: -j.last_occurrence_ms)
-    tallies: list[tuple[int, Sample, int]] = []
+    tallies: list[PeriodCount] = []
     for charted, job in enumerate(used):
         if charted == MOST_JOBS_CHARTED or len(tallies) >= MOST_TALLIES_READ:
             return _gather(starts_ms, tallies)._replace(jobs_charted=charted)
-        tallies += _read(tx, f"job-stats:{job.id}", starts_ms[0])
+        tallies += job_periods(tx, job.id, starts_ms[0])
     return _gather(starts_ms, tallies)
 
 
@@ -48,7 +54,7 @@ def _starts_ms(tx: Transaction, span_ms: int, period_ms: int) -> range:
     return range(end_ms - span_ms, end_ms, period_ms)
 
 
-def _gather(starts_ms: range, tallies: Iterable[tuple[int, Sample, int]]) -> Punctuality:
+def _gather(starts_ms: range, tallies: Iterable[PeriodCount]) -> Punctuality:
     periods = {start_ms: Counter[Sample]() for start_ms in starts_ms}
     total = Counter[Sample]()
     for start_ms, sample, amount in tallies:

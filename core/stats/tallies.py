@@ -28,6 +28,9 @@ _SERVICE_PARTITIONS = {MINUTE_MS: "service-minutes", HOUR_MS: "service-hours"}
 _DECADE = (10, 11, 12, 13, 14, 16, 18, 20, 22, 25, 28, 30, 35, 40, 45, 50, 60, 70, 80, 90)
 _BINS_MS = [*range(10), *(step * 10**power for power in range(14) for step in _DECADE)]
 
+PeriodCount = tuple[int, Sample, int]
+"""When a period starts, a sample, and how many of the period's runs have it."""
+
 
 def sample_of(run: Run) -> Sample:
     missed = run.missed_count if run.final_reason in _SCHEDULER_WAS_LATE else 0
@@ -54,19 +57,28 @@ def count_run(tx: Transaction, job_id: str, run: Run) -> None:
 
 def job_samples(tx: Transaction, job_id: str, from_ms: int) -> Counter[Sample]:
     """Of the ended runs in the periods that start at `from_ms` or later."""
-    return _total(_read(tx, f"job-stats:{job_id}", from_ms))
+    return _total(job_periods(tx, job_id, from_ms))
 
 
 def periods_with(tx: Transaction, job_id: str, status: RunStatus) -> set[int]:
-    tallies = _read(tx, f"job-stats:{job_id}", 0)
-    return {start_ms for start_ms, sample, _ in tallies if sample.status == status}
+    return {
+        start_ms for start_ms, sample, _ in job_periods(tx, job_id, 0) if sample.status == status
+    }
 
 
 def service_samples(tx: Transaction, from_ms: int) -> Counter[Sample]:
     """Of every run scheduled from the first whole minute at or after `from_ms`."""
     hour_ms = next_period_start(from_ms, HOUR_MS)
     minutes = _read(tx, _SERVICE_PARTITIONS[MINUTE_MS], from_ms, hour_ms)
-    return _total(minutes) + _total(_read(tx, _SERVICE_PARTITIONS[HOUR_MS], hour_ms))
+    return _total(minutes) + _total(service_hours(tx, hour_ms))
+
+
+def job_periods(tx: Transaction, job_id: str, from_ms: int) -> Iterator[PeriodCount]:
+    return _read(tx, f"job-stats:{job_id}", from_ms)
+
+
+def service_hours(tx: Transaction, from_ms: int) -> Iterator[PeriodCount]:
+    return _read(tx, _SERVICE_PARTITIONS[HOUR_MS], from_ms)
 
 
 def period_start(instant_ms: int, period_ms: int) -> int:
@@ -110,14 +122,14 @@ def _parse_sample(text: str) -> Sample:
 
 def _read(
     tx: Transaction, partition: str, from_ms: int, before_ms: int | None = None
-) -> Iterator[tuple[int, Sample, int]]:
+) -> Iterator[PeriodCount]:
     before = None if before_ms is None else f"{before_ms:015}"
     for name, amount in tx.tallies(partition, after=f"{from_ms:015}", before=before).items():
         start, _, sample = name.partition("/")
         yield int(start), _parse_sample(sample), amount
 
 
-def _total(tallies: Iterator[tuple[int, Sample, int]]) -> Counter[Sample]:
+def _total(tallies: Iterator[PeriodCount]) -> Counter[Sample]:
     total: Counter[Sample] = Counter()
     for _, sample, amount in tallies:
         total[sample] += amount
