@@ -10,6 +10,7 @@ from agentcron.core.jobs import credentials, lifecycle, retiming
 from agentcron.core.jobs.credentials import Issued
 from agentcron.core.jobs.endpoints import OutgoingAuth, with_auth
 from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.options import no_occurrence
 from agentcron.core.jobs.registration import JobSpec
 from agentcron.core.jobs.repository import JOB_KEYS, find_job, save_job
 from agentcron.core.jobs.settings import check_signable
@@ -59,7 +60,12 @@ def edit(tx: Transaction, job: Job, spec: JobSpec) -> None:
     """An owner's change in place."""
     if spec.settings.max_runs != job.settings.max_runs:
         _check_above_run_count(job, spec.settings.max_runs)
+    is_retimed = (job.schedule, job.options.bounds) != (spec.schedule, spec.options.bounds)
     revise(tx, job, spec)
+    is_bounded = spec.options.starts_at_ms or spec.options.ends_at_ms
+    is_finished = job.status == "completed" and job.status_reason != lifecycle.MAX_RUNS_REACHED
+    if is_retimed and is_bounded and is_finished:
+        raise no_occurrence()
     save_edit(tx, job)
 
 

@@ -3,6 +3,7 @@
 import threading
 from dataclasses import replace
 
+from agentcron.core.errors import invalid
 from agentcron.core.instants import SECOND_MS
 from agentcron.entrypoints.api.operation import Answer, Call
 
@@ -15,6 +16,9 @@ _waiting = threading.BoundedSemaphore(MAX_WAITING)
 
 def long_poll(call: Call) -> Answer:
     """Each look is a whole transaction, so a token that is revoked meanwhile stops working."""
+    for name in call.raw_query.keys() & {"wait_sec", "lease_sec"}:
+        # Ignoring it would leave its sender spinning, or on a shorter lease than it thinks.
+        raise invalid(name, f"{name} goes in the JSON body, not in the URL.")
     # A receipt would replay the first, empty look.
     headers = {name: value for name, value in call.headers.items() if name != "idempotency-key"}
     call, clock = replace(call, headers=headers), call.engine.clock

@@ -73,7 +73,9 @@ class Tool:
         """The call that REST would have made. `connection` has the headers and the address."""
         known = self._input_schema["properties"]
         for name in arguments.keys() - known:
-            hint = near_miss(name, known) or f" The arguments are {', '.join(known) or 'none'}."
+            advice = self.operation.body and self.operation.body.advice_on(name)
+            listed = f" The arguments are {', '.join(known) or 'none'}."
+            hint = f" {advice}" if advice else near_miss(name, known) or listed
             raise invalid(name[:80], f"{name[:80]} is not accepted here.{hint}")
         rest = dict(arguments)
         path = {name: _text(rest, argument, True) for argument, name in self._path.items()}

@@ -14,12 +14,17 @@ _PRESENCE = {"required": "is required.", "null": "cannot be null: give a value o
 class Schema(marshmallow.Schema):
     error_messages: ClassVar = {"type": "must be a JSON object."}  # type: ignore[misc]
 
+    def advice_on(self, name: str) -> str | None:
+        """Where a field that is not this schema's belongs."""
+        return None
+
     @marshmallow.pre_load
     def _refuse_unknown_fields(self, data: Any, **_: Any) -> Any:
         for name in data if isinstance(data, Mapping) else ():
             if name not in self.load_fields:
                 known = f" The fields are {', '.join(self.load_fields) or 'none'}."
-                hint = near_miss(name, self.load_fields) or known
+                advice = self.advice_on(name)
+                hint = f" {advice}" if advice else near_miss(name, self.load_fields) or known
                 raise ValidationError({name[:80]: [f"is not accepted here.{hint}"]})
         return data
 

@@ -46,6 +46,10 @@ _DEFAULTS = DeliverySettings()
 _SCHEDULE_DOC = "Exactly one of cron (with timezone), interval_sec, run_at and delay_sec."
 URL_DOC = "https, and public unless the operator allows its network. It gets a challenge."
 _BODY_SIGNATURE_DOC = "Also sign inside the body, for receivers that never see headers."
+_ROUTE_ADVICE = {
+    "webhook_url": "Use PUT /v1/jobs/{id}/webhook, or the tool move_webhook.",
+    "status": "Pause or resume a job to change its status.",
+}
 
 
 def _setting(name: str, doc: str) -> Whole:
@@ -62,6 +66,10 @@ class ScheduleInput(Schema):
     interval_sec = Whole(range(MIN_INTERVAL_SEC, MAX_INTERVAL_SEC + 1))
     run_at = Text(64, doc="Once, at this ISO 8601 time, with Z or an offset.")
     delay_sec = Whole(DELAY_SEC, doc="Once, this long from now.")
+
+    def advice_on(self, name: str) -> str | None:
+        is_option = name in EditJob().load_fields and name != "schedule"
+        return "It is a job's own field: put it beside schedule." if is_option else None
 
 
 class OutgoingAuthInput(Schema):
@@ -87,6 +95,11 @@ class EditJob(AttemptSettings):
     catchup_policy = Choice(get_args(CatchupPolicy), doc="After downtime. Default run_once.")
     catchup_window_sec = _setting("catchup_window_sec", "Older occurrences are not caught up.")
     outgoing_auth = Nested(OutgoingAuthInput, allow_none=True, doc="A header your webhook needs.")
+
+    def advice_on(self, name: str) -> str | None:
+        if name in ScheduleInput().load_fields:
+            return "Put it inside schedule."
+        return _ROUTE_ADVICE.get(name)
 
 
 class JobInput(EditJob):
@@ -124,6 +137,11 @@ class ChallengeAnswer(Schema):
 class UpdateJob(Schema):
     signature_in_body = Flag(doc=_BODY_SIGNATURE_DOC)
     max_runs = _max_runs()
+
+    def advice_on(self, name: str) -> str | None:
+        if name in EditJob().load_fields:
+            return "Use PATCH /v1/jobs/{id}/settings, or the tool edit_job."
+        return _ROUTE_ADVICE.get(name)
 
 
 class RotateSecret(Schema):

@@ -8,10 +8,12 @@ from agentcron.entrypoints.api.schemas.fields import Choice, Flag, Schema, Text,
 
 class OptionsInput(Schema):
     starts_at = Text(64, allow_none=True, doc="No occurrence before this ISO 8601 time.")
-    ends_at = Text(64, allow_none=True, doc="None after this one.")
+    ends_at = Text(64, allow_none=True, doc="No occurrence after this time.")
     jitter_sec = Whole(RANGES["jitter_sec"], doc="Fire later, by a fixed offset of up to this.")
     steerable = Flag(doc='A 2xx reply may hold {"cronjob": {next_in_sec|next_at|stop, note}}.')
-    max_runs_per_day = Whole(RANGES["max_runs_per_day"], allow_none=True, doc="In any 24 hours.")
+    max_runs_per_day = Whole(
+        RANGES["max_runs_per_day"], allow_none=True, doc="Most runs in any 24 hours."
+    )
     completion_timeout_sec = Whole(
         RANGES["completion_timeout_sec"],
         allow_none=True,

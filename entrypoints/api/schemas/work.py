@@ -1,6 +1,6 @@
 """Requests from whoever does the work: taking a trigger, keeping it, and reporting on it."""
 
-from typing import get_args
+from typing import Any, get_args
 
 from marshmallow import fields
 
@@ -22,6 +22,13 @@ class Completion(Schema):
     next_at = _lenient("The ISO 8601 time of the next run.")
     stop = _lenient("true pauses the job.")
     note = _lenient("A string of up to 4 KB, which later triggers carry.")
+
+    def load(self, data: Any, **options: Any) -> Any:
+        """Steering may also come wrapped, as in a webhook's reply."""
+        wrapped = data.get("cronjob") if isinstance(data, dict) else None
+        if isinstance(wrapped, dict) and wrapped.keys().isdisjoint(data):
+            data = {name: value for name, value in data.items() if name != "cronjob"} | wrapped
+        return super().load(data, **options)
 
 
 class LeaseInput(Schema):

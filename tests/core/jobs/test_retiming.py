@@ -57,6 +57,16 @@ def test_a_timer_cannot_be_moved_past_ends_at():
     assert it.request_edit(delay_sec=900).status_code == 400
 
 
+@pytest.mark.parametrize(
+    ("once", "bound"),
+    [(None, {"ends_at": "2020-01-01T00:00:00Z"}), (100, {"starts_at": "2090-01-01T00:00:00Z"})],
+)
+def test_an_edit_that_leaves_no_occurrence_is_refused(make, once, bound):
+    it = make(every=100, once=once)
+    assert it.request_edit(**bound).status_code == 400
+    assert (it.is_on(), it.next()) == (True, 100)
+
+
 def test_jitter_is_fixed_and_is_not_lateness(make):
     it = make(every=4000, jitter_sec=3600)
     it.until(15_600)
