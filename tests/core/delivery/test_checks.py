@@ -7,6 +7,8 @@ import pytest
 
 from agentcron.core.delivery.readings import MAX_REPLY_BYTES, MAX_VALUE_BYTES
 from agentcron.core.delivery.receiving import verify_by_header, verify_in_body
+from agentcron.core.delivery.targets import parse_target
+from agentcron.core.jobs.endpoints import lane_of
 from agentcron.core.ports.store import Record
 from tests.core.delivery.watched import Watched, WatchWorld
 from tests.support.integrations import BASE_URL, TOKEN
@@ -226,3 +228,14 @@ def test_a_slow_api_holds_up_only_its_own_host_and_a_waiting_check_is_not_lost()
     assert (len(world.checks), world.sent("sent_at")) == (1, [first.at(60)])
     first.release(request)
     assert (len(world.checks), len(world.triggers), second.endings()[0][0]) == (2, 3, "succeeded")
+
+
+def test_a_backlog_at_the_api_keeps_its_checks_from_being_claimed_but_not_their_triggers():
+    it = Watched()
+    api_lane = lane_of(it.world.engine.begin(0), parse_target(BASE_URL))
+    request = it.hold_check(60)
+    assert it.world.store.upcoming(limit=1, skip_lanes=[api_lane]) == []
+    it.world.transport.finish(request, it.world.serve(request))
+    it.world.worker.finish()
+    [woken] = it.world.store.upcoming(limit=1, skip_lanes=[api_lane])
+    assert woken.wake_at_ms == it.world.clock.now_ms()

@@ -1,5 +1,7 @@
 """When a watch wakes its agent."""
 
+import pytest
+
 from tests.core.delivery.watched import Watched
 from tests.core.subjects import directive
 from tests.support.world import refusal, reply
@@ -39,6 +41,7 @@ def test_a_change_that_was_never_delivered_and_is_undone_wakes_nobody():
     it.answer(reply(), reply(500), reply())
     it.show("A", "B", "A")
     assert (it.values(), it.endings()[2]) == (["A", "B"], UNCHANGED)
+    assert "http_500" in it.agent.check("deliveries")["detail"]
 
 
 def test_a_waiting_retry_gives_way_to_the_next_check_unless_that_fails():
@@ -97,6 +100,15 @@ def test_only_a_wake_up_uses_the_budget():
     it.show("A", "A", b"", "A", "B", "B", "C")
     assert it.values() == ["A", "B"]
     assert it.endings()[-2:] == [UNCHANGED, ("missed", "max_runs_per_day")]
+
+
+def test_with_the_budget_spent_a_retry_lasts_until_its_change_is_undone():
+    it = Watched(max_runs_per_day=2, retry_base_sec=3000)
+    it.answer(reply(), reply(500))
+    it.show("A", "B", "C")
+    assert it.endings()[1:] == [("pending", None), ("missed", "max_runs_per_day")]
+    it.show("A")
+    assert it.endings()[1::2] == [SUPERSEDED, UNCHANGED]
 
 
 def test_a_loop_keeps_its_pace_through_checks_that_wake_nobody():
@@ -164,13 +176,15 @@ def test_changing_the_watch_forgets_the_etag_and_the_value_but_repeating_it_does
     assert "If-None-Match" not in it.world.checks[-1].headers
 
 
-def test_a_trigger_of_the_old_watch_is_no_delivery_for_the_new_one():
-    it = Watched(completion_timeout_sec=600)
+@pytest.mark.parametrize("has_ended", [True, False])
+def test_a_trigger_of_the_old_watch_is_no_delivery_for_the_new_one(has_ended):
+    it = Watched(completion_timeout_sec=600, overlap="allow")
     it.answer(reply(202), reply())
     it.show("A")
     it.edit(watch=None)
     it.edit(watch=it.watch)
-    it.complete()
+    if has_ended:
+        it.complete()
     it.show("A")
     assert it.values() == ["A", "A"]
 
