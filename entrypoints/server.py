@@ -17,6 +17,7 @@ from gunicorn.http.errors import LimitRequestHeaders, LimitRequestLine, ParseExc
 from gunicorn.workers.gthread import ThreadWorker
 
 from agentcron.entrypoints.alerting import alerting
+from agentcron.entrypoints.api.long_polling import end_waits
 from agentcron.entrypoints.container import Container
 
 log = logging.getLogger(__name__)
@@ -101,6 +102,10 @@ class _Worker(ThreadWorker):  # type: ignore[misc]
         """Here and not in the arbiter, which forks and so must have no other thread."""
         with alerting(self.app.container, watches_heartbeat=True):
             super().run()
+
+    def handle_exit(self, sig: int, frame: object) -> None:
+        end_waits()
+        super().handle_exit(sig, frame)
 
     def handle_request(self, req: Any, conn: Any) -> Any:
         req.body = _Body(req.body.reader)

@@ -16,6 +16,7 @@ FIELDS = (*TIME_FIELDS, "note")
 
 # Also as a malformed reply spells it: quoted twice, or in single quotes.
 _NOTE_KEY = re.compile(r"""["']note\\*["']""", re.IGNORECASE)
+_STEERING_KEY = re.compile(rb"""["'](?:cronjob|next_in_sec|next_at)\\*["']""")
 
 
 class Directive(NamedTuple):
@@ -28,14 +29,16 @@ class Directive(NamedTuple):
 
 def directive_in_reply(body: bytes, now_ms: int) -> Directive | None:
     # What was cut off may have held one.
-    if b'"cronjob"' not in body and len(body) < MAX_REPLY_BYTES:
+    if not _STEERING_KEY.search(body) and len(body) < MAX_REPLY_BYTES:
         return None
     try:
         reply = json_text.decode(body)
     except Refusal as refusal:
         too_long = f"The reply is over {MAX_REPLY_BYTES} bytes."
         return Directive(problem=too_long if len(body) >= MAX_REPLY_BYTES else refusal.message)
-    return read_directive(reply.get("cronjob"), now_ms) if isinstance(reply, dict) else None
+    if isinstance(reply, dict) and ("cronjob" in reply or reply.keys().isdisjoint(TIME_FIELDS)):
+        return read_directive(reply.get("cronjob"), now_ms)
+    return Directive(problem='Reply with a JSON object, as in {"cronjob": {"next_in_sec": 600}}.')
 
 
 def read_directive(fields: object, now_ms: int) -> Directive | None:

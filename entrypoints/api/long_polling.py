@@ -12,6 +12,12 @@ MAX_WAITING = 16
 LOOK_EVERY_MS = 200
 
 _waiting = threading.BoundedSemaphore(MAX_WAITING)
+_stopping = threading.Event()
+
+
+def end_waits() -> None:
+    """For a process that is stopping, which a wait would hold up until it is killed."""
+    _stopping.set()
 
 
 def long_poll(call: Call) -> Answer:
@@ -31,7 +37,7 @@ def long_poll(call: Call) -> Answer:
         until_ms = clock.monotonic_ms() + call.body["wait_sec"] * SECOND_MS
         while not answer.body["triggers"] and clock.monotonic_ms() < until_ms:
             clock.wait(LOOK_EVERY_MS)
-            if call.has_hung_up():
+            if _stopping.is_set() or call.has_hung_up():
                 break  # A lease taken now would only run out.
             answer = call.perform()
     finally:

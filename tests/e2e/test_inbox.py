@@ -97,3 +97,13 @@ def test_a_consumer_that_hangs_up_takes_no_lease(start):
         assert json.load(connection.getresponse()) == {"triggers": []}
 
     assert json.loads(owner.take(wait_sec=20)["body"])["attempt"] == 1
+
+
+@pytest.mark.integration
+def test_a_stopping_service_answers_its_waiting_consumers(start):
+    service = start()
+    job = inbox_job(service)
+    with begin_waiting(service, *job) as connection:
+        time.sleep(2 * LOOK_EVERY_MS / 1000)
+        service.stop()
+        assert json.load(connection.getresponse()) == {"triggers": []}
