@@ -7,9 +7,11 @@ from datetime import date, time
 from pathlib import Path
 from typing import Any
 
+from agentcron.core import json_text
 from agentcron.core.agents.model import Configuration, Workspace
 from agentcron.core.agents.schedules import check_key, read_timing
 from agentcron.core.agents.setup import parse_primary, tidied
+from agentcron.core.delivery.readings import check_pointer
 from agentcron.core.delivery.targets import parse_target
 from agentcron.core.errors import near_miss
 from agentcron.core.instants import format_instant
@@ -111,8 +113,16 @@ def declared_schedule(key: str, given: Mapping[str, Any], now_ms: int) -> Declar
         "enabled": given.get("enabled", named.enabled),
         **{name: given.get(name, default) for name, default in OPTION_DEFAULTS.items()},
         **options_view(read_options(given)),
+        "watch": _watch(given["watch"]) if given.get("watch") else None,
     }
     return DeclaredSchedule(key, fields, timing, given.get("delay_sec"))
+
+
+def _watch(given: Mapping[str, Any]) -> dict[str, Any]:
+    watch = {"parameters": {}, "select": "", **given}
+    check_pointer(watch["select"])
+    json_text.check(watch)
+    return watch | {"integration_id": watch["integration_id"].lower()}
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -200,9 +210,16 @@ def _with_value(auth: object, environment: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _load(schema: Schema, table: Mapping[str, Any]) -> dict[str, Any]:
+    return load(schema, _with_dates_as_text(table))
+
+
+def _with_dates_as_text(value: object) -> object:
     """TOML reads an unquoted time as a date, where the API takes text."""
-    as_text = {n: v.isoformat() if isinstance(v, date | time) else v for n, v in table.items()}
-    return load(schema, as_text)
+    if isinstance(value, Mapping):
+        return {name: _with_dates_as_text(member) for name, member in value.items()}
+    if isinstance(value, list):
+        return [_with_dates_as_text(member) for member in value]
+    return value.isoformat() if isinstance(value, date | time) else value
 
 
 def _tables(value: object, name: str) -> list[dict[str, Any]]:

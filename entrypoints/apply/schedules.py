@@ -83,7 +83,7 @@ def _change(wanted: DeclaredSchedule, found: NamedSchedule, budget: Budget) -> S
 
 
 def _differences(wanted: DeclaredSchedule, found: NamedSchedule, budget: Budget) -> dict[str, Any]:
-    shown: Mapping[str, Any] = {**OPTION_DEFAULTS, **found}
+    shown: Mapping[str, Any] = {**OPTION_DEFAULTS, "watch": None, **found}
     wanted = wanted.resolved(found["run_at"], budget.now_ms)
     changes = {name: value for name, value in wanted.fields.items() if shown[name] != value}
     # Firing disables a timer. That is no drift from the file, and must never be undone.

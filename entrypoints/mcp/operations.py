@@ -60,7 +60,8 @@ def list_jobs(tx: Transaction, call: Call) -> JobList:
 def set_schedule(tx: Transaction, call: Call, subject: Subject) -> NamedSchedule:
     """Create the schedule with this key, or change the fields given. It never makes a copy."""
     require_configuration_gate(tx)
-    return named_schedule(declaring.set_schedule(tx, subject.agent, call.body), tx.now_ms)
+    job = declaring.set_schedule(tx, subject.caller, subject.agent, call.body)
+    return named_schedule(job, tx.now_ms)
 
 
 @routes.keyed(

@@ -4,6 +4,7 @@ import pytest
 
 from tests.core.delivery.watched import Watched
 from tests.support.agents import ScheduleHandle
+from tests.support.mcp import tool
 from tests.support.world import refusal
 
 
@@ -72,3 +73,17 @@ def test_a_service_key_can_only_read_relabel_and_stop_a_watch(it, as_service):
     assert [refusal(result) for result in refused] == [(403, "forbidden")] * 7
     assert (schedule.get(), it.runs()) == (before, [])
     assert schedule.write("DELETE").status_code == 204
+
+
+def test_set_schedule_over_mcp_keeps_the_same_rules(it, as_service):
+    def set_schedule(agent, key, **fields):
+        headers = {"X-Api-Key": agent.api.api_key}
+        arguments = {"agent_id": agent.id, "schedule_key": key, **fields}
+        return tool(it.world, "set_schedule", headers, **arguments)
+
+    daily = {"expression": "@daily", "watch": it.watch}
+    assert set_schedule(as_service, "other", **daily)["error"] == "forbidden"
+    created = set_schedule(it.agent, "other", **daily)
+    assert (created["watch"], set_schedule(it.agent, "other", **daily)) == (it.watch, created)
+    assert set_schedule(as_service, "other", watch=None)["error"] == "forbidden"
+    assert "watch" not in set_schedule(it.agent, "other", watch=None)
