@@ -97,13 +97,6 @@ class Watch(TypedDict):
     select: NotRequired[str]
 
 
-class Watch(TypedDict):
-    integration_id: str
-    operation_id: str
-    parameters: NotRequired[dict[str, Any]]
-    select: NotRequired[str]
-
-
 class ScheduleFields(AttemptSettings, total=False):
     name: str
     instruction: str
@@ -113,7 +106,6 @@ class ScheduleFields(AttemptSettings, total=False):
     run_at: str | datetime | None
     delay_sec: int
     enabled: bool
-    watch: Watch | None
     watch: Watch | None
 
 
