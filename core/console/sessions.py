@@ -22,6 +22,7 @@ SESSION_LIFETIME_MS = 12 * HOUR_MS
 
 
 class LoginLink(Stored):
+    digest: str
     expires_at_ms: int
     member_id: str | None
     """None for the operator."""
@@ -30,6 +31,7 @@ class LoginLink(Stored):
 class Session(Stored):
     """A member's, a job owner's, or with neither the operator's."""
 
+    digest: str
     signed_in_at_ms: int
     expires_at_ms: int
     member_id: str | None = None
@@ -41,6 +43,11 @@ class Session(Stored):
 class IssuedLink(NamedTuple):
     url: str
     expires_at_ms: int
+
+
+class Ended(NamedTuple):
+    sessions: int
+    links: int
 
 
 LOGIN_LINKS = Table("login-links", LoginLink, expiry=lambda link: link.expires_at_ms)
@@ -57,15 +64,16 @@ def issue_link(tx: Transaction, member: Member | None) -> IssuedLink:
             "AGENTCRON_PUBLIC_URL."
         )
     token = new_token(LINK_KIND, tx.random)
-    link = LoginLink(tx.now_ms + LINK_LIFETIME_MINUTES * MINUTE_MS, member.id if member else None)
-    tx.put(LOGIN_LINKS, digest(token), link)
+    expires_at_ms = tx.now_ms + LINK_LIFETIME_MINUTES * MINUTE_MS
+    link = LoginLink(digest(token), expires_at_ms, member.id if member else None)
+    tx.put(LOGIN_LINKS, link.digest, link)
     return IssuedLink(tx.link(f"{CONSOLE_PATH}{SIGN_IN_PATH}?token={token}"), link.expires_at_ms)
 
 
 def invited_by(tx: Transaction, link_token: str) -> Visitor:
     """Who the link would sign in. Asking does not spend it."""
     link = tx.get(LOGIN_LINKS, digest(link_token))
-    visitor = _visitor(tx, Session(tx.now_ms, link.expires_at_ms, link.member_id)) if link else None
+    visitor = _invited(tx, link.member_id, tx.now_ms) if link else None
     if visitor is None:
         raise Refusal(
             "unauthorized",
@@ -77,7 +85,8 @@ def invited_by(tx: Transaction, link_token: str) -> Visitor:
 
 def sign_in(tx: Transaction, token: str) -> str:
     """Takes a link's token, which it spends, or a management token. Returns the session's."""
-    session = Session(tx.now_ms, tx.now_ms + SESSION_LIFETIME_MS)
+    session_token = new_token(SESSION_KIND, tx.random)
+    session = Session(digest(session_token), tx.now_ms, tx.now_ms + SESSION_LIFETIME_MS)
     if token.startswith(LINK_KIND):
         member = invited_by(tx, token).member
         session.member_id = member.id if member else None
@@ -90,8 +99,7 @@ def sign_in(tx: Transaction, token: str) -> str:
             "That is neither a sign-in link nor a job's current management token, which starts "
             "with act_mt_. An API key or a signing secret does not sign you in.",
         )
-    session_token = new_token(SESSION_KIND, tx.random)
-    tx.put(SESSIONS, digest(session_token), session)
+    tx.put(SESSIONS, session.digest, session)
     return session_token
 
 
@@ -100,18 +108,37 @@ def sign_out(tx: Transaction, session_token: str) -> None:
         tx.delete(SESSIONS, digest(session_token))
 
 
+def sign_out_everywhere(tx: Transaction, member: Member | None) -> Ended:
+    """Ends a member's sessions and unspent links, or with None the operator's."""
+    member_id = member.id if member else None
+    # Links first, and as conditions: one that is spent meanwhile cannot leave a session behind.
+    links = [
+        link
+        for link in tx.scan(LOGIN_LINKS)
+        if link.member_id == member_id and tx.get(LOGIN_LINKS, link.digest)
+    ]
+    sessions = [it for it in tx.scan(SESSIONS) if (it.member_id, it.job_id) == (member_id, None)]
+    for link in links:
+        tx.delete(LOGIN_LINKS, link.digest)
+    for session in sessions:
+        tx.delete(SESSIONS, session.digest)
+    return Ended(len(sessions), len(links))
+
+
 def visitor_of(tx: Transaction, session_token: str) -> Visitor | None:
     session = tx.get(SESSIONS, digest(session_token))
-    return _visitor(tx, session) if session else None
+    if session is None:
+        return None
+    if session.job_id is None:
+        return _invited(tx, session.member_id, session.signed_in_at_ms)
+    job = find_job(tx, session.job_id)
+    tokens = credentials.live(job.tokens, tx.now_ms) if job else []
+    is_live = any(token.stored == session.token_digest for token in tokens)
+    return Visitor(session.signed_in_at_ms, job_id=session.job_id) if is_live else None
 
 
-def _visitor(tx: Transaction, session: Session) -> Visitor | None:
-    if session.member_id is not None:
-        member = tx.get(MEMBERS, session.member_id)
-        return Visitor(session.signed_in_at_ms, member) if member and member.active else None
-    if session.job_id is not None:
-        job = find_job(tx, session.job_id)
-        tokens = credentials.live(job.tokens, tx.now_ms) if job else []
-        if all(token.stored != session.token_digest for token in tokens):
-            return None
-    return Visitor(session.signed_in_at_ms, job_id=session.job_id)
+def _invited(tx: Transaction, member_id: str | None, signed_in_at_ms: int) -> Visitor | None:
+    if member_id is None:
+        return Visitor(signed_in_at_ms)
+    member = tx.get(MEMBERS, member_id)
+    return Visitor(signed_in_at_ms, member) if member and member.active else None

@@ -16,14 +16,15 @@ class _Topics(click.Group):
 
 @cache
 def _topics() -> dict[str, click.Command]:
-    from agentcron.entrypoints.cli.admin_access import key, login_link, service
+    from agentcron.entrypoints.cli.admin_access import key, service
+    from agentcron.entrypoints.cli.admin_console import login_link, sign_out
     from agentcron.entrypoints.cli.admin_people import member, org, team
     from agentcron.entrypoints.cli.admin_rekey import rekey
     from agentcron.entrypoints.cli.admin_work import agent, job
 
     return {
         str(topic.name): topic
-        for topic in (org, team, member, service, key, agent, job, login_link, rekey)
+        for topic in (org, team, member, service, key, agent, job, login_link, sign_out, rekey)
     }
 
 

@@ -1,4 +1,4 @@
-"""`agentcron admin service`, `key` and `login-link`."""
+"""`agentcron admin service` and `key`."""
 
 import click
 
@@ -6,10 +6,8 @@ from agentcron.core.agents import administration
 from agentcron.core.agents import administration_keys as keys
 from agentcron.core.agents.administration_names import find_member, find_organization, find_service
 from agentcron.core.agents.authority import API_KEYS, MEMBERS, SERVICES, Member, Service
-from agentcron.core.console import sessions
 from agentcron.core.errors import Refusal, invalid, near_miss
 from agentcron.core.identifiers import is_uuid
-from agentcron.core.instants import format_instant
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.cli import admin_rows as rows
 from agentcron.entrypoints.cli.admin_output import Row, print_result
@@ -166,25 +164,3 @@ def set_scopes(tx: Transaction, key: str, scopes: list[str]) -> Row:
 def _split(scopes: list[str]) -> list[str]:
     """Scopes can be pasted as a table lists them."""
     return " ".join(scopes).replace(",", " ").lower().split()
-
-
-@click.command("login-link")
-@click.option("--member", metavar="MEMBER", help="Sign in as this member.")
-@click.option("--operator", is_flag=True, help="Sign in to the whole deployment.")
-@json_option
-def login_link(member: str | None, operator: bool, as_json: bool) -> None:
-    """Print a link that signs one browser in to the console."""
-    if (member is not None) == operator:
-        raise click.ClickException("Give either --member or --operator.")
-
-    def issue(tx: Transaction) -> sessions.IssuedLink:
-        return sessions.issue_link(tx, None if member is None else find_member(tx, member))
-
-    with opened() as engine:
-        link = engine.transact(issue)
-    if as_json:
-        row = {"url": link.url, "expires_at": format_instant(link.expires_at_ms)}
-        print_result(row, as_json=True)
-    else:
-        click.echo(link.url)
-        click.echo(f"It works once, within {sessions.LINK_LIFETIME_MINUTES} minutes.", err=True)

@@ -3,6 +3,7 @@
 import hmac
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
@@ -51,13 +52,14 @@ class Exchange:
         token = self.cookie("session")
         if not re.fullmatch(rf"{SESSION_KIND}_\w+", token, re.ASCII):
             token = new_token(SESSION_KIND, self.engine.random)
-            self.set_cookie("session", token)
+            # Another site's form comes without the cookie. A new one would sign its holder out.
+            with suppress(Refusal):
+                self._refuse_foreign_origin()
+                self.set_cookie("session", token)
         return token
 
     def refuse_forgery(self, form: Fields) -> None:
-        origin = self.req.get_header("Origin")
-        if origin and origin.partition("://")[2] != self.req.get_header("Host"):
-            http.refuse_foreign_origin(self.req, self._public_url)
+        self._refuse_foreign_origin()
         if not hmac.compare_digest(form.file("csrf"), self._csrf_token().encode()):
             raise Refusal(
                 "forbidden",
@@ -92,6 +94,11 @@ class Exchange:
             return
         self.resp.status, self.resp.content_type = result.status, falcon.MEDIA_HTML
         self.resp.text = render(result.template, {**self._shared(problem), **result.context})
+
+    def _refuse_foreign_origin(self) -> None:
+        origin = self.req.get_header("Origin")
+        if origin and origin.partition("://")[2] != self.req.get_header("Host"):
+            http.refuse_foreign_origin(self.req, self._public_url)
 
     def _shared(self, problem: Refusal | None) -> Mapping[str, Any]:
         return {

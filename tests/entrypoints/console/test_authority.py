@@ -101,3 +101,11 @@ def test_an_owners_session_ends_with_its_token(world):
     tab = signed_in(world, token=job.token)
     job.call("DELETE")
     assert tab.get(f"/jobs/{job.id}", follow=False).status == 303
+
+
+def test_the_gates_bind_keys_and_not_people(world, acme):
+    world.set_policy(configuration_enabled=False, admission_enabled=True, requests_per_minute=1)
+    tab = signed_in(world, acme.manager)
+    assert "Sweep Paused" in tab.post(f"{acme.path}/pause").text
+    assert "Sweep Active" in tab.post(f"{acme.path}/resume").text
+    assert "Run on request" in tab.post(f"{acme.path}/run").text

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from agentcron.core.console import sessions
 from agentcron.entrypoints.console.catalog import ROUTES
 from tests.support.console import Tab, link_path, login_link, signed_in
 from tests.support.world import DAY, HOUR, MINUTE, PUBLIC_URL, SECOND
@@ -102,3 +103,22 @@ def test_a_sign_in_returns_to_the_page_but_never_leaves_the_console(world):
     form = {"token": login_link(world.engine)}
     location = tab.post("/sign-in", form, follow=False).location
     assert location == "/console/other.example/%0D%0AX%3A1"
+
+
+def test_a_link_spent_during_a_sign_out_leaves_no_session(world):
+    link, tabs = login_link(world.engine), []
+
+    def sign_out_and_be_overtaken(tx):
+        sessions.sign_out_everywhere(tx, None)
+        if not tabs:
+            tabs.append(signed_in(world, token=link))
+
+    world.engine.transact(sign_out_and_be_overtaken)
+    assert not is_signed_in(tabs[0])
+
+
+def test_a_form_on_another_site_cannot_replace_the_session_cookie(world):
+    # Such a form comes with no cookie, and yet the browser keeps any that its answer sets.
+    for path in "/sign-in", "/sign-out", "/jobs/x/pause":
+        answer = Tab(world).request("POST", path, "", {"Origin": "https://other.example"}, False)
+        assert "agentcron_session" not in answer.cookies
