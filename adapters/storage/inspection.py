@@ -1,12 +1,13 @@
 """Looking at a store without opening it, since opening a new one sets it up."""
 
 from collections.abc import Callable
-from importlib.util import find_spec
+from pathlib import Path
 from typing import NamedTuple
 
-from agentcron.adapters.storage.urls import open_store, sqlite_path
+from agentcron.adapters.storage.urls import locate, open_store, sqlite_path
 from agentcron.core.errors import CannotStart
 from agentcron.core.ports.clock import Clock
+from agentcron.core.ports.store import Store
 
 DEADLINE_MS = 5000
 
@@ -14,7 +15,7 @@ DEADLINE_MS = 5000
 class Inspection(NamedTuple):
     kind: str
     is_set_up: bool
-    """If so, opening it writes nothing."""
+    """If so, `open_as_found` writes nothing."""
     durability_risks: list[str]
     clock_ahead_ms: int | None = None
     """How far the server's clock is ahead of ours. None if there is no server, or it won't say."""
@@ -22,22 +23,31 @@ class Inspection(NamedTuple):
 
 def inspect_store(url: str, clock: Clock) -> Inspection:
     """Raises as opening the store would."""
+    kind, address = locate(url)
+    match kind:
+        case "sqlite":
+            from agentcron.adapters.storage.sqlite_inspection import inspect_sqlite
+
+            return inspect_sqlite(Path(address).resolve())
+        case "redis":
+            from agentcron.adapters.storage.redis_inspection import RedisInspector
+
+            return RedisInspector(address).inspect(clock)
+        case "postgres":
+            from agentcron.adapters.storage.postgres_inspection import PostgresInspector
+
+            return PostgresInspector(address).inspect(clock)
+        case "memory":
+            raise CannotStart("A memory:// store keeps nothing. Use sqlite:///agentcron.db.")
+
+
+def open_as_found(url: str) -> Store:
+    """For reading a store that is set up."""
     if path := sqlite_path(url):
-        from agentcron.adapters.storage.sqlite_inspection import inspect_sqlite
+        from agentcron.adapters.storage.sqlite_inspection import SqliteAsFound
 
-        return inspect_sqlite(path.resolve())
-    scheme, separator, rest = url.strip().partition("://")
-    scheme = scheme.lower()
-    if separator and scheme in ("redis", "rediss"):
-        from agentcron.adapters.storage.redis_inspection import RedisInspector
-
-        return RedisInspector(f"{scheme}://{rest}").inspect(clock)
-    if separator and scheme in ("postgresql", "postgres") and find_spec("psycopg"):
-        from agentcron.adapters.storage.postgres_inspection import PostgresInspector
-
-        return PostgresInspector(f"{scheme}://{rest}").inspect(clock)
-    open_store(url)  # Of what is left, it refuses all but memory://, and says why.
-    raise CannotStart("A memory:// store keeps nothing. Use sqlite:///agentcron.db.")
+        return SqliteAsFound(path.resolve())
+    return open_store(url)
 
 
 def clock_ahead_ms(clock: Clock, ask_server_ms: Callable[[], int]) -> int:

@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from agentcron.adapters.storage.inspection import DEADLINE_MS, Inspection
+from agentcron.adapters.storage.sqlite import SqliteStore
 from agentcron.adapters.storage.sqlite_connections import Connections
 from agentcron.adapters.storage.sqlite_schema import check_place, is_ready
 
@@ -18,6 +19,13 @@ _NETWORK = re.compile(
 )
 _TEMPORARY_DIRECTORIES = ("/tmp", "/var/tmp", "/private/tmp", "/private/var/folders")
 _MOVE_IT = "Stop the service, move the database and its key file to"
+
+
+class SqliteAsFound(SqliteStore):
+    """Opening a backup or a restored copy in the usual way would change its journal mode."""
+
+    def __init__(self, path: Path) -> None:
+        self._connections = Connections(path, DEADLINE_MS)
 
 
 def inspect_sqlite(path: Path) -> Inspection:

@@ -1,6 +1,8 @@
 """Choosing a store by its URL. A driver is imported only when it is chosen."""
 
+from importlib import import_module
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from agentcron.core.errors import CannotStart
 from agentcron.core.ports.store import Store
@@ -8,30 +10,59 @@ from agentcron.core.ports.store import Store
 SQLITE_PREFIX = "sqlite:///"
 MEMORY_URL = "memory://"
 
+Kind = Literal["memory", "sqlite", "redis", "postgres"]
+_SERVERS: dict[str, Kind] = {
+    "redis": "redis",
+    "rediss": "redis",
+    "postgresql": "postgres",
+    "postgres": "postgres",
+}
 
-def open_store(url: str) -> Store:
+
+class Location(NamedTuple):
+    kind: Kind
+    address: str
+    """A file's path, or a server's URL as its driver takes it."""
+
+
+def locate(url: str) -> Location:
+    """Refuses what is no store's URL, or one whose driver is not installed."""
     if path := sqlite_path(url):
-        from agentcron.adapters.storage.sqlite import SqliteStore
-
-        return SqliteStore(path)
+        return Location("sqlite", str(path))
     if url.strip().lower() == MEMORY_URL:
-        from agentcron.adapters.storage.memory import MemoryStore
-
-        return MemoryStore()
+        return Location("memory", "")
     scheme, separator, rest = url.strip().partition("://")
-    scheme = scheme.lower()
-    if separator and scheme in ("redis", "rediss"):
-        from agentcron.adapters.storage.redis import RedisStore
-
-        return RedisStore(f"{scheme}://{rest}")
-    if separator and scheme in ("postgresql", "postgres"):
-        return _open_postgres(f"{scheme}://{rest}")
+    if separator and (kind := _SERVERS.get(scheme.lower())):
+        if kind == "postgres":
+            _require_psycopg()
+        return Location(kind, f"{scheme.lower()}://{rest}")
     # No part of the URL is quoted: in a mistyped one, any part could be the password.
     raise CannotStart(
         "AGENTCRON_STORE is not a store's URL. Use sqlite:///relative/path.db (three slashes), "
         "sqlite:////absolute/path.db (four) or memory://, with no ?options; "
         "or redis://host:6379/0, or postgresql://user:password@host/database."
     )
+
+
+def open_store(url: str) -> Store:
+    kind, address = locate(url)
+    match kind:
+        case "sqlite":
+            from agentcron.adapters.storage.sqlite import SqliteStore
+
+            return SqliteStore(Path(address))
+        case "redis":
+            from agentcron.adapters.storage.redis import RedisStore
+
+            return RedisStore(address)
+        case "postgres":
+            from agentcron.adapters.storage.postgres import PostgresStore
+
+            return PostgresStore(address)
+        case "memory":
+            from agentcron.adapters.storage.memory import MemoryStore
+
+            return MemoryStore()
 
 
 def sqlite_path(url: str) -> Path | None:
@@ -44,11 +75,10 @@ def sqlite_path(url: str) -> Path | None:
     return Path(path).expanduser() if path.startswith("~/") else Path(path)
 
 
-def _open_postgres(url: str) -> Store:
+def _require_psycopg() -> None:
     try:
-        from agentcron.adapters.storage.postgres import PostgresStore
+        import_module("agentcron.adapters.storage.postgres")
     except ImportError:
         raise CannotStart(
             "A PostgreSQL store needs the driver psycopg: pip install 'agentcron[postgres]'."
         ) from None
-    return PostgresStore(url)

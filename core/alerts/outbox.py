@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from agentcron.core.identifiers import id_floor, new_id
-from agentcron.core.instants import DAY_MS
+from agentcron.core.instants import DAY_MS, MINUTE_MS
 from agentcron.core.storage.table import Stored, Table
 from agentcron.core.storage.transaction import Transaction
 
@@ -31,6 +31,9 @@ class Alert(Stored):
     @property
     def queue(self) -> Queue:
         return "jobs" if self.event == "job_disabled" else "service"
+
+    def is_stuck(self, now_ms: int) -> bool:
+        return self.last_failure is not None or now_ms - self.raised_at_ms > MINUTE_MS
 
 
 ALERTS = Table("alerts", Alert, expiry=lambda alert: alert.raised_at_ms + KEPT_MS)

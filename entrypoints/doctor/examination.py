@@ -5,11 +5,10 @@ from contextlib import ExitStack, closing
 from random import SystemRandom
 
 from agentcron.adapters.cipher import AesGcmCipher
-from agentcron.adapters.storage.inspection import Inspection, inspect_store
+from agentcron.adapters.storage.inspection import Inspection, inspect_store, open_as_found
 from agentcron.adapters.storage.memory import MemoryStore
-from agentcron.adapters.storage.urls import open_store
 from agentcron.core.alerts.outbox import oldest_alerts
-from agentcron.core.instants import MINUTE_MS, format_instant
+from agentcron.core.instants import format_instant
 from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Store
 from agentcron.core.storage.deployment import (
@@ -37,7 +36,7 @@ def examine(environment: Mapping[str, str], clock: Clock) -> Report:
         with report.checking("store"):
             inspection = inspect_store(settings.store_url, clock)
             # An empty stand-in for one that opening would set up.
-            store = open_store(settings.store_url) if inspection.is_set_up else MemoryStore()
+            store = open_as_found(settings.store_url) if inspection.is_set_up else MemoryStore()
             manifest = _check_store(report, inspection, opened.enter_context(closing(store)))
             context = _without_secrets(store, settings)
         _check_durability(report, inspection)
@@ -97,7 +96,7 @@ def _check_durability(report: Report, inspection: Inspection | None) -> None:
 
 def _check_alerts(report: Report, tx: Transaction) -> None:
     for alert in oldest_alerts(tx):
-        if alert.last_failure or tx.now_ms - alert.raised_at_ms > MINUTE_MS:
+        if alert.is_stuck(tx.now_ms):
             report.add(
                 "alerts",
                 "warning",

@@ -44,7 +44,8 @@ class Report:
                 check,
                 "failure",
                 f"The store is unavailable ({problem}). Check AGENTCRON_STORE, and that the "
-                "store is running and can be reached from here.",
+                "store is running and can be reached from here. If it is damaged, "
+                "restore a backup.",
             )
         except Exception as problem:  # Its text could quote a secret.
             self.add(

@@ -9,12 +9,10 @@ from agentcron.core.instants import SECOND_MS, format_instant, to_datetime
 from agentcron.core.ports.clock import Clock
 from agentcron.core.schedules.zones import canonical_zone, load_zone
 from agentcron.core.stats.health import scheduler_state
-from agentcron.core.stats.heartbeat import last_heartbeat
+from agentcron.core.stats.heartbeat import HEARTBEAT_WATCH_MS, last_heartbeat
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.doctor.report import Level, Report
 
-WATCH_MS = 2500
-"""Long enough for every worker to beat twice."""
 NOTABLE_SKEW_MS = 2000
 _LOOK_EVERY_MS = 50
 _START_ONE = "Start `agentcron serve` or `agentcron worker` with these settings"
@@ -30,7 +28,7 @@ def check_heartbeat(report: Report, clock: Clock, begin: Callable[[], Transactio
         return []
     # Only a beat that is seen to arrive tells a slow clock from a dead worker.
     aheads_ms = []
-    until_ms = clock.monotonic_ms() + WATCH_MS
+    until_ms = clock.monotonic_ms() + HEARTBEAT_WATCH_MS
     while clock.monotonic_ms() < until_ms:
         clock.wait(_LOOK_EVERY_MS)
         latest = last_heartbeat(tx := begin()) or heartbeat

@@ -259,3 +259,20 @@ tmpfs /run tmpfs rw 0 0
 def test_where_an_sqlite_file_is_at_risk(path, free_mib, expected):
     risks = disk_risks(Path(path), MOUNTS, free_mib)
     assert all(words in risk for words, risk in zip(expected, risks, strict=True))
+
+
+def test_a_backup_is_examined_and_left_as_it_is(patient):
+    patient.set_up()
+    with closing(sqlite3.connect(patient.database)) as connection:
+        connection.execute("VACUUM INTO 'backup.db'")
+    before = patient.files()
+    key = patient.key_file.read_text().strip()
+    found = patient.examine(STORE="sqlite:///backup.db", SECRET_KEY=key)
+    assert "opens the store's secrets" in found["key"]
+    assert patient.files() == before
+
+
+def test_a_damaged_database_is_sent_to_its_backup(patient):
+    patient.set_up()
+    patient.database.write_bytes(patient.database.read_bytes()[:5000])
+    assert "restore a backup" in patient.examine()["store"]
