@@ -8,6 +8,7 @@ from agentcron.core.instants import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, forma
 from agentcron.core.schedules.zones import local_time
 
 NOTHING = "\N{EN DASH}"
+OVERDUE_AFTER_MS = 5 * SECOND_MS
 
 
 def day(instant_ms: int, zone: str = "UTC", now_ms: int | None = None) -> str:
@@ -48,6 +49,12 @@ def relative(instant_ms: int, now_ms: int) -> str:
     return f"in {span}" if instant_ms > now_ms else f"{span} ago"
 
 
+def overdue(due_at_ms: int, now_ms: int) -> str:
+    """Empty, unless a worker should have sent it by now."""
+    late_ms = now_ms - due_at_ms
+    return f"{duration(late_ms)} overdue" if late_ms > OVERDUE_AFTER_MS else ""
+
+
 def percent(rate: float | None) -> str:
     """Rounded down, so that 100% means every one."""
     return NOTHING if rate is None else f"{int(rate * 1000 + 1e-9) / 10:g}%"
@@ -61,9 +68,27 @@ def words(code: str) -> str:
     return code.replace("_", " ").capitalize()
 
 
+def visible(name: str) -> str:
+    """A name of nothing but blanks and invisible characters is spelt out, or no link would show."""
+    is_blank = not any(char.isprintable() and not char.isspace() for char in name)
+    return ascii(name) if is_blank else name
+
+
 def indented(json_text: str) -> str:
     return json.dumps(json.loads(json_text), indent=2, ensure_ascii=False)
 
 
-_NAMED = (day, clock, exact, duration, relative, percent, counted, words, indented)
+_NAMED = (
+    day,
+    clock,
+    exact,
+    duration,
+    relative,
+    overdue,
+    percent,
+    counted,
+    words,
+    visible,
+    indented,
+)
 FILTERS: dict[str, Callable[..., Any]] = {"iso": format_instant} | {f.__name__: f for f in _NAMED}

@@ -53,12 +53,18 @@ def job_state(job: Job, now_ms: int) -> State:
         if isinstance(job.schedule, Never) and not is_failing(job, now_ms):
             return State("Not set", "idle")
         if not job.is_enabled:
-            return state("completed" if is_spent(job, now_ms) else "paused")
+            return state(_disabled_status(job, now_ms))
         if job.owner.suspended:
             return State("Agent stopped", "idle")
     if job.status == "active" and is_failing(job, now_ms):
         return State("Failing", "bad")
     return State("Being set up", "info") if job.claim_by_ms else state(job.status)
+
+
+def _disabled_status(job: Job, now_ms: int) -> str:
+    if isinstance(job.schedule, Once) and is_spent(job, now_ms):
+        return "completed" if job.last_occurrence_ms >= job.schedule.run_at_ms else "lapsed"
+    return "paused"
 
 
 def is_spent(job: Job, now_ms: int) -> bool:
@@ -84,6 +90,10 @@ def run_state(run: Run) -> State:
 
 def run_story(run: Run) -> str:
     """Why it did not succeed or, if it did, how punctually it left."""
+    if run.status == "pending" and run.is_on_offer and not run.attempts_made:
+        return "Waiting to be taken"
+    if run.status == "superseded" and run.attempts and run.attempts[-1].offered_at_ms:
+        return f"{cause('not_taken')} before the next occurrence"
     error = next((attempt.error for attempt in reversed(run.attempts) if attempt.error), None)
     if run.status == "succeeded" or not (run.final_reason or error):
         if (delay_ms := run.first_delay_ms) is None:
@@ -96,8 +106,8 @@ def run_story(run: Run) -> str:
 
 def title(job: Job) -> str:
     if job.owner:
-        return job.named.name if job.named else "Primary cadence"
-    return (job.name or "").strip() or job.key or job.id
+        return formats.visible(job.named.name) if job.named else "Primary cadence"
+    return formats.visible((job.name or "").strip() or job.key or job.id)
 
 
 def zone(job: Job) -> str:
@@ -109,7 +119,8 @@ def zone(job: Job) -> str:
 def rule(job: Job) -> str:
     if isinstance(job.schedule, Once):
         at_ms = job.schedule.run_at_ms
-        return f"Once, on {formats.day(at_ms, zone(job))} at {formats.clock(at_ms, zone(job))}"
+        when = f"{formats.day(at_ms, zone(job))} at {formats.clock(at_ms, zone(job))}"
+        return f"On {when}, then when its replies ask" if job.is_loop else f"Once, on {when}"
     return "Only on request" if isinstance(job.schedule, Never) else describe(job.schedule)
 
 

@@ -83,7 +83,7 @@ def test_the_timeline_is_in_the_schedules_own_zone(world):
     world.run(12 * HOUR)
     text = signed_in(world, token=job.token).get("/").text
     assert "At 08:30, every day (Europe/Berlin)" in text
-    assert between(text, "All Failed Missed ", " Details").split(" Now, 13:00 CET ") == [
+    assert between(text, "Missed Superseded ", " Details").split(" Now, 13:00 CET ") == [
         "Sun 28 Mar, 08:30 CEST in 42 h 30 min Sat 27 Mar, 08:30 CET in 19 h 30 min",
         "Fri 26 Mar, 08:30 CET On time Succeeded",
     ]
