@@ -11,7 +11,7 @@ import falcon
 from falcon.routing import CompiledRouter
 
 from agentcron.core.console import sessions
-from agentcron.core.console.visitors import FRESH_FOR_MINUTES
+from agentcron.core.console.visitors import FRESH_FOR_MINUTES, Visitor
 from agentcron.core.engine import Engine
 from agentcron.core.errors import Refusal
 from agentcron.core.storage.transaction import Transaction
@@ -63,8 +63,12 @@ class Console:
     def _serve_page(self, exchange: Exchange, method: str) -> None:
         engine = self._engine
         # Nobody's upload is read before they are known.
-        if turned_away := engine.transact(partial(_turn_away, exchange, None)):
-            return exchange.answer(turned_away)
+        exchange.visitor = engine.transact(partial(_visitor, exchange))
+        if exchange.visitor is None:
+            is_page = self._router.find(exchange.path) is not None
+            return exchange.answer(
+                signing_in.send_to_sign_in(exchange) if is_page else Redirect(sessions.SIGN_IN_PATH)
+            )
         route, path = self._find(exchange, method)
         query = read_query(exchange.req)
         form = read_form(exchange.req, route.limit_bytes) if method == "POST" else Fields()
@@ -99,10 +103,14 @@ class Console:
         return by_method[method], path_fields
 
 
-def _turn_away(exchange: Exchange, route: Route | None, tx: Transaction) -> Redirect | None:
-    exchange.visitor = sessions.visitor_of(tx, exchange.session_token)
+def _visitor(exchange: Exchange, tx: Transaction) -> Visitor | None:
+    return sessions.visitor_of(tx, exchange.session_token)
+
+
+def _turn_away(exchange: Exchange, route: Route, tx: Transaction) -> Redirect | None:
+    exchange.visitor = _visitor(exchange, tx)
     if exchange.visitor is None:
         return signing_in.send_to_sign_in(exchange)
-    if route and route.fresh and not exchange.visitor.is_fresh_member(tx.now_ms):
+    if route.fresh and not exchange.visitor.is_fresh_member(tx.now_ms):
         return signing_in.send_to_sign_in(exchange, _SIGN_IN_AFRESH)
     return None

@@ -122,3 +122,9 @@ def test_a_form_on_another_site_cannot_replace_the_session_cookie(world):
     for path in "/sign-in", "/sign-out", "/jobs/x/pause":
         answer = Tab(world).request("POST", path, "", {"Origin": "https://other.example"}, False)
         assert "agentcron_session" not in answer.cookies
+
+
+def test_a_guessed_address_is_not_returned_to(world):
+    tab = Tab(world)
+    tab.get("/login")
+    assert "Fires next" in tab.post("/sign-in", {"token": login_link(world.engine)}).text
