@@ -22,12 +22,15 @@ class TestCurlTransport(TransportContract):
     def make_transport(self, guard, ca_bundle, resolve):
         return CurlTransport(guard, ca_bundle=ca_bundle, resolve=resolve)
 
-    def test_submit_sends_and_a_reply_left_unread_is_no_timeout(self, rig, monkeypatch):
-        answered = threading.Semaphore(0)
-        receiver = rig.receiver(lambda peer: (peer.sock.sendall(OK), answered.release()))
-        rig.send(receiver.port, f"http://{ALLOWED}")
-        rig.submit(receiver.port, f"http://{ALLOWED}")
-        assert [answered.acquire(timeout=10) for _ in range(2)] == [True, True]
+    def test_a_reply_left_unread_is_no_timeout(self, rig, monkeypatch):
+        may_answer, answered = threading.Event(), threading.Event()
+        receiver = rig.receiver(
+            lambda peer: (may_answer.wait(10), peer.sock.sendall(OK), answered.set())
+        )
+        rig.submit(receiver.port)
+        wait_until(rig, lambda: receiver.requests)
+        may_answer.set()
+        assert answered.wait(10)
         monotonic = time.monotonic
         monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 60)
         assert [reply.status for reply in rig.transport.collect()] == [200]

@@ -285,10 +285,11 @@ def test_a_worker_that_was_not_restarted_is_noticed_before_anything_changes(worl
     assert job.runs("status") == [("succeeded",)]
 
 
-def test_the_old_key_stays_needed_while_something_writes_with_it(world):
-    put(world, "a", [OLD.seal("x")])
+def test_the_old_key_stays_needed_while_something_writes_with_it(world, monkeypatch):
+    dump = world.store.dump
+    monkeypatch.setattr(world.store, "dump", lambda: (put(world, "a", [OLD.seal("x")]), dump())[1])
     with pytest.raises(Refusal, match="still writes with another key"):
-        rekey(world, lambda stage, rows: put(world, "a", [OLD.seal("x")]))
+        rekey(world)
     with pytest.raises(CannotStart, match="Wrong key"):
         restart(world, NEW)
 
