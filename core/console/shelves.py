@@ -51,9 +51,9 @@ def places(
 
 def move(tx: Transaction, old: set[Place], new: set[Place]) -> None:
     """It reads nothing. The record that is indexed is what orders racing moves."""
-    for shelf, key, _ in old - new:
+    for shelf, key, _ in sorted(old - new):
         tx.delete(SHELVES, key, shelf)
-    for shelf, key, expires_at_ms in new - old:
+    for shelf, key, expires_at_ms in sorted(new - old):
         tx.put(SHELVES, key, Entry(key, expires_at_ms), shelf)
 
 

@@ -75,9 +75,8 @@ class History:
 
 def _describe(event):
     if isinstance(event, Write):
-        # No bodies: sealed text differs from one replay to the next. The console's index is noise.
-        records = [r for r in event.change.put if not r.key[0].startswith("shelves:")]
-        puts = [f"{'/'.join(r.key)}@{r.version} wake={r.wake_at_ms}" for r in records]
+        # No bodies: sealed text differs from one replay to the next.
+        puts = [f"{'/'.join(r.key)}@{r.version} wake={r.wake_at_ms}" for r in event.change.put]
         return f"{event.process} {event.call.kind if event.call else 'writes'} {', '.join(puts)}"
     if isinstance(event, Sent):
         return f"{event.process} sends {event.body}: {event.reply.status or event.reply.failure}"
