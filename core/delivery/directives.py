@@ -1,7 +1,7 @@
 """Reading what a receiver asks for next. A malformed directive is explained, and never raised."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from agentcron.core import json_text
@@ -59,9 +59,14 @@ def without_note(excerpt: str) -> str:
     return f"{excerpt[: key.end()]}…" if key else excerpt
 
 
+def check_field_names(names: Iterable[str]) -> None:
+    for name in names:
+        if name not in FIELDS:
+            raise invalid(name, f"{name[:40]!r} is not a steering field.{near_miss(name, FIELDS)}")
+
+
 def _checked(given: Mapping[str, Any], now_ms: int) -> Directive:
-    for name in given.keys() - FIELDS:
-        raise invalid(name, f"{name[:40]!r} is not a steering field.{near_miss(name, FIELDS)}")
+    check_field_names(given)
     stop, note = given.get("stop", False), given.get("note")
     if not isinstance(stop, bool):
         raise invalid("stop", "stop must be true or false.")

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from agentcron.core import json_text
-from agentcron.core.delivery.directives import FIELDS, MAX_REPLY_BYTES
-from agentcron.core.errors import Refusal, near_miss
+from agentcron.core.delivery.directives import MAX_REPLY_BYTES, check_field_names
+from agentcron.core.errors import Refusal
 
 STOP_GRACE_SEC = 10
 
@@ -35,21 +35,23 @@ class RunningCommand:
         """The service judges the values, so that the run's detail explains a wrong one."""
         try:
             with self._steering_file.open("rb") as file:
-                content = file.read(MAX_REPLY_BYTES + 1)
-            if len(content) > MAX_REPLY_BYTES:
-                raise BadSteering(f"The file is over {MAX_REPLY_BYTES} bytes.")
-            fields = json_text.decode(content) if content.strip() else {}
+                return _steering_fields(file.read(MAX_REPLY_BYTES + 1))
         except OSError as error:
             raise BadSteering(f"The file cannot be read: {error.strerror}.") from None
         except Refusal as refusal:
             raise BadSteering(refusal.message.replace("The body", "The file")) from None
-        if isinstance(fields, dict) and fields.keys() == {"cronjob"}:  # As in a webhook's reply.
-            fields = fields["cronjob"]
-        if not isinstance(fields, dict):
-            raise BadSteering('Write a JSON object, such as {"next_in_sec": 600}.')
-        for name in fields.keys() - FIELDS:
-            raise BadSteering(f"{name[:40]!r} is not a steering field.{near_miss(name, FIELDS)}")
-        return fields
+
+
+def _steering_fields(content: bytes) -> dict[str, Any]:
+    if len(content) > MAX_REPLY_BYTES:
+        raise BadSteering(f"The file is over {MAX_REPLY_BYTES} bytes.")
+    fields = json_text.decode(content) if content.strip() else {}
+    if isinstance(fields, dict) and fields.keys() == {"cronjob"}:  # As in a webhook's reply.
+        fields = fields["cronjob"]
+    if not isinstance(fields, dict):
+        raise BadSteering('Write a JSON object, such as {"next_in_sec": 600}.')
+    check_field_names(fields)
+    return fields
 
 
 @contextmanager
