@@ -115,7 +115,7 @@ def update_schedule(tx: Transaction, agent: Agent, job: Job, fields: Mapping[str
     if (wanted, options, settings) == (current, job.options, job.settings) and not retimed:
         return
     if wanted.enabled and (retimed or not current.enabled):
-        schedule = _starting_now(tx, job, schedule)
+        schedule = _starting_now(tx, job, schedule, fields.get("delay_sec"))
         retimed = True
     is_rebounded = options.bounds != job.options.bounds
     if retimed or is_rebounded or not wanted.enabled:
@@ -195,10 +195,12 @@ def read_timing(
     )
 
 
-def _starting_now(tx: Transaction, job: Job, schedule: Schedule) -> Schedule:
+def _starting_now(tx: Transaction, job: Job, schedule: Schedule, delay_sec: int | None) -> Schedule:
     if not isinstance(schedule, Once):
         return schedule.started_at(tx.now_ms - tx.now_ms % SECOND_MS)
     lead_sec = tx.policy.timer_lead_sec
+    if delay_sec is not None and delay_sec < lead_sec:
+        raise invalid("delay_sec", f"An enabled timer needs a delay_sec of at least {lead_sec}.")
     # The worker that claimed it may have a clock that is ahead of ours.
     if schedule.run_at_ms < max(tx.now_ms + lead_sec * SECOND_MS, job.last_occurrence_ms + 1):
         raise invalid(

@@ -130,6 +130,9 @@ def test_targets_are_whole_utc_seconds(world, agent):
 
 def test_an_enabled_timer_needs_five_seconds_of_lead(world, agent):
     assert agent.request_schedule(run_at=world.at(4 * SECOND)).json["field"] == "run_at"
+    too_soon = agent.request_schedule(delay_sec=4, expression=None).json
+    assert too_soon["field"] == "delay_sec" and "run_at" not in too_soon["message"]
+    agent.schedule("delayed", delay_sec=5, expression=None)
     agent.schedule("soon", run_at=world.at(5 * SECOND))
     past = agent.schedule("past", run_at=world.at(-DAY), enabled=False)
     assert past.write("POST", "enable/").json["field"] == "run_at"
