@@ -3,8 +3,11 @@
 from typing import Literal, NamedTuple
 
 from agentcron.core.agents.model import Agent
+from agentcron.core.agents.repository import own_job
+from agentcron.core.agents.schedules import list_schedules
 from agentcron.core.agents.timetable import desired_next_ms
 from agentcron.core.jobs.model import Job
+from agentcron.core.storage.transaction import Transaction
 
 CheckStatus = Literal["ok", "warning", "blocked"]
 
@@ -15,15 +18,17 @@ class Check(NamedTuple):
     detail: str
     human_step: str | None = None
     """What a person must do about it, if the API cannot."""
+    step_url: str | None = None
+    """The console's page for that step."""
 
 
-def check_readiness(agent: Agent, jobs: list[Job], now_ms: int) -> list[Check]:
-    """`jobs` are the agent's own and then its live schedules'."""
+def check_triggers(tx: Transaction, agent: Agent) -> list[Check]:
+    jobs = [own_job(tx, agent), *list_schedules(tx, agent)]
     return [
         _lifecycle(agent),
         _emergency(agent),
-        _webhook(jobs[0], now_ms),
-        _schedules(jobs, now_ms),
+        _webhook(jobs[0], tx.now_ms),
+        _schedules(jobs, tx.now_ms),
         _deliveries(jobs),
     ]
 

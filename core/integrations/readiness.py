@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from agentcron.core.agents.model import Agent
-from agentcron.core.agents.readiness import Check
+from agentcron.core.agents.readiness import Check, check_triggers
 from agentcron.core.agents.repository import own_job
 from agentcron.core.console.sessions import CONSOLE_PATH
 from agentcron.core.errors import invalid
@@ -71,19 +71,19 @@ def standing_of(
         found = _openapi_obstacles(tx, agent, integration, part)
     name, standing = f"integration:{integration.id}", Standing([], [])
     for obstacle in found:
-        detail, step = f"{integration.name}: {obstacle.detail} {obstacle.remedy}", None
+        detail = f"{integration.name}: {obstacle.detail} {obstacle.remedy}"
+        check = Check(name, "warning" if obstacle is _REMOVAL_WAITS else "blocked", detail)
         if obstacle.action:
             url = tx.link(CONSOLE_PATH + _page_for(agent, integration, obstacle.action))
             standing.handoffs.append(Handoff(obstacle.action, url, detail))
-            step = f"{detail} Open {url}"
-        is_warning = obstacle is _REMOVAL_WAITS
-        standing.checks.append(Check(name, "warning" if is_warning else "blocked", detail, step))
+            check = check._replace(human_step=f"{detail} Open {url}", step_url=url)
+        standing.checks.append(check)
     if not found:
         standing.checks.append(Check(name, "ok", f"{integration.name}: It is set up."))
     return standing
 
 
-def check_integrations(
+def check_readiness(
     tx: Transaction,
     agent: Agent,
     kind: Kind | None = None,
@@ -91,7 +91,7 @@ def check_integrations(
     operation_id: str | None = None,
     capability: str | None = None,
 ) -> list[Check]:
-    """Of the one that is named, or else of every enabled binding."""
+    """Of its triggers, and of the integration that is named or else every enabled binding."""
     if (kind is None) != (integration_id is None):
         raise invalid(
             "integration_id" if kind else "kind", "Give kind and integration_id together."
@@ -100,17 +100,15 @@ def check_integrations(
         raise invalid("operation_id", "operation_id needs kind=openapi and an integration_id.")
     if capability and kind != "native":
         raise invalid("capability", "capability needs kind=native and an integration_id.")
+    checks = check_triggers(tx, agent)
     if integration_id:
         named = find_offered(tx, agent, kind, integration_id)
-        return standing_of(tx, agent, named, operation_id or capability).checks
-    enabled = (
-        each for each in bound_integrations(tx, agent) if binding_of(tx, each, agent).enabled
-    )
-    return [check for each in enabled for check in standing_of(tx, agent, each).checks]
-
-
-def bound_integrations(tx: Transaction, agent: Agent) -> list[Integration]:
-    return [found for each in agent.integration_ids if (found := integration_for(tx, agent, each))]
+        return checks + standing_of(tx, agent, named, operation_id or capability).checks
+    for bound_id in agent.integration_ids:
+        bound = integration_for(tx, agent, bound_id)
+        if bound and binding_of(tx, bound, agent).enabled:
+            checks += standing_of(tx, agent, bound).checks
+    return checks
 
 
 def _native_obstacles(

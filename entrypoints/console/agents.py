@@ -3,9 +3,9 @@
 from itertools import islice
 
 from agentcron.core.agents import history, setup
-from agentcron.core.agents.readiness import check_readiness
 from agentcron.core.agents.repository import own_job
 from agentcron.core.agents.schedules import list_schedules
+from agentcron.core.integrations.readiness import check_readiness
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console import labels
 from agentcron.entrypoints.console.pages import Page, Pages, Redirect, Visit
@@ -26,7 +26,7 @@ def show_agent(tx: Transaction, visit: Visit) -> Page:
         "own_job": jobs[0],
         "jobs": jobs,
         "workspace": labels.workspace_name(tx, agent.configuration.workspace),
-        "checks": check_readiness(agent, jobs, tx.now_ms),
+        "checks": check_readiness(tx, agent),
         "wakeups_saved": sum(watch.wakeups_saved for watch in watches) if watches else None,
         "runs": list(islice(runs, RECENT_RUNS)),
         "may_change": visit.visitor.may_change(tx, agent),

@@ -3,10 +3,7 @@
 from agentcron.core.agents import conditions, directory, emergency, setup
 from agentcron.core.agents.authority import team_workspace
 from agentcron.core.agents.model import AGENTS
-from agentcron.core.agents.readiness import check_readiness
-from agentcron.core.agents.repository import own_job
-from agentcron.core.agents.schedules import list_schedules
-from agentcron.core.integrations.readiness import check_integrations
+from agentcron.core.integrations.readiness import check_readiness
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.agents import schemas, views
 from agentcron.entrypoints.api.agents.integrations import ReadinessQuery
@@ -143,10 +140,7 @@ def move_agent(tx: Transaction, call: Call, subject: Subject) -> views.Configura
 @routes.keyed("getReadiness", "GET /agents/{id}/readiness/", query=ReadinessQuery())
 def get_readiness(tx: Transaction, call: Call, subject: Subject) -> views.Readiness:
     """What would stop its triggers or integrations. It reads stored state, and sends nothing."""
-    agent = subject.agent
-    jobs = [own_job(tx, agent), *list_schedules(tx, agent)]
-    checks = check_readiness(agent, jobs, tx.now_ms) + check_integrations(tx, agent, **call.query)
-    return views.readiness(agent, checks)
+    return views.readiness(subject.agent, check_readiness(tx, subject.agent, **call.query))
 
 
 @routes.keyed("activateAgent", "POST /agents/{id}/activate/", _TAGGED)

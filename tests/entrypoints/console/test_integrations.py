@@ -154,3 +154,11 @@ def test_a_webhook_meets_the_address_guard_and_may_have_a_header(scene):
     assert "hush" not in page.html and "secret-path" not in page.html
     scene.world.run(MINUTE)
     assert scene.world.triggers[0].headers["Authorization"] == "Bearer hush"
+
+
+def test_an_agents_page_shows_the_readiness_that_a_key_reads(scene):
+    page = signed_in(scene.world, scene.owner).get(f"/agents/{scene.agent.id}")
+    for check in scene.agent.get("readiness/")["checks"]:
+        assert page.text.count(check["detail"]) == 1
+    assert "is not approved" in page.text
+    assert f"/console{scene.binding}" in page.html
