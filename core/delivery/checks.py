@@ -11,7 +11,7 @@ from agentcron.core.delivery.readings import read_reply
 from agentcron.core.delivery.retries import is_success, result_code
 from agentcron.core.delivery.timing import overdue_at_ms
 from agentcron.core.errors import Refusal
-from agentcron.core.identifiers import new_nonce
+from agentcron.core.identifiers import digest, new_nonce
 from agentcron.core.integrations.calls import prepare_call
 from agentcron.core.jobs.endpoints import lane_of
 from agentcron.core.jobs.model import Job
@@ -47,6 +47,8 @@ def start(tx: Transaction, job: Job, run: Run, agent: Agent) -> Started | None:
         return None
     check.token, check.turn = new_nonce(tx.random), watch.next_turn()
     run.attempts[-1].overdue_at_ms = overdue_at_ms(tx.now_ms, job.settings.timeout_ms)
+    if watch.url_digest != (url_digest := digest(call.url)):
+        watch.url_digest, watch.seen = url_digest, None
     etag = watch.seen.etag if watch.seen else None
     condition = {"If-None-Match": tx.cipher.unseal(etag)} if etag else {}
     return Started(check.token, lane, call.url, call.headers | condition)

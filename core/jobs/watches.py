@@ -34,6 +34,8 @@ class Watch(Part):
     """Tells its runs from those of a watch that the schedule had before."""
     turns: int = 0
     """Numbers its requests and triggers, whose order the hosts' clocks cannot settle."""
+    url_digest: str | None = None
+    """Of its latest request. Publishing again can change the URL, and an ETag holds for one."""
     seen: Seen | None = None
     delivered_fingerprint: str | None = None
     delivered_turn: int = 0

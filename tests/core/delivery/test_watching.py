@@ -27,6 +27,15 @@ def test_the_first_check_wakes_the_agent_and_then_only_a_change_does():
     assert (it.saved(), it.detail(1)["deliveries"]) == (3, [])
 
 
+def test_an_etag_goes_only_to_the_url_that_gave_it():
+    it = Watched()
+    it.show("A", "A")
+    it.integration.publish("https://api.example/v3")
+    it.show("A", "A")
+    assert ["If-None-Match" in check.headers for check in it.world.checks] == [False, True] * 2
+    assert it.values() == ["A"]
+
+
 def test_a_change_whose_trigger_failed_wakes_the_agent_again_even_by_a_304():
     it = Watched(retry_max_attempts=1)
     it.answer(reply(), reply(500), reply())
