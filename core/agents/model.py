@@ -80,7 +80,7 @@ class Agent(Stored, kw_only=True):
     schedules: list[ScheduleEntry] = msgspec.field(default_factory=list)
     """Deleted ones stay a while, so that their runs can be found."""
     used: bool = False
-    """It has had an OpenAPI binding, or work that its jobs may no longer show."""
+    """It has had an OpenAPI binding or grant, or work that its jobs may no longer show."""
     integration_ids: list[str] = msgspec.field(default_factory=list)
     """Those that it has been bound to."""
 

@@ -110,8 +110,8 @@ def move(tx: Transaction, agent: Agent, destination: Workspace) -> None:
         return
     if agent.used or any(job.has_had_runs for job in all_jobs(tx, agent)):
         raise invalid_state(
-            "An agent that has had work or an OpenAPI binding cannot move, as its history would "
-            "go with it. Create a new one in that workspace."
+            "An agent that has had work, an OpenAPI binding or a credential cannot move, as they "
+            "would go with it. Create a new one in that workspace."
         )
     if source.type == "team" and destination.type != "team":
         raise invalid_state("A Team's agent cannot move to a private workspace.")

@@ -4,6 +4,7 @@ import base64
 from dataclasses import dataclass, field
 
 from agentcron.core.agents.model import Agent
+from agentcron.core.agents.repository import save_agent
 from agentcron.core.errors import Refusal, invalid
 from agentcron.core.identifiers import new_uuid
 from agentcron.core.integrations.model import (
@@ -87,6 +88,9 @@ def grant(
         raise invalid("agent_id", "That agent is not in the integration's organization.")
     credential.agent_ids = sorted({*credential.agent_ids, agent.id})
     tx.put(CREDENTIALS, credential.id, credential, integration.id)
+    # Or a key could move the agent, and so hand the credential to another Team.
+    agent.used = True
+    save_agent(tx, agent)
 
 
 def revoke_grant(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from agentcron.core import json_text
 from agentcron.core.delivery.targets import MAX_URL_CHARS
@@ -59,8 +59,11 @@ def encode(
         else:
             query += (f"{quote(name, safe='')}={text}" for text in encoded)
     path = PLACEHOLDER.sub(lambda placeholder: in_path[placeholder[1]], operation.path)
-    if {".", ".."} & set(path.partition("?")[0].split("/")):
-        raise invalid("parameters", "A path parameter cannot be . or .., which name another path.")
+    # Many servers and proxies decode a path before they resolve its steps.
+    if {".", ".."} & set(re.split(r"[/\\]", unquote(path.partition("?")[0]))):
+        raise invalid(
+            "parameters", "A path parameter cannot hold a . or .. step, which names another path."
+        )
     url = base_url + quote(path, safe="%/?:@!$&'()*+,;=")
     if query:
         url += ("&" if "?" in path else "?") + "&".join(query)

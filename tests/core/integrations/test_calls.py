@@ -23,9 +23,9 @@ def test_a_call_carries_the_credential_and_shows_nothing(scene):
 
 
 def test_values_stay_text(scene):
-    values = {"project": "../a b?c#{q}%2F", "q": "x&y=é", "label": ["1,2", True], "limit": "7"}
+    values = {"project": "a../a b?c#{q}%2F", "q": "x&y=é", "label": ["1,2", True], "limit": "7"}
     call = scene.it.call("listIssues", **values, **{"X-Tenant": "a b", "state": None})
-    path = "/projects/..%2Fa%20b%3Fc%23%7Bq%7D%252F/issues"
+    path = "/projects/a..%2Fa%20b%3Fc%23%7Bq%7D%252F/issues"
     assert call.url == f"{BASE_URL}{path}?q=x%26y%3D%C3%A9&limit=7&label=1%2C2&label=true"
     assert call.headers["X-Tenant"] == "a b"
 
@@ -37,6 +37,8 @@ def test_values_stay_text(scene):
         ({"project": ""}, "parameters.project", "empty"),
         ({"project": ".."}, "parameters", "another path"),
         ({"project": "."}, "parameters", "another path"),
+        ({"project": "../users"}, "parameters", "another path"),
+        ({"project": "a\\..\\b"}, "parameters", "another path"),
         ({"limt": 1}, "parameters.limt", "Did you mean 'limit'?"),
         ({"Authorization": "x"}, "parameters.Authorization", "no parameter"),
         ({"limit": 1.5}, "parameters.limit", "whole number"),

@@ -257,6 +257,15 @@ def test_an_openapi_binding_makes_an_agent_used(scene):
     assert unbound.move("team", team).status_code == 200
 
 
+def test_a_key_cannot_move_a_granted_credential_to_another_team(scene):
+    team = scene.world.authority.team(scene.organization)
+    scene.world.authority.change(scene.owner, team_ids=[team.id])
+    unbound = scene.agent.api.agent(is_active=False)
+    scene.it.agent_id = unbound.id
+    scene.it.grant()
+    assert refusal(unbound.move("team", team)) == (409, "invalid_state")
+
+
 def test_bindings_go_with_their_agent(scene):
     def bindings():
         return scene.world.engine.transact(lambda tx: list(tx.scan(BINDINGS, scene.it.id)))
