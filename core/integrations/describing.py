@@ -127,9 +127,9 @@ def _parameters(references: References, path: str, declared: list[Any]) -> list[
 
 
 def _parameter(references: References, name: str, fields: dict[str, Any]) -> Parameter:
-    schema = references.follow(fields.get("schema"))
+    schema = _schema(references, fields.get("schema"))
     is_list = _type_of(schema) == "array"
-    schema = references.follow(schema.get("items")) if is_list else schema
+    schema = _schema(references, schema.get("items")) if is_list else schema
     style = _line(fields.get("style")) or "form"
     repeats = fields["in"] == "query" and _is_true(fields.get("explode", style == "form"))
     choices, kind = _items(schema.get("enum")), _type_of(schema)
@@ -142,6 +142,14 @@ def _parameter(references: References, name: str, fields: dict[str, Any]) -> Par
         separator=_SEPARATORS.get(style, ",") if is_list and not repeats else None,
         choices=_choices(choices) if len(choices) <= _MAX_CHOICES else [],
     )
+
+
+def _schema(references: References, node: Any) -> dict[str, Any]:
+    """Generators wrap a schema to make it optional, or to give a $ref a description."""
+    schema = references.follow(node)
+    wrapped = _items(schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"))
+    others = [each for each in wrapped[:3] if each not in ({"type": "null"}, {"type": None})]
+    return references.follow(others[0]) if len(others) == 1 and "type" not in schema else schema
 
 
 def _choices(values: list[Any]) -> list[str]:

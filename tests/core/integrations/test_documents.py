@@ -59,6 +59,19 @@ def test_true_may_be_spelt_otherwise(spelling):
     assert describe(respelt.encode()) == describe(SAMPLE.encode())
 
 
+@pytest.mark.parametrize("keyword", ["anyOf", "oneOf", "allOf"])
+def test_a_schema_that_only_wraps_another_is_read_as_that_one(keyword):
+    def parameter(schema):
+        declared = {"name": "n", "in": "query", "schema": schema}
+        document = with_parameter(declared, components={"N": {"type": "integer", "enum": [1, 2]}})
+        return describe(document.encode()).operations[0].parameters[0]
+
+    number, null = {"$ref": "#/components/N"}, {"type": "null"}
+    numbers = {"type": "array", "items": {keyword: [number]}}
+    assert parameter({keyword: [numbers, null]}) == parameter({"type": "array", "items": number})
+    assert parameter({keyword: [number, {"type": "string"}]}) == parameter({})
+
+
 def test_our_own_document_is_read_in_both_forms():
     document = openapi_document("https://cron.example")
     description = describe(json.dumps(document).encode())
