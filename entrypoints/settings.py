@@ -223,7 +223,7 @@ VARIABLES: Mapping[str, tuple[str, Callable[[str], Any]]] = {
     "AGENTCRON_REQUESTS_PER_MINUTE": ("requests_per_minute", _whole_number(1)),
     "AGENTCRON_RECEIPT_RETENTION_SEC": ("receipt_retention_sec", _whole_number(1)),
     "AGENTCRON_AGENT_MAX_SCHEDULES": ("max_schedules", _whole_number(2)),
-    "AGENTCRON_AGENT_MAX_ENABLED": ("max_enabled_schedules", _whole_number(2)),
+    "AGENTCRON_AGENT_MAX_ENABLED_SCHEDULES": ("max_enabled_schedules", _whole_number(2)),
     "AGENTCRON_AGENT_MAX_RUNS_PER_DAY": ("max_runs_per_day", _whole_number(1)),
     "AGENTCRON_AGENT_TIMER_LEAD_SEC": ("timer_lead_sec", _whole_number(0)),
 }

@@ -58,7 +58,7 @@ class OperationView(TypedDict):
     parameters: list[ParameterView]
 
 
-class CredentialView(TypedDict):
+class IntegrationCredential(TypedDict):
     id: str
     name: str
     type: CredentialType
@@ -85,7 +85,7 @@ class IntegrationDetail(IntegrationSummary):
     draft_version: NotRequired[str | None]
     base_url: NotRequired[str | None]
     operations: NotRequired[list[OperationView]]
-    credentials: NotRequired[list[CredentialView]]
+    credentials: NotRequired[list[IntegrationCredential]]
     binding: NotRequired[BindingView | None]
 
 
