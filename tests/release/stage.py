@@ -1,0 +1,54 @@
+"""The world in which a fixture is made and later opened. A URL's path says how it answers."""
+
+import json
+from pathlib import Path
+
+from tests.support.world import World, echo, reply
+
+FIXTURES = Path(__file__).with_name("fixtures")
+RECEIVER = "https://agent.example"
+METRICS_TOKEN = "metrics-token-for-tests"
+ETAG = '"state-1"'
+
+_NO_ECHO = {"deaf": reply(), "unreachable": reply(None, failure="connection_error")}
+_REPLIES = {
+    "ok": reply(200, {"thanks": True}),
+    "broken": reply(500, b"It broke."),
+    "gone": reply(410),
+    "slow": reply(202),
+    "steering": reply(200, {"cronjob": {"next_in_sec": 1800, "note": "Page 3 is next."}}),
+    "eager": reply(200, {"cronjob": {"next_in_sec": 60}}),
+    "stopping": reply(200, {"cronjob": {"stop": True}}),
+    "confused": reply(200, {"cronjob": {"next_in_sec": "soon"}}),
+}
+
+
+class Stage(World):
+    uses_additions = True
+
+    def __init__(self, store):
+        super().__init__(
+            store,
+            configuration_enabled=True,
+            admission_enabled=True,
+            alerts_enabled=True,
+            metrics_token=METRICS_TOKEN,
+        )
+        self.checks, self.hangs = [], False
+        self.on_challenge = lambda it: _NO_ECHO.get(it.url.rpartition("/")[2]) or echo(it)
+        self.on_trigger = lambda it: _REPLIES.get(it.url.rpartition("/")[2], reply())
+
+    def triggers_of(self, job_id):
+        return [it for it in self.triggers if json.loads(it.body)["job_id"] == job_id]
+
+    def _receive(self, request):
+        if self.hangs:
+            return None
+        if request.method == "POST":
+            return super()._receive(request)
+        self.checks.append(request)
+        if "/issues" in request.url:
+            return reply(503)
+        if request.headers.get("If-None-Match") == ETAG:
+            return reply(304)
+        return reply(200, {"state": "green"}, headers={"etag": ETAG})
