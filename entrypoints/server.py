@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import socket
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
@@ -22,6 +23,8 @@ from agentcron.entrypoints.container import Container
 
 log = logging.getLogger(__name__)
 
+_DISCARD_SEC = 5
+_DISCARD_BYTES = 16 * 2**20
 _UNREADABLE = (HTTPStatus.BAD_REQUEST, "The request is not valid HTTP/1.1. Check its framing.")
 _TOO_LARGE = {
     LimitRequestLine: (
@@ -109,7 +112,13 @@ class _Worker(ThreadWorker):  # type: ignore[misc]
 
     def handle_request(self, req: Any, conn: Any) -> Any:
         req.body = _Body(req.body.reader)
-        return super().handle_request(req, conn)
+        keep_alive = super().handle_request(req, conn)
+        # Closing on a body that was refused unread resets the connection, and a client or proxy
+        # that is still sending then loses the answer.
+        with suppress(OSError):
+            deadline_sec = time.monotonic() + _DISCARD_SEC
+            return conn.parser.finish_body(deadline_sec, _DISCARD_BYTES) and keep_alive
+        return False
 
     def handle_error(self, req: Any, client: socket.socket, addr: Any, exc: BaseException) -> None:
         """Gunicorn would answer in HTML, and log the offending line, which may hold a token."""

@@ -48,3 +48,8 @@ def test_what_the_http_server_refuses_gets_the_error_envelope_too(start):
 
     assert api.events("unreadable request")
     assert "private-token" not in api.log
+
+
+def test_a_client_that_sends_all_before_it_reads_hears_why_its_body_was_refused(start):
+    refusal = start("api").call("POST", "/v1/jobs", b" " * 12 * 2**20, expect=413)
+    assert refusal["error"] == "payload_too_large"
