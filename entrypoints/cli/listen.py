@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from agentcron.entrypoints.cli.job_options import credentials_option, json_option
+from agentcron.entrypoints.cli.job.options import credentials_option, json_option
 
 
 @click.command()
@@ -24,7 +24,7 @@ def listen(bind: str, credentials: Path, as_json: bool) -> None:
     """
     from agentcron.core.errors import CannotStart
     from agentcron.entrypoints import listener
-    from agentcron.entrypoints.cli.job_credentials import CredentialsFile
+    from agentcron.entrypoints.cli.job.credentials import CredentialsFile
     from agentcron.entrypoints.cli.listen_server import PrintingReceiver
 
     try:

@@ -11,8 +11,8 @@ from socketserver import ThreadingTCPServer
 import click
 
 from agentcron.core.delivery.receiving import read_trigger
-from agentcron.entrypoints.cli.job_credentials import CredentialsFile, SavedJob
-from agentcron.entrypoints.cli.job_text import printable
+from agentcron.entrypoints.cli.job.credentials import CredentialsFile, SavedJob
+from agentcron.entrypoints.cli.job.text import printable
 from agentcron.receiver import Trigger, VerificationError, answer_challenge, verify_trigger
 
 MAX_BODY_BYTES = 1 << 20

@@ -2,17 +2,17 @@
 
 import click
 
-from agentcron.entrypoints.cli.admin import admin
+from agentcron.entrypoints.cli.admin.command import admin
 from agentcron.entrypoints.cli.api import api
 from agentcron.entrypoints.cli.apply import apply
-from agentcron.entrypoints.cli.demo import demo
+from agentcron.entrypoints.cli.demo.command import demo
 from agentcron.entrypoints.cli.doctor import doctor
 from agentcron.entrypoints.cli.export import export
 from agentcron.entrypoints.cli.import_ import import_
-from agentcron.entrypoints.cli.job import job
+from agentcron.entrypoints.cli.job.command import job
 from agentcron.entrypoints.cli.listen import listen
 from agentcron.entrypoints.cli.preview import preview
-from agentcron.entrypoints.cli.pull import pull
+from agentcron.entrypoints.cli.pull.command import pull
 from agentcron.entrypoints.cli.serve import serve
 from agentcron.entrypoints.cli.sync_schedules import sync_schedules
 from agentcron.entrypoints.cli.worker import worker

@@ -1,7 +1,7 @@
 import click
 
-from agentcron.entrypoints.cli.admin_output import print_result
-from agentcron.entrypoints.cli.admin_running import json_option, opened
+from agentcron.entrypoints.cli.admin.output import print_result
+from agentcron.entrypoints.cli.admin.running import json_option, opened
 
 
 @click.command("sync-schedules")

@@ -32,9 +32,10 @@ def test_the_demo_shows_each_step_whatever_the_settings_and_leaves_no_file(tmp_p
 
 def test_the_demo_fails_if_the_signature_does_not_match(tmp_path):
     receiver_with_another_secret = """
-from agentcron.entrypoints.cli import demo_receiver, main
-check = demo_receiver.is_authentic
-demo_receiver.is_authentic = lambda secret, *request: check(secret + "x", *request)
+from agentcron.entrypoints.cli import main
+from agentcron.entrypoints.cli.demo import receiver
+check = receiver.is_authentic
+receiver.is_authentic = lambda secret, *request: check(secret + "x", *request)
 main.main(["demo"])
 """
     demo = run_python(tmp_path, "-c", receiver_with_another_secret)

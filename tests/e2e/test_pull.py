@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from agentcron.client import Client
-from agentcron.entrypoints.cli.pull_terminal import ECHO_SEC
+from agentcron.entrypoints.cli.pull.terminal import ECHO_SEC
 from tests.support.receiver import PATIENCE_SEC
 from tests.support.service import SECRET_KEY, Service, clean_environment, eventually, is_running
 

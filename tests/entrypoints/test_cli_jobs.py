@@ -11,8 +11,8 @@ import pytest
 from click.testing import CliRunner
 
 from agentcron.client import Client, JobSetup
-from agentcron.entrypoints.cli.job import job as job_group
-from agentcron.entrypoints.cli.job_credentials import CredentialsFile, SavedJob
+from agentcron.entrypoints.cli.job.command import job as job_group
+from agentcron.entrypoints.cli.job.credentials import CredentialsFile, SavedJob
 from agentcron.entrypoints.cli.main import main
 from tests.support.receiver import Receiver
 from tests.support.service import Service, eventually

@@ -10,7 +10,7 @@ import pytest
 import urllib3
 
 from agentcron.core.delivery.messages import ChallengeMessage, TriggerMessage
-from agentcron.entrypoints.cli.job_credentials import CredentialsFile, SavedJob
+from agentcron.entrypoints.cli.job.credentials import CredentialsFile, SavedJob
 
 SERVICE = "http://service.example"
 

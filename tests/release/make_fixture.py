@@ -18,7 +18,7 @@ from agentcron.core.alerts.alerter import Alerter
 from agentcron.core.alerts.delivery import Destination
 from agentcron.core.storage.transfer_out import export_store
 from agentcron.entrypoints.apply.secrets_file import SecretsFile
-from agentcron.entrypoints.cli.job_credentials import CredentialsFile, SavedJob
+from agentcron.entrypoints.cli.job.credentials import CredentialsFile, SavedJob
 from tests.release.history_of_agents import INTEGRATION_SECRET, Agents
 from tests.release.history_of_jobs import Jobs
 from tests.release.stage import FIXTURES, METRICS_TOKEN, RECEIVER, Stage

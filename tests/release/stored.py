@@ -9,7 +9,7 @@ import agentcron.core
 from agentcron.core.storage import transfer_format
 from agentcron.core.storage.table import Table
 from agentcron.entrypoints.apply import secrets_file
-from agentcron.entrypoints.cli import job_credentials
+from agentcron.entrypoints.cli.job import credentials as job_credentials
 from tests.release.spelling import Speller, value
 
 

@@ -12,7 +12,7 @@ from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.core.ports.store import Record, Tally
 from agentcron.core.storage.transfer_format import ExportReader
 from agentcron.entrypoints.apply.secrets_file import SecretsFile
-from agentcron.entrypoints.cli.job_credentials import CredentialsFile
+from agentcron.entrypoints.cli.job.credentials import CredentialsFile
 from tests.release import stored
 from tests.release.stage import FIXTURES
 from tests.support.world import KEY, PUBLIC_URL

@@ -11,8 +11,8 @@ import click
 from urllib3.util import parse_url
 
 from agentcron.client import ApiError, Client, Job, NoAnswer
-from agentcron.entrypoints.cli.job_credentials import CredentialsFile, SavedJob
-from agentcron.entrypoints.cli.job_text import printable
+from agentcron.entrypoints.cli.job.credentials import CredentialsFile, SavedJob
+from agentcron.entrypoints.cli.job.text import printable
 
 _TIMEOUT_SEC = 10
 

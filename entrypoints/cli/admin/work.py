@@ -15,10 +15,10 @@ from agentcron.core.jobs.keyed import any_job
 from agentcron.core.jobs.model import JobStatus
 from agentcron.core.jobs.repository import find_job
 from agentcron.core.storage.transaction import Transaction
-from agentcron.entrypoints.cli import admin_rows as rows
-from agentcron.entrypoints.cli.admin_output import Row
-from agentcron.entrypoints.cli.admin_people import org_id
-from agentcron.entrypoints.cli.admin_running import in_transaction, on_engine, org_option
+from agentcron.entrypoints.cli.admin import rows
+from agentcron.entrypoints.cli.admin.output import Row
+from agentcron.entrypoints.cli.admin.people import org_id
+from agentcron.entrypoints.cli.admin.running import in_transaction, on_engine, org_option
 
 agent = click.Group("agent", help="Agents, and their emergency halt.")
 job = click.Group("job", help="Jobs that belong to no agent.")

@@ -8,6 +8,6 @@ def demo() -> None:
     Starts the real service and a local receiver, takes a few seconds, needs no setting and
     leaves no file behind.
     """
-    from agentcron.entrypoints.cli.demo_story import tell
+    from agentcron.entrypoints.cli.demo.story import tell
 
     tell()

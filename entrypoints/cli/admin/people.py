@@ -16,9 +16,9 @@ from agentcron.core.agents.authority import MEMBERS, ORGANIZATIONS, TEAMS, Role,
 from agentcron.core.engine import Engine
 from agentcron.core.storage.table import Table
 from agentcron.core.storage.transaction import Transaction
-from agentcron.entrypoints.cli import admin_rows as rows
-from agentcron.entrypoints.cli.admin_output import Row
-from agentcron.entrypoints.cli.admin_running import (
+from agentcron.entrypoints.cli.admin import rows
+from agentcron.entrypoints.cli.admin.output import Row
+from agentcron.entrypoints.cli.admin.running import (
     in_first_transaction,
     in_transaction,
     on_engine,

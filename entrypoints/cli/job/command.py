@@ -3,14 +3,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from agentcron.entrypoints.cli.job_create import create, finish
-from agentcron.entrypoints.cli.job_options import with_session
-from agentcron.entrypoints.cli.job_text import job_lines, run_lines, table
+from agentcron.entrypoints.cli.job.create import create, finish
+from agentcron.entrypoints.cli.job.options import with_session
+from agentcron.entrypoints.cli.job.text import job_lines, run_lines, table
 
 if TYPE_CHECKING:
     from agentcron.core.jobs.runs import RunStatus
-    from agentcron.entrypoints.cli.job_credentials import SavedJob
-    from agentcron.entrypoints.cli.job_session import Session
+    from agentcron.entrypoints.cli.job.credentials import SavedJob
+    from agentcron.entrypoints.cli.job.session import Session
 
 _job_argument = click.argument("id_or_name", metavar="JOB")
 

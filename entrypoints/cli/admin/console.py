@@ -8,8 +8,8 @@ from agentcron.core.console import sessions
 from agentcron.core.errors import invalid
 from agentcron.core.instants import format_instant
 from agentcron.core.storage.transaction import Transaction
-from agentcron.entrypoints.cli.admin_output import Row, print_result
-from agentcron.entrypoints.cli.admin_running import in_transaction, json_option, opened
+from agentcron.entrypoints.cli.admin.output import Row, print_result
+from agentcron.entrypoints.cli.admin.running import in_transaction, json_option, opened
 
 
 @click.command("login-link")

@@ -3,11 +3,11 @@ from typing import TYPE_CHECKING, Any, cast
 
 import click
 
-from agentcron.entrypoints.cli.job_options import with_session
-from agentcron.entrypoints.cli.job_text import job_lines, printable
+from agentcron.entrypoints.cli.job.options import with_session
+from agentcron.entrypoints.cli.job.text import job_lines, printable
 
 if TYPE_CHECKING:
-    from agentcron.entrypoints.cli.job_session import Session
+    from agentcron.entrypoints.cli.job.session import Session
     from agentcron.entrypoints.client.inputs import Timing
 
 _EXAMPLES = """\b
@@ -78,7 +78,7 @@ def create(
     **options: Any,
 ) -> None:
     """Create a job, and wait until its webhook, if it has one, is verified."""
-    from agentcron.entrypoints.cli.job_setup import register
+    from agentcron.entrypoints.cli.job.setup import register
 
     fields = {key: value for key, value in options.items() if value is not None}
     if len(fields.keys() & {"cron", "interval_sec", "run_at", "delay_sec"}) != 1:
@@ -106,7 +106,7 @@ def finish(session: "Session", id_or_name: str, wait_sec: int) -> None:
 
 
 def _finish(session: "Session", job_id: str, wait_sec: int, *, resend: bool) -> None:
-    from agentcron.entrypoints.cli.job_setup import wait_for_credentials
+    from agentcron.entrypoints.cli.job.setup import wait_for_credentials
 
     wait_for_credentials(session, job_id, wait_sec, resend=resend)
     _note(f"Its secret and token are in {session.credentials.path}.")

@@ -16,11 +16,11 @@ class _Topics(click.Group):
 
 @cache
 def _topics() -> dict[str, click.Command]:
-    from agentcron.entrypoints.cli.admin_access import key, service
-    from agentcron.entrypoints.cli.admin_console import login_link, sign_out
-    from agentcron.entrypoints.cli.admin_people import member, org, team
-    from agentcron.entrypoints.cli.admin_rekey import rekey
-    from agentcron.entrypoints.cli.admin_work import agent, job
+    from agentcron.entrypoints.cli.admin.access import key, service
+    from agentcron.entrypoints.cli.admin.console import login_link, sign_out
+    from agentcron.entrypoints.cli.admin.people import member, org, team
+    from agentcron.entrypoints.cli.admin.rekey import rekey
+    from agentcron.entrypoints.cli.admin.work import agent, job
 
     return {
         str(topic.name): topic

@@ -11,7 +11,7 @@ import click
 from agentcron.adapters.storage.urls import sqlite_path
 from agentcron.core.errors import Refusal
 from agentcron.entrypoints.cli import startup
-from agentcron.entrypoints.cli.admin_output import Row, print_result, printable
+from agentcron.entrypoints.cli.admin.output import Row, print_result, printable
 
 if TYPE_CHECKING:
     from agentcron.core.engine import Engine

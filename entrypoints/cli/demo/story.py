@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 from agentcron.core.instants import format_instant, parse_instant
-from agentcron.entrypoints.cli.demo_receiver import Arrival, Receiver
-from agentcron.entrypoints.cli.demo_service import (
+from agentcron.entrypoints.cli.demo.receiver import Arrival, Receiver
+from agentcron.entrypoints.cli.demo.service import (
     PATIENCE_SEC,
     Service,
     StepFailed,

@@ -29,7 +29,7 @@ def with_session(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(url: str, credentials: Path, as_json: bool, **arguments: Any) -> None:
-        from agentcron.entrypoints.cli.job_session import open_session
+        from agentcron.entrypoints.cli.job.session import open_session
 
         with open_session(url, credentials, as_json) as session:
             command(session, **arguments)

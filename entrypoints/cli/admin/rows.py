@@ -20,7 +20,7 @@ from agentcron.core.jobs.model import Job
 from agentcron.core.schedules.describe import describe
 from agentcron.core.storage.table import Table
 from agentcron.core.storage.transaction import Transaction
-from agentcron.entrypoints.cli.admin_output import Row
+from agentcron.entrypoints.cli.admin.output import Row
 
 
 def by_name(rows: Iterable[Row]) -> list[Row]:

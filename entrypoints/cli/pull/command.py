@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from agentcron.entrypoints.cli.job_options import credentials_option
+from agentcron.entrypoints.cli.job.options import credentials_option
 
 _EXAMPLES = """\b
 Examples:
@@ -53,8 +53,8 @@ def pull(
     and any other is retried. To steer, it writes JSON such as {"next_in_sec": 600} to the file
     that AGENTCRON_STEERING_FILE names.
     """
-    from agentcron.entrypoints.cli.pull_consumer import Consumer
-    from agentcron.entrypoints.cli.pull_source import open_source
+    from agentcron.entrypoints.cli.pull.consumer import Consumer
+    from agentcron.entrypoints.cli.pull.source import open_source
 
     if job is not None and agent is not None:
         raise click.UsageError("Give --job or --agent, not both.")

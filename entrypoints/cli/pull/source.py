@@ -9,7 +9,7 @@ from typing import NamedTuple
 import click
 
 from agentcron.client import Agent, Client, Job, Unauthorized
-from agentcron.entrypoints.cli.job_session import Session, open_session
+from agentcron.entrypoints.cli.job.session import Session, open_session
 from agentcron.entrypoints.client.connection import header_value
 
 _TIMEOUT_SEC = 10

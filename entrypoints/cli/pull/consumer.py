@@ -20,9 +20,9 @@ from agentcron.client import (
 from agentcron.core.delivery.completions import Verdict
 from agentcron.core.delivery.receiving import read_trigger
 from agentcron.entrypoints.api.views.work import Completed, LeasedTrigger
-from agentcron.entrypoints.cli.pull_command import BadSteering, RunningCommand, running
-from agentcron.entrypoints.cli.pull_source import Source
-from agentcron.entrypoints.cli.pull_terminal import Stopped, StopSignals, note
+from agentcron.entrypoints.cli.pull.process import BadSteering, RunningCommand, running
+from agentcron.entrypoints.cli.pull.source import Source
+from agentcron.entrypoints.cli.pull.terminal import Stopped, StopSignals, note
 from agentcron.receiver import VerificationError, verify_trigger
 
 WAIT_SEC = 25

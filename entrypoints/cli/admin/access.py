@@ -9,10 +9,10 @@ from agentcron.core.agents.authority import API_KEYS, MEMBERS, SERVICES, Member,
 from agentcron.core.errors import Refusal, invalid, near_miss
 from agentcron.core.identifiers import is_uuid
 from agentcron.core.storage.transaction import Transaction
-from agentcron.entrypoints.cli import admin_rows as rows
-from agentcron.entrypoints.cli.admin_output import Row, print_result
-from agentcron.entrypoints.cli.admin_people import add_common_commands, org_id
-from agentcron.entrypoints.cli.admin_running import in_transaction, json_option, opened, org_option
+from agentcron.entrypoints.cli.admin import rows
+from agentcron.entrypoints.cli.admin.output import Row, print_result
+from agentcron.entrypoints.cli.admin.people import add_common_commands, org_id
+from agentcron.entrypoints.cli.admin.running import in_transaction, json_option, opened, org_option
 
 service = click.Group("service", help="Services: programs that reach only named schedules.")
 key = click.Group("key", help="API keys.")

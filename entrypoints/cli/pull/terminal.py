@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from agentcron.entrypoints.cli.job_text import printable
+from agentcron.entrypoints.cli.job.text import printable
 
 ECHO_SEC = 0.5
 """Wrappers such as `timeout` deliver one signal twice. A repeat this soon is not a second."""

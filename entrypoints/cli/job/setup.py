@@ -14,9 +14,9 @@ from agentcron.entrypoints.api.views.registration import (
     PolledWithCredentials,
     SetupState,
 )
-from agentcron.entrypoints.cli.job_credentials import SavedJob
-from agentcron.entrypoints.cli.job_session import Session
-from agentcron.entrypoints.cli.job_text import printable
+from agentcron.entrypoints.cli.job.credentials import SavedJob
+from agentcron.entrypoints.cli.job.session import Session
+from agentcron.entrypoints.cli.job.text import printable
 from agentcron.entrypoints.client.inputs import Timing
 
 _POLL_SEC = 0.2

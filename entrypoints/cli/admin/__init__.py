@@ -1,0 +1,1 @@
+"""`agentcron admin`: the operator's commands, which work on the store itself."""

@@ -1,0 +1,1 @@
+"""`agentcron demo`: a real service and a receiver, and the story of one job."""

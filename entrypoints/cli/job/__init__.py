@@ -1,0 +1,1 @@
+"""`agentcron job`: creating and managing jobs through the client."""

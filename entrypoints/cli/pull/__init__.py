@@ -1,0 +1,1 @@
+"""`agentcron pull`: running a command for each trigger in an inbox."""
