@@ -2,13 +2,13 @@
 
 import os
 import threading
-import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Generic, Protocol, TypeVar
 
+from agentcron.adapters.deadline import Deadline
 from agentcron.core.errors import CannotStart
 from agentcron.core.ports.store import StoreUnavailable
 
@@ -18,18 +18,6 @@ MAX_CONNECTIONS = 8
 
 class Misconfigured(StoreUnavailable):
     """Waiting will not help. The text says what will."""
-
-
-class Deadline:
-    def __init__(self, duration_ms: int) -> None:
-        self._at_sec = time.monotonic() + duration_ms / 1000
-
-    def remaining_sec(self) -> float:
-        """Raises TimeoutError if there is none."""
-        remaining_sec = self._at_sec - time.monotonic()
-        if remaining_sec <= 0:
-            raise TimeoutError
-        return remaining_sec
 
 
 class Pooled(Protocol):

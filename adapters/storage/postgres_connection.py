@@ -11,7 +11,8 @@ from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import TupleRow
 
-from agentcron.adapters.storage.pool import Deadline, Misconfigured
+from agentcron.adapters.deadline import Deadline
+from agentcron.adapters.storage.pool import Misconfigured
 from agentcron.core.errors import CannotStart
 from agentcron.core.ports.store import StoreUnavailable
 

@@ -8,7 +8,8 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from agentcron.adapters.storage.pool import Deadline, Misconfigured
+from agentcron.adapters.deadline import Deadline
+from agentcron.adapters.storage.pool import Misconfigured
 from agentcron.core.errors import CannotStart
 from agentcron.core.ports.store import StoreUnavailable
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from urllib3.util import create_urllib3_context
 
-from agentcron.adapters.transport.deadline import Deadline
+from agentcron.adapters.deadline import Deadline
 from agentcron.core.delivery.targets import Target
 from agentcron.core.errors import CannotStart
 

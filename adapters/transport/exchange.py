@@ -12,7 +12,8 @@ from contextlib import suppress
 from http.client import HTTPException, HTTPResponse
 from typing import Any, cast
 
-from agentcron.adapters.transport.deadline import AttemptFailed, Deadline
+from agentcron.adapters.deadline import Deadline
+from agentcron.adapters.transport.failures import AttemptFailed
 from agentcron.adapters.transport.headers import header_lines, parse_headers
 from agentcron.adapters.transport.limits import MAX_HEAD_BYTES
 from agentcron.core.delivery.targets import Target

@@ -3,11 +3,16 @@
 import logging
 import ssl
 
-from agentcron.adapters.transport.deadline import AttemptFailed
 from agentcron.core.errors import Refusal
 from agentcron.core.ports.transport import Failure
 
-_log = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
+
+
+class AttemptFailed(Exception):
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure)
+        self.failure = failure
 
 
 def failure_of(error: Exception) -> Failure:
@@ -23,5 +28,5 @@ def failure_of(error: Exception) -> Failure:
         case OSError():
             return "connection_error"
     # Only the type, because the text may quote the URL or a header.
-    _log.error("a request could not be sent: %s", type(error).__name__)
+    log.error("a request could not be sent: %s", type(error).__name__)
     return "connection_error"

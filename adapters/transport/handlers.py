@@ -11,7 +11,7 @@ from http import HTTPStatus
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from agentcron.adapters.transport.deadline import Deadline
+from agentcron.adapters.deadline import Deadline
 from agentcron.adapters.transport.threads import ElasticThreads
 from agentcron.core.ports.transport import Reply, Request, Transport
 

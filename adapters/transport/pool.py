@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from urllib3.util import wait_for_read
 
-from agentcron.adapters.transport.deadline import Deadline
+from agentcron.adapters.deadline import Deadline
 from agentcron.adapters.transport.dialing import dial
 from agentcron.adapters.transport.limits import MAX_IDLE_SEC, max_kept_connections
 from agentcron.core.delivery.targets import Target

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from functools import lru_cache, partial
 
-from agentcron.adapters.transport.deadline import AttemptFailed
+from agentcron.adapters.transport.failures import AttemptFailed
 from agentcron.adapters.transport.threads import ElasticThreads
 from agentcron.core.delivery.addresses import AddressGuard
 from agentcron.core.delivery.targets import Target

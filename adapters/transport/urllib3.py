@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 
-from agentcron.adapters.transport.deadline import Deadline
+from agentcron.adapters.deadline import Deadline
 from agentcron.adapters.transport.dialing import tls_context
 from agentcron.adapters.transport.exchange import ClosedUnanswered, encode, exchange
 from agentcron.adapters.transport.failures import failure_of

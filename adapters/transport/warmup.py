@@ -5,7 +5,8 @@ from collections import OrderedDict
 from contextlib import suppress
 from functools import partial
 
-from agentcron.adapters.transport.deadline import AttemptFailed, Deadline
+from agentcron.adapters.deadline import Deadline
+from agentcron.adapters.transport.failures import AttemptFailed
 from agentcron.adapters.transport.pool import ConnectionPool
 from agentcron.adapters.transport.resolver import Lookups
 from agentcron.adapters.transport.threads import ElasticThreads

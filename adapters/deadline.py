@@ -1,18 +1,10 @@
-"""How an attempt ends without a status: its time runs out, or a step fails."""
+"""One time limit for a call that blocks more than once."""
 
 import time
 
-from agentcron.core.ports.transport import Failure
-
-
-class AttemptFailed(Exception):
-    def __init__(self, failure: Failure) -> None:
-        super().__init__(failure)
-        self.failure = failure
-
 
 class Deadline:
-    """One allowance of real time, which every blocking step of an attempt draws on."""
+    """One allowance of real time, which every blocking step draws on."""
 
     def __init__(self, timeout_ms: int) -> None:
         self._started_sec = time.monotonic()
