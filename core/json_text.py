@@ -1,4 +1,4 @@
-"""The one decoder for JSON that others wrote, and the two forms in which we write it."""
+"""The strict decoder for JSON that others wrote, and the two forms in which we write it."""
 
 import json
 import math

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from agentcron.core.agents import schedules, watching
 from agentcron.core.agents.authority import Caller
 from agentcron.core.agents.model import Agent
+from agentcron.core.agents.named_timing import read_timing
 from agentcron.core.jobs.model import Job
 from agentcron.core.schedules.schedule import Once, same_timing
 from agentcron.core.storage.transaction import Transaction
@@ -19,9 +20,7 @@ def set_schedule(tx: Transaction, caller: Caller, agent: Agent, fields: Mapping[
     watching.require_may_edit(caller, job, fields)
     if job is None:
         return schedules.create_schedule(tx, agent, fields)
-    wanted = schedules.read_timing(
-        replace(schedules.named_of(job)), job.schedule, fields, tx.now_ms
-    )
+    wanted = read_timing(replace(schedules.named_of(job)), job.schedule, fields, tx.now_ms)
     if isinstance(job.schedule, Once) and not same_timing(wanted, job.schedule):
         fields = {"enabled": True, **fields}
     schedules.update_schedule(tx, agent, job, fields)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from agentcron.core.agents.model import Agent
+from agentcron.core.agents.model import Agent, live_job_ids
 from agentcron.core.errors import Refusal
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.repository import JOBS
@@ -32,10 +32,9 @@ def usage_of(job: Job) -> Usage:
 def check_limits(tx: Transaction, agent: Agent, job: Job, before: Usage) -> None:
     """Only growth is refused, so an agent that is over a lowered limit can still cut back.
 
-    The caller saves the agent, which orders racing edits. Claims are no race: they add nothing.
+    The caller saves the agent, which orders racing edits. A worker's write adds no usage.
     """
-    job_ids = [agent.job_id, *(entry.job_id for entry in agent.live_schedules)]
-    others = [usage_of(other) for other in tx.peek(JOBS, job_ids) if other.id != job.id]
+    others = [usage_of(other) for other in tx.peek(JOBS, live_job_ids(agent)) if other.id != job.id]
     for index, (limit, now) in enumerate(zip(limits(tx.policy), usage_of(job), strict=True)):
         total = now + sum(usage[index] for usage in others)
         if now > before[index] and total > limit:

@@ -89,6 +89,16 @@ class Agent(Stored, kw_only=True):
         return [entry for entry in self.schedules if entry.deleted_at_ms is None]
 
 
+def live_job_ids(agent: Agent) -> list[str]:
+    """Its own first."""
+    return [agent.job_id, *(entry.job_id for entry in agent.live_schedules)]
+
+
+def all_job_ids(agent: Agent) -> list[str]:
+    """Its own first. Deleted schedules are included, since their runs may still be open."""
+    return [agent.job_id, *(entry.job_id for entry in agent.schedules)]
+
+
 class AgentName(Stored):
     """Stored by workspace and name, which keeps names unique and lists in order."""
 

@@ -2,7 +2,14 @@
 
 from collections.abc import Iterable
 
-from agentcron.core.agents.model import AGENT_NAMES, AGENTS, Agent, AgentName, Configuration
+from agentcron.core.agents.model import (
+    AGENT_NAMES,
+    AGENTS,
+    Agent,
+    AgentName,
+    Configuration,
+    all_job_ids,
+)
 from agentcron.core.console.shelving import shelve_agent
 from agentcron.core.errors import Refusal
 from agentcron.core.identifiers import is_uuid
@@ -25,8 +32,7 @@ def own_job(tx: Transaction, agent: Agent) -> Job:
 
 
 def all_jobs(tx: Transaction, agent: Agent) -> list[Job]:
-    """Its own first. Deleted schedules are included, since their runs may still be open."""
-    return load_jobs(tx, [agent.job_id, *(entry.job_id for entry in agent.schedules)])
+    return load_jobs(tx, all_job_ids(agent))
 
 
 def load_jobs(tx: Transaction, job_ids: Iterable[str]) -> list[Job]:

@@ -10,10 +10,10 @@ from agentcron.core.agents import timetable, watching
 from agentcron.core.agents.firing import PRIMARY_KEY
 from agentcron.core.agents.limits import Usage, check_limits, usage_of
 from agentcron.core.agents.model import Agent, ScheduleEntry
+from agentcron.core.agents.named_timing import read_timing, starting_now
 from agentcron.core.agents.repository import load_jobs, save_agent
 from agentcron.core.errors import Refusal, invalid
 from agentcron.core.identifiers import new_id, new_uuid
-from agentcron.core.instants import SECOND_MS, format_instant, parse_instant
 from agentcron.core.jobs import lifecycle, retiming
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.options import no_occurrence, read_options
@@ -21,9 +21,7 @@ from agentcron.core.jobs.ownership import Named, Owner
 from agentcron.core.jobs.repository import JOBS, save_job
 from agentcron.core.jobs.runs import RETENTION_MS
 from agentcron.core.jobs.settings import DeliverySettings, read_settings
-from agentcron.core.schedules.parsing import parse_expression
-from agentcron.core.schedules.schedule import Interval, Never, Once, Schedule, same_timing
-from agentcron.core.schedules.zones import canonical_zone
+from agentcron.core.schedules.schedule import Interval, Never, same_timing
 from agentcron.core.storage.transaction import Transaction
 
 KEY_PATTERN = "[a-z0-9][a-z0-9_-]{0,63}"
@@ -115,7 +113,7 @@ def update_schedule(tx: Transaction, agent: Agent, job: Job, fields: Mapping[str
     if (wanted, options, settings) == (current, job.options, job.settings) and not retimed:
         return
     if wanted.enabled and (retimed or not current.enabled):
-        schedule = _starting_now(tx, job, schedule, fields.get("delay_sec"))
+        schedule = starting_now(tx, job, schedule, fields.get("delay_sec"))
         retimed = True
     is_rebounded = options.bounds != job.options.bounds
     if retimed or is_rebounded or not wanted.enabled:
@@ -143,7 +141,7 @@ def update_schedule(tx: Transaction, agent: Agent, job: Job, fields: Mapping[str
 def delete_schedule(tx: Transaction, agent: Agent, job: Job) -> None:
     """A run that is already claimed keeps its retries."""
     timetable.disarm(tx, job, "schedule_deleted")
-    job.status, job.updated_at_ms = "deleted", tx.now_ms
+    lifecycle.delete_named(tx, job)
     agent.used |= job.has_had_runs
     remembered = [e for e in agent.schedules if (e.deleted_at_ms or 0) > tx.now_ms - RETENTION_MS]
     remembered.append(ScheduleEntry(named_of(job).id, job.id, deleted_at_ms=tx.now_ms))
@@ -151,61 +149,3 @@ def delete_schedule(tx: Transaction, agent: Agent, job: Job) -> None:
     agent.schedules = others + remembered[-REMEMBERED_DELETIONS:]
     save_job(tx, job)
     save_agent(tx, agent)
-
-
-def read_timing(
-    named: Named, current: Schedule, fields: Mapping[str, Any], now_ms: int
-) -> Schedule:
-    """The schedule that `fields` ask for. Sets the expression and the zone on `named`."""
-    if (delay_sec := fields.get("delay_sec")) is not None:
-        if fields.get("run_at") is not None:
-            raise invalid("delay_sec", "Give only one of run_at and delay_sec.")
-        # Rounded up, since a timer is in whole seconds and never fires early.
-        fields = {**fields, "run_at": format_instant(now_ms + (delay_sec + 1) * SECOND_MS - 1)}
-    expression, run_at = fields.get("expression"), fields.get("run_at")
-    was_once = isinstance(current, Once)
-    kind = fields.get("kind") or (
-        "once" if run_at or (was_once and not expression) else "recurring"
-    )
-    stray = "expression" if kind == "once" else "run_at"
-    if fields.get(stray) is not None:
-        raise invalid(stray, f"{stray} must be null when kind is {kind}.")
-    previous = named.expression, named.timezone
-    named.timezone = canonical_zone(fields.get("timezone", named.timezone), "timezone")
-    if kind == "once":
-        named.expression = None
-        if run_at is not None:
-            run_at_ms = parse_instant(run_at, "run_at")
-            return Once(run_at_ms - run_at_ms % SECOND_MS)
-        if was_once and "run_at" not in fields:
-            return current
-        raise invalid("run_at", "run_at is required when kind is once.")
-    named.expression = (fields.get("expression", named.expression) or "").strip()
-    if not named.expression:
-        raise invalid("expression", "Give an expression, or kind once with a run_at.")
-    if (named.expression, named.timezone) == previous:
-        return current
-    return parse_expression(
-        named.expression,
-        named.timezone,
-        dialect="named",
-        now_ms=now_ms,
-        field="expression",
-        zone_field="timezone",
-    )
-
-
-def _starting_now(tx: Transaction, job: Job, schedule: Schedule, delay_sec: int | None) -> Schedule:
-    if not isinstance(schedule, Once):
-        return schedule.started_at(tx.now_ms - tx.now_ms % SECOND_MS)
-    lead_sec = tx.policy.timer_lead_sec
-    if delay_sec is not None and delay_sec < lead_sec:
-        raise invalid("delay_sec", f"An enabled timer needs a delay_sec of at least {lead_sec}.")
-    # The worker that claimed it may have a clock that is ahead of ours.
-    if schedule.run_at_ms < max(tx.now_ms + lead_sec * SECOND_MS, job.last_occurrence_ms + 1):
-        raise invalid(
-            "run_at",
-            f"An enabled timer needs a fresh run_at, at least {lead_sec} s ahead. It is "
-            f"{format_instant(schedule.run_at_ms)}, and now is {format_instant(tx.now_ms)}.",
-        )
-    return schedule

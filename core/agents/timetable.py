@@ -27,7 +27,7 @@ def arm(tx: Transaction, agent: Agent, job: Job) -> None:
 
 def disarm(tx: Transaction, job: Job, cause: str) -> None:
     """An occurrence that was due and is now not to fire is logged as missed."""
-    lifecycle.log_missed(tx, job, lifecycle.unrecorded(job, until_ms=tx.now_ms), cause)
+    lifecycle.miss_what_is_due(tx, job, cause)
     job.next_run_at_ms = None
 
 

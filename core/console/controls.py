@@ -11,7 +11,7 @@ from agentcron.core.storage.transaction import Transaction
 
 
 def is_set_up(job: Job) -> bool:
-    """The API never meets the others, as they have no token. The operator can."""
+    """A job that is not set up has no token, so only the operator can reach it."""
     return job.status not in ("pending_verification", "deleted") and job.claim_by_ms is None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
-from agentcron.core.agents.model import AGENTS, Agent
+from agentcron.core.agents.model import AGENTS, live_job_ids
 from agentcron.core.console import shelving
 from agentcron.core.console.lists import AGENT_STATUSES, JOB_STATUSES, workspace_ids
 from agentcron.core.console.shelves import browse
@@ -64,11 +64,6 @@ def sample_jobs(tx: Transaction, visitor: Visitor) -> Sample:
     job_ids = [job_id for agent in agents for job_id in live_job_ids(agent)]
     is_whole = next(entries, None) is None and len(job_ids) <= MOST_JOBS_READ
     return Sample(tx.peek(JOBS, job_ids[:MOST_JOBS_READ]), is_whole)
-
-
-def live_job_ids(agent: Agent) -> list[str]:
-    """Its own first."""
-    return [agent.job_id, *(entry.job_id for entry in agent.live_schedules)]
 
 
 def firing_next(jobs: Iterable[Job]) -> list[Firing]:

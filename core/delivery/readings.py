@@ -20,7 +20,7 @@ MAX_VALUE_BYTES = MAX_PAYLOAD_BYTES
 
 _VALUE_DEPTH = 3
 """In a trigger, the value lies inside `payload` and `watch`."""
-_INDEX = re.compile("0|[1-9][0-9]{0,8}")
+_WHOLE_NUMBER = re.compile("0|[1-9][0-9]{0,8}")
 
 
 def check_pointer(pointer: str) -> None:
@@ -42,7 +42,7 @@ def read_reply(tx: Transaction, reply: Reply, pointer: str) -> Reading:
             f"The reply is over {MAX_REPLY_BYTES} bytes. Narrow it with the watch's parameters.",
         )
     length = reply.headers.get("content-length", "")
-    if _INDEX.fullmatch(length) and int(length) > len(reply.body):
+    if _WHOLE_NUMBER.fullmatch(length) and int(length) > len(reply.body):
         raise Refusal("invalid_response", "The reply ended, or ran out of time, before its end.")
     try:
         # Not `json_text`, whose checks would hold the worker up for a tenth of a second a megabyte.
@@ -75,7 +75,7 @@ def _select(value: Any, pointer: str) -> Any:
         name = step.replace("~1", "/").replace("~0", "~")
         if isinstance(value, dict) and name in value:
             value = value[name]
-        elif isinstance(value, list) and _INDEX.fullmatch(name) and int(name) < len(value):
+        elif isinstance(value, list) and _WHOLE_NUMBER.fullmatch(name) and int(name) < len(value):
             value = value[int(name)]
         else:
             missing = "/".join(steps[:position])

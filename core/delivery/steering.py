@@ -59,7 +59,7 @@ def _set_next(
         return
     result.next_at_ms = max(at_ms, job.options.starts_at_ms or 0)
     result.postponed = result.next_at_ms > asked_ms
-    lifecycle.log_missed(tx, job, lifecycle.unrecorded(job, until_ms=tx.now_ms), "steered")
+    lifecycle.miss_what_is_due(tx, job, "steered")
     state.at_ms, state.pace_ms = result.next_at_ms, max(at_ms - tx.now_ms, MIN_SPACING_MS)
     job.backlogged = False
     lifecycle.advance(tx, job, tx.now_ms)

@@ -9,7 +9,8 @@
     any -> deleted                                    for good
 
 Only an active job has a next occurrence, and only once its credentials are issued. A run is
-pending until it ends, and ends once. An attempt in flight always finishes and is recorded.
+pending until it ends, and only a failed one can be reopened. An attempt in flight always
+finishes and is recorded.
 
 An agent's job is active until it is deleted: `core.agents.timetable` says when it fires.
 """
@@ -24,11 +25,7 @@ from agentcron.core.jobs.model import Job, JobStatus
 from agentcron.core.jobs.pacing import PreviousRun, Steering, spend_budget
 from agentcron.core.jobs.runs import Attempt, Run, RunKind, RunStatus
 from agentcron.core.jobs.verification import Mode, Verification
-from agentcron.core.schedules.schedule import (
-    MIN_SPACING_MS,
-    Once,
-    Stretch,
-)
+from agentcron.core.schedules.schedule import MIN_SPACING_MS, Once, Stretch
 from agentcron.core.stats.totals import count_ending
 from agentcron.core.storage.transaction import Transaction
 
@@ -94,7 +91,7 @@ def advance(tx: Transaction, job: Job, past_ms: int) -> None:
 
 
 def apply_run_limit(tx: Transaction, job: Job) -> None:
-    """After max_runs has changed."""
+    """After max_runs or the count of runs has changed."""
     if job.status == "active" and job.has_run_enough:
         _set_status(tx, job, "completed", MAX_RUNS_REACHED)
     elif job.status_reason == MAX_RUNS_REACHED and not job.has_run_enough:
@@ -117,7 +114,7 @@ def stop_by_reply(tx: Transaction, job: Job) -> None:
     if job.named is None:
         _stop(tx, job, "paused", "stopped_by_reply")
         return
-    log_missed(tx, job, unrecorded(job, until_ms=tx.now_ms), "schedule_disabled")
+    miss_what_is_due(tx, job, "schedule_disabled")
     job.named.enabled, job.next_run_at_ms = False, None
     job.mark_revised(tx.now_ms)
 
@@ -139,6 +136,11 @@ def delete(tx: Transaction, job: Job, reason: str) -> None:
         verification.candidate = verification.send_at_ms = verification.send_token = None
 
 
+def delete_named(tx: Transaction, job: Job) -> None:
+    """Unlike `delete`, it cancels no run and keeps what a retry needs."""
+    job.status, job.updated_at_ms = "deleted", tx.now_ms
+
+
 def open_run(tx: Transaction, job: Job, at_ms: int, kind: RunKind, missed_count: int = 0) -> Run:
     run = Run(
         id=new_id("run", at_ms, tx.random),
@@ -155,6 +157,16 @@ def open_run(tx: Transaction, job: Job, at_ms: int, kind: RunKind, missed_count:
     if not job.inbox:
         number_run(tx, job, run)
     return run
+
+
+def reopen_run(tx: Transaction, job: Job, run: Run) -> None:
+    run.status, run.is_requested = "pending", True
+    run.final_at_ms = run.final_reason = run.overtaken = None
+    if not run.attempts_made:
+        run.first_retried_at_ms = tx.now_ms
+    # This host's clock may be behind that of the worker that sent it.
+    run.attempts.append(Attempt(due_at_ms=max(tx.now_ms, run.scheduled_at_ms)))
+    job.runs.append(run)
 
 
 def number_run(tx: Transaction, job: Job, run: Run) -> None:
@@ -187,6 +199,11 @@ def log_missed(tx: Transaction, job: Job, points: Stretch, cause: str) -> Run | 
     end_run(tx, job, run, "missed", cause)
     report_missed(tx, run)
     return run
+
+
+def miss_what_is_due(tx: Transaction, job: Job, cause: str) -> None:
+    """Call it before stopping or retiming a job, so that no occurrence goes unrecorded."""
+    log_missed(tx, job, unrecorded(job, until_ms=tx.now_ms), cause)
 
 
 def unrecorded(job: Job, *, until_ms: int) -> Stretch:
@@ -269,7 +286,7 @@ def _count_failure(tx: Transaction, job: Job, run: Run) -> None:
 
 
 def _stop(tx: Transaction, job: Job, status: JobStatus, reason: str) -> None:
-    log_missed(tx, job, unrecorded(job, until_ms=tx.now_ms), f"job_{status}")
+    miss_what_is_due(tx, job, f"job_{status}")
     _set_status(tx, job, status, reason)
     job.edit_count += 1
     for run in job.open_runs:

@@ -51,7 +51,7 @@ class Job(Stored, kw_only=True):
     named: Named | None = None
 
     endpoint: Endpoint | None = None
-    """Set only by verification."""
+    """Verified, or declared by a trusted program."""
     inbox: bool = False
     """Triggers wait to be taken, and `endpoint` is not used."""
     verification: Verification | None = None

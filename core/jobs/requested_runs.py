@@ -5,7 +5,7 @@ from agentcron.core.instants import MINUTE_MS
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.repository import RUNS, save_job
-from agentcron.core.jobs.runs import Attempt, Run
+from agentcron.core.jobs.runs import Run
 from agentcron.core.jobs.watching import open_check, watch_of
 from agentcron.core.rate_limits import spend
 from agentcron.core.storage.transaction import Transaction
@@ -43,14 +43,8 @@ def retry_run(tx: Transaction, job: Job, run: Run) -> None:
     if len(run.attempts) >= MAX_ATTEMPTS:
         raise invalid_state(f"The run has had {MAX_ATTEMPTS} attempts. Start a new one.")
     _admit(tx, job)
-    run.status, run.is_requested = "pending", True
-    run.final_at_ms = run.final_reason = run.overtaken = None
-    if not run.attempts_made:
-        run.first_retried_at_ms = tx.now_ms
-    # This host's clock may be behind that of the worker that sent it.
-    run.attempts.append(Attempt(due_at_ms=max(tx.now_ms, run.scheduled_at_ms)))
     tx.delete(RUNS, run.id, scope=job.id)
-    job.runs.append(run)
+    lifecycle.reopen_run(tx, job, run)
     save_job(tx, job)
 
 

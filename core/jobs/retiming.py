@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from agentcron.core.instants import DAY_MS
 from agentcron.core.jobs import history
-from agentcron.core.jobs.lifecycle import activate, advance, log_missed, unrecorded
+from agentcron.core.jobs.lifecycle import activate, advance, miss_what_is_due
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.options import Options
 from agentcron.core.schedules.schedule import Interval, Schedule, same_timing
@@ -16,7 +16,7 @@ def reschedule(tx: Transaction, job: Job, schedule: Schedule, options: Options) 
     is_same = same_timing(job.schedule, schedule)
     is_retimed = not is_same or options.bounds != job.options.bounds
     if is_retimed:
-        log_missed(tx, job, unrecorded(job, until_ms=tx.now_ms), "schedule_changed")
+        miss_what_is_due(tx, job, "schedule_changed")
     if not is_same:
         job.steering = job.steering and replace(job.steering, at_ms=None, pace_ms=None)
     if not (is_same and isinstance(schedule, Interval)):

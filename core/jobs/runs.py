@@ -62,6 +62,7 @@ class Run(Stored):
     id: str
     """Its ULID holds `scheduled_at_ms`, so ids sort by it."""
     number: int
+    """Zero while it does not count: missed, still being checked, or untaken in an inbox."""
     scheduled_at_ms: int
     kind: RunKind = "scheduled"
     status: RunStatus = "pending"

@@ -55,7 +55,7 @@ def _sync(tx: Transaction, job_id: str) -> bool:
     # Timers and intervals owe nothing to zones, and an occurrence that is due stays due.
     if isinstance(job.schedule, Cron) and stored_next_ms and stored_next_ms > tx.now_ms:
         job.next_run_at_ms = _next_ms(job, job.timing, stored_next_ms, tx.now_ms)
-    if job.next_run_at_ms == stored_next_ms and _wakes(job, stored_wake_ms, tx.now_ms):
+    if job.next_run_at_ms == stored_next_ms and _wakes_on_time(job, stored_wake_ms, tx.now_ms):
         return False
     save_job(tx, job)
     return True
@@ -77,7 +77,7 @@ def _next_ms(job: Job, cron: Schedule | Timing, stored_ms: int, now_ms: int) -> 
     return cron.stretch(max(as_far_back_ms, job.last_occurrence_ms), stored_ms).last_ms or later_ms
 
 
-def _wakes(job: Job, stored_wake_ms: int | None, now_ms: int) -> bool:
+def _wakes_on_time(job: Job, stored_wake_ms: int | None, now_ms: int) -> bool:
     """A worker's claim puts the wake time off a little, and is left alone."""
     wake_ms = job.wake_at_ms
     if wake_ms is not None and stored_wake_ms is not None and wake_ms <= now_ms + LOOKAHEAD_MS:

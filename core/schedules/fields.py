@@ -35,7 +35,7 @@ class Field(NamedTuple):
         if not item:
             raise BadExpression(f"has an empty item in its {self.label} field: remove a comma.")
         for shape, reason in _UNSUPPORTED.items():
-            if re.fullmatch(shape, item) and item != "jul":
+            if re.fullmatch(shape, item):
                 raise self.refusal(item, reason)
         match = _ITEM.fullmatch(item)
         if not match:

@@ -35,7 +35,7 @@ class Heartbeat(Stored):
     backlogs: dict[str, tuple[int, int]] = msgspec.field(default_factory=dict)
     """By worker: when it last said so, and how many due plans it held. Omits those with none."""
     key_samples: dict[str, tuple[int, Sealed]] = msgspec.field(default_factory=dict)
-    """By worker: when it last beat, and nothing, sealed, which shows the key that it seals with."""
+    """By worker: when it last beat, and an empty text that it sealed, which shows its key."""
 
     def live_backlogs(self, now_ms: int) -> dict[str, tuple[int, int]]:
         return {

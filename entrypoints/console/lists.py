@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from agentcron.core.agents.model import Agent
+from agentcron.core.agents.model import Agent, live_job_ids
 from agentcron.core.console import lists
-from agentcron.core.console.overview import firing_next, live_job_ids
+from agentcron.core.console.overview import firing_next
 from agentcron.core.console.shelving import is_failing
 from agentcron.core.jobs.repository import JOBS
 from agentcron.core.storage.transaction import Transaction

@@ -133,8 +133,8 @@ PLANTS = {
     ),
     "drops what is due when a job is stopped": Rewrite(
         "jobs.lifecycle:_stop",
-        "until_ms=tx.now_ms",
-        "until_ms=0",
+        'miss_what_is_due(tx, job, f"job_{status}")',
+        "pass",
         "each_occurrence_is_recorded_once",
         "dropped the occurrence",
     ),
