@@ -33,7 +33,10 @@ def registration(bench):
             secrets = set().union(*clients.map(work, [share] * REGISTERING_CLIENTS))
             elapsed_sec = time.perf_counter() - started
         assert len(secrets) == share * REGISTERING_CLIENTS
-        measure = f"{len(secrets):,} created, verified and claimed by {REGISTERING_CLIENTS} clients"
+        measure = (
+            f"{len(secrets):,} created, verified and claimed by {REGISTERING_CLIENTS} clients, "
+            "rate limits off"
+        )
         yield under(measure, elapsed_sec, 120, "s").judged_for(transport)
 
 

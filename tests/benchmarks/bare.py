@@ -1,6 +1,7 @@
 """A transport with no store: each trigger is signed and sent, and nothing is kept."""
 
-from contextlib import closing
+import gc
+from contextlib import closing, contextmanager
 
 from agentcron.core.ports.transport import Request
 from agentcron.entrypoints.container import Container
@@ -20,7 +21,7 @@ def run_bare(bench, load, receiver, transport_name):
     window = container.policy().sends_per_host
     messages = [(due.url, trigger(n, due.after_ms)) for n, due in enumerate(load)]
     tail = receiver.tail()
-    with closing(container.transport()) as transport:
+    with closing(container.transport()) as transport, _no_collections():
         transport.prepare(load[0].url, window)
         transport.collect(CONNECTING_MS)
         in_flight = 0
@@ -34,3 +35,13 @@ def run_bare(bench, load, receiver, transport_name):
         while in_flight:
             in_flight -= len(transport.collect(TIMEOUT_MS))
     return Delays.of(load, tail.arrivals(), offset_ms)
+
+
+@contextmanager
+def _no_collections():
+    """A worker puts them off too, and this process holds the results of every earlier row."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

@@ -33,8 +33,13 @@ class Bench(ExitStack):
         return max(10, round(size * self._scale))
 
     def settings(self, transport):
-        """All that differs from the defaults."""
-        return {"TRANSPORT": transport, "ALLOW_NETWORKS": LOOPBACK, "CA_BUNDLE": self.ca_bundle}
+        """All that differs from the defaults, and the log format, which `Service` would change."""
+        return {
+            "TRANSPORT": transport,
+            "ALLOW_NETWORKS": LOOPBACK,
+            "CA_BUNDLE": self.ca_bundle,
+            "LOG_FORMAT": "text",
+        }
 
     def new_directory(self):
         return Path(tempfile.mkdtemp(dir=self.directory))

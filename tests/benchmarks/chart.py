@@ -6,7 +6,7 @@ WIDTH, HEIGHT = 760, 400
 LEFT, RIGHT, TOP, BOTTOM = 64, 736, 48, 344
 LEGEND_X, LEGEND_LINE = 468, 20
 POINTS = 200
-INK = "#7b838c"
+INK = "#737b84"
 COLOURS = {"curl": "#2f81f7", "urllib3": "#2da160", "peer": "#d9701a"}
 DASHED = ' stroke-dasharray="5 4"'
 
@@ -37,8 +37,11 @@ def draw(curves, count):
 
     title = f"Triggers arrived, of {count:,} cron jobs due at one instant"
     parts = [f"<title>{title}</title>", _text(LEFT, 24, title, "start", ' font-weight="600"')]
+    heading_y = BOTTOM - (len(curves) + 1) * LEGEND_LINE + 2
+    parts.append(_text(RIGHT, heading_y, "Last arrival", "end", ' font-weight="600"'))
     for arrived in (count * quarter // 4 for quarter in range(5)):
-        parts.append(f'<path d="M{LEFT} {y(arrived)}H{RIGHT}" stroke="{INK}" opacity=".25"/>')
+        end_x = LEGEND_X - 12 if heading_y - LEGEND_LINE < y(arrived) < BOTTOM else RIGHT
+        parts.append(f'<path d="M{LEFT} {y(arrived)}H{end_x}" stroke="{INK}" opacity=".25"/>')
         parts.append(_text(LEFT - 8, y(arrived) + 4, f"{arrived:,}", "end"))
     for sec in (step * step_sec for step in range(steps + 1)):
         parts.append(_text(x(sec), BOTTOM + 20, f"{sec:g}", "middle"))

@@ -13,12 +13,18 @@ def dead_hosts(bench):
     dead = burst_of(bench.scaled(DEAD_JOBS), bench.scripted.urls(DEAD_HOSTS, "dead"))
     for transport in bench.transports:
         alone = bench.ours(healthy, transport)
+        unanswered = bench.scripted.tail()
         # The dead are stored first, so that no order of creation favours the healthy.
         mixed = run_workers(
             bench, bench.sqlite_with(dead + healthy), healthy, bench.nginx, transport
         )
+        hanging = len(unanswered.arrivals())
+        assert hanging, "nothing was sent to the dead hosts"
         yield Figure(f"{transport}: last of {len(healthy):,} healthy, alone", str(alone))
-        yield Figure(f"{transport}: with {len(dead):,} to {DEAD_HOSTS} dead hosts", str(mixed))
+        yield Figure(
+            f"{transport}: with {len(dead):,} to {DEAD_HOSTS} dead hosts",
+            f"{mixed}, {hanging:,} left hanging",
+        )
         ratio = mixed.last_ms / alone.last_ms
         yield at_most_times("against alone", ratio, 1.5).judged_for(transport)
 

@@ -4,6 +4,7 @@ APScheduler 3 on SQLite in WAL mode, with the quickest settings that we found fo
 jobs are stored, it shifts its clock to just before the instant, and prints the offset.
 """
 
+import gc
 import json
 import sys
 import threading
@@ -83,6 +84,7 @@ def main(directory):
     for number, (url, after_ms) in enumerate(json.loads((directory / "load.json").read_text())):
         once = DateTrigger(datetime.fromtimestamp((INSTANT_MS + after_ms) / 1000, UTC), UTC)
         scheduler.add_job(send, once if after_ms else hourly, (url, number, after_ms))
+    gc.disable()  # Our worker puts collections off, so the peer pays for none.
     ShiftedDatetime.set(INSTANT_MS - READY_AHEAD_MS)
     scheduler.resume()
     print(ShiftedDatetime.offset_ms, flush=True)

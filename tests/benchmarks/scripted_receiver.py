@@ -1,7 +1,7 @@
 """python -m tests.benchmarks.scripted_receiver LOG PORT HOST...
 
-Answers /slow/… after two seconds, /dead/… never, and anything else at once. It logs what it
-answers, in nginx's format.
+Answers /slow/… after two seconds, /dead/… never, and anything else at once. It logs each
+trigger, in nginx's format.
 """
 
 import asyncio
@@ -24,13 +24,13 @@ async def answer(log, reader, writer):
             request_line, *lines = head.decode().lower().strip().split("\r\n")
             path, headers = request_line.split()[1], dict(line.split(": ", 1) for line in lines)
             body = await reader.readexactly(int(headers["content-length"]))
-            if path.startswith("/dead/"):
-                continue
             reply = b""
             if headers["x-cronjob-event"] == "url_verification":
                 reply = json.dumps({"challenge": json.loads(body)["challenge"]}).encode()
             else:
                 log.write(f"{arrived_sec:.6f} {path} {headers['x-cronjob-delivery-id']}\n")
+            if path.startswith("/dead/"):
+                continue
             if path.startswith("/slow/"):
                 await asyncio.sleep(SLOW_SEC)
             writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(reply), reply))
