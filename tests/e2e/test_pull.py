@@ -414,3 +414,21 @@ def test_it_pauses_for_as_long_as_it_is_asked(launch):
         launch("--job", "job_1", "true", **variables).ends(1, "refused")
 
     assert [later - earlier >= 1 for earlier, later in pairwise(asked_at_sec)] == [True, True]
+
+
+def test_it_says_once_that_the_job_has_completed_and_waits_on(service, pull):
+    job = InboxJob(service, max_runs=1)
+    process = pull(job, "--", "true").says("Taking triggers")
+    assert "has completed" not in process.log
+
+    job.fire()
+    process.says("The job has completed (max_runs_reached)")
+    job.api.update(max_runs=2)
+    job.fire()
+    process.says("Run 2, attempt 1: succeeded")
+    job.api.update(max_runs=3)
+    job.fire()
+    process.says("Run 3, attempt 1: succeeded").terminate()
+
+    process.ends(0)
+    assert process.log.count("has completed") == 1

@@ -13,6 +13,7 @@ from agentcron.client import (
     ApiError,
     InvalidRequest,
     InvalidState,
+    Job,
     NoAnswer,
     NotFound,
     PayloadTooLarge,
@@ -38,6 +39,7 @@ class Consumer:
         self._source = source
         self._command = command
         self._lease_sec = lease_sec
+        self._has_noted_completion = False
 
     def run(self, *, once: bool) -> bool:
         """False if the one run failed, or if a run was abandoned."""
@@ -48,6 +50,7 @@ class Consumer:
             note(f"Taking triggers for {self._source.inbox.id}.{unchecked}")
             while True:
                 while leased is None:
+                    self._note_if_completed()
                     leased = self._take(WAIT_SEC)
                 with signals.deferred():
                     succeeded = False  # It stays so if a second signal abandons the run.
@@ -60,6 +63,20 @@ class Consumer:
     def _take(self, wait_sec: int) -> LeasedTrigger | None:
         take = partial(self._source.inbox.take, wait_sec=wait_sec, lease_sec=self._lease_sec)
         return _until_answered(take)
+
+    def _note_if_completed(self) -> None:
+        """The wait goes on, since a retry may be due and an edit can restart the job."""
+        inbox = self._source.inbox
+        if self._has_noted_completion or not isinstance(inbox, Job):
+            return
+        with suppress(NoAnswer, ApiError):  # The take that follows meets the same, and reports it.
+            job = inbox.get()
+            if job["status"] == "completed":
+                self._has_noted_completion = True
+                note(
+                    f"The job has completed ({job['status_reason']}), so it starts no new run. "
+                    "Still waiting, for a retry or an edit that restarts it."
+                )
 
     def _work(self, leased: LeasedTrigger) -> bool:
         url, body, secret = leased["complete_url"], leased["body"], self._source.hmac_secret
