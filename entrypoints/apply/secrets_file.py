@@ -15,6 +15,7 @@ from uuid import uuid4
 import msgspec
 
 from agentcron.entrypoints.apply.errors import CannotApply
+from agentcron.entrypoints.private_files import replace_whole
 
 
 class _Entry(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -68,14 +69,9 @@ class SecretsFile:
             return msgspec.json.decode(text.strip() or "{}", type=dict[str, _Entry])
 
     def _write(self, entries: dict[str, _Entry]) -> None:
-        """The file is replaced whole, and a temporary file has mode 0600 from the start."""
+        content = msgspec.json.format(msgspec.json.encode(entries)) + b"\n"
         with self._explained():
-            descriptor, draft = tempfile.mkstemp(dir=self._target.parent, prefix=self._target.name)
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(msgspec.json.format(msgspec.json.encode(entries)) + b"\n")
-                file.flush()
-                os.fsync(descriptor)
-            Path(draft).replace(self._target)
+            replace_whole(self._target, content)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

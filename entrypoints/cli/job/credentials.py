@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import click
 import msgspec
 
 from agentcron.core.errors import near_miss
+from agentcron.entrypoints.private_files import replace_whole
 
 
 class SavedJob(msgspec.Struct, omit_defaults=True):
@@ -77,20 +77,7 @@ class CredentialsFile:
     def write(self, jobs: list[SavedJob]) -> None:
         content = msgspec.json.format(msgspec.json.encode(_Contents(jobs))) + b"\n"
         with self._explained("write"):
-            descriptor, draft = tempfile.mkstemp(dir=self.path.parent)  # Its mode is 0600.
-            try:
-                with os.fdopen(descriptor, "wb") as file:
-                    file.write(content)
-                    file.flush()
-                    os.fsync(descriptor)
-                Path(draft).replace(self.path)
-            finally:
-                Path(draft).unlink(missing_ok=True)
-            directory = os.open(self.path.parent, os.O_RDONLY)
-            try:
-                os.fsync(directory)
-            finally:
-                os.close(directory)
+            replace_whole(self.path, content)
 
     def _others(self, job: SavedJob) -> list[SavedJob]:
         return [other for other in self.read() if not other.is_same_job(job)]
