@@ -6,6 +6,7 @@ import re
 import threading
 
 from agentcron.core.instants import format_instant
+from agentcron.entrypoints.escaping import printable
 
 _NEEDS_NO_QUOTES = re.compile(r"[\w.:/@+-]+")
 
@@ -25,9 +26,7 @@ class TextFormatter(_EventFormatter):
     def format(self, record: logging.LogRecord) -> str:
         pairs = (f"{name}={_quote(value)}" for name, value in self.fields(record).items())
         line = " ".join([self.time(record), f"{record.levelname:7}", record.getMessage(), *pairs])
-        if line.isprintable():
-            return line
-        return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in line)
+        return printable(line)
 
 
 class JsonFormatter(_EventFormatter):

@@ -18,7 +18,7 @@ from gunicorn.http.errors import LimitRequestHeaders, LimitRequestLine, ParseExc
 from gunicorn.workers.gthread import ThreadWorker
 
 from agentcron.entrypoints.alerting import alerting
-from agentcron.entrypoints.api.long_polling import end_waits
+from agentcron.entrypoints.api.long_polling import MAX_WAITING, end_waits
 from agentcron.entrypoints.container import Container
 
 log = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ class _Application(BaseApplication):  # type: ignore[misc]
         options = {
             "bind": f"fd://{self._listener_fd}",
             "workers": 1,
-            "threads": 32,
+            "threads": 2 * MAX_WAITING,
             "worker_class": _Worker,
             "graceful_timeout": 10,
             "logger_class": _Logger,

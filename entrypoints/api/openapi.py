@@ -11,7 +11,8 @@ from agentcron.core.agents.conditions import CONTRACT_VERSION
 from agentcron.core.delivery import signing
 from agentcron.core.delivery.messages import Trigger, UrlVerification
 from agentcron.entrypoints.api.agents.integrations_views import IntegrationDetail
-from agentcron.entrypoints.api.agents.views import AgentView, ConfigurationView, NamedSchedule
+from agentcron.entrypoints.api.agents.schedules_views import NamedSchedule
+from agentcron.entrypoints.api.agents.views import AgentView, ConfigurationView
 from agentcron.entrypoints.api.catalog import OPERATIONS
 from agentcron.entrypoints.api.failures import STATUS_OF
 from agentcron.entrypoints.api.operation import Access, Operation

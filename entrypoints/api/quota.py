@@ -1,10 +1,12 @@
 """The quota that an API key's requests share, when API_ADMISSION_ENABLED is set."""
 
 import logging
+import math
 
 from agentcron.core.agents.authority import authenticate
 from agentcron.core.agents.conditions import spend_quota
 from agentcron.core.errors import Refusal, rate_limited
+from agentcron.core.instants import SECOND_MS
 from agentcron.core.ports.store import StoreUnavailable
 from agentcron.core.rate_limits import Allowance
 from agentcron.entrypoints.api.failures import STORE_RETRY_AFTER_SEC, failure_answer
@@ -23,7 +25,7 @@ def perform(call: Call) -> Answer:
             headers = {
                 "RateLimit-Limit": str(limit),
                 "RateLimit-Remaining": str(allowance.remaining),
-                "RateLimit-Reset": str(-(-allowance.resets_in_ms // 1000)),
+                "RateLimit-Reset": str(math.ceil(allowance.resets_in_ms / SECOND_MS)),
             }
             if not allowance.granted:
                 raise rate_limited(

@@ -9,7 +9,7 @@ from agentcron.core.agents.limits import Usage
 from agentcron.core.agents.schedules import CHECK_IN_KEY
 from agentcron.core.instants import SECOND_MS, parse_instant
 from agentcron.core.schedules.schedule import Interval, Once, same_timing
-from agentcron.entrypoints.api.agents.views import NamedSchedule
+from agentcron.entrypoints.api.agents.schedules_views import NamedSchedule
 from agentcron.entrypoints.apply.budget import Budget, growth, usage
 from agentcron.entrypoints.apply.declared import (
     OPTION_DEFAULTS,

@@ -3,20 +3,14 @@ from pathlib import Path
 
 import click
 
+from agentcron.entrypoints.cli.job.options import url_option
+
 
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path, dir_okay=False))
 @click.option("--dry-run", is_flag=True, help="Print the plan, and change nothing.")
 @click.option("--prune", is_flag=True, help="Remove what FILE leaves out of its agents.")
-@click.option(
-    "--url",
-    envvar="AGENTCRON_URL",
-    show_envvar=True,
-    default="http://127.0.0.1:8080",
-    show_default=True,
-    metavar="URL",
-    help="The service.",
-)
+@url_option
 @click.option(
     "--secrets",
     type=click.Path(path_type=Path, dir_okay=False),
@@ -28,8 +22,8 @@ def apply(file: Path, dry_run: bool, prune: bool, url: str, secrets: Path | None
     The key comes from AGENTCRON_API_KEY. It is always safe to run again.
     """
     from agentcron.adapters.clock import SystemClock
-    from agentcron.entrypoints.apply.declared import read_agents
     from agentcron.entrypoints.apply.errors import CannotApply, about
+    from agentcron.entrypoints.apply.reading import read_agents
     from agentcron.entrypoints.apply.run import apply_agents
     from agentcron.entrypoints.apply.secrets_file import SecretsFile
     from agentcron.entrypoints.client.client import Client

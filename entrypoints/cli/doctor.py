@@ -4,6 +4,8 @@ import os
 
 import click
 
+from agentcron.entrypoints.escaping import printable
+
 _COLORS = {"ok": "green", "skipped": None, "warning": "yellow", "failure": "red"}
 
 
@@ -29,7 +31,7 @@ def doctor(context: click.Context, as_json: bool) -> None:
     else:
         for check, level, message in report.findings:
             # A path or a value may hold a control character, or bytes that are not text.
-            shown = message if message.isprintable() else ascii(message)[1:-1]
+            shown = printable(message)
             click.echo(f"{click.style(f'{level:8}', fg=_COLORS[level])} {check:11} {shown}")
         click.echo(f"Failures: {failures}. Warnings: {warnings}.")
     context.exit(1 if failures else 0)

@@ -8,7 +8,7 @@ from typing import IO
 
 import click
 
-from agentcron.entrypoints.cli.admin.running import check_database_exists
+from agentcron.entrypoints.cli.startup import check_database_exists
 from agentcron.entrypoints.cli.transfer import ProgressLines, transferring
 from agentcron.entrypoints.keys import existing_key_file
 

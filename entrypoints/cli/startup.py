@@ -1,5 +1,6 @@
-"""What `serve`, `api` and `worker` share: their options, and the checks before they start."""
+"""What the commands that open the store share: options, and the checks before they start."""
 
+import os
 import shlex
 import socket
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from agentcron.adapters.storage.urls import sqlite_path
 from agentcron.core.errors import CannotStart
 from agentcron.core.ports.store import StoreUnavailable
 from agentcron.entrypoints.logs import FORMATTERS, configure_logging
@@ -73,6 +75,16 @@ def starting(log_format: str) -> Iterator["Container"]:
         raise click.ClickException(
             f"The store is unavailable ({problem}). Check AGENTCRON_STORE."
         ) from None
+
+
+def check_database_exists(store_url: str) -> None:
+    """Opening an SQLite store would create it."""
+    database = sqlite_path(store_url)
+    if database and not (os.path.isfile(database) and database.stat().st_size):  # noqa: PTH113
+        raise click.ClickException(
+            f"There is no database at {database.absolute()}. Set AGENTCRON_STORE as the "
+            "service has it."
+        )
 
 
 def open_api(container: "Container", bind: str) -> socket.socket:

@@ -12,6 +12,7 @@ from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.stats.summary import Window
 from agentcron.entrypoints.api.agents import views
 from agentcron.entrypoints.api.agents.integrations_views import IntegrationSummary
+from agentcron.entrypoints.api.agents.schedules_views import NamedSchedule, NamedSchedules
 from agentcron.entrypoints.api.views.runs import Stats
 from agentcron.entrypoints.api.views.work import LeasedTrigger
 from agentcron.entrypoints.client.connection import Reply, segment
@@ -125,8 +126,8 @@ class Agent:
         """Stop its schedules and retries at once. Only the operator can undo this."""
         return self._post("halt/", idempotency_key)
 
-    def schedules(self) -> list[views.NamedSchedule]:
-        listed: views.NamedSchedules = self._api.read(f"{self._path}schedules/").body
+    def schedules(self) -> list[NamedSchedule]:
+        listed: NamedSchedules = self._api.read(f"{self._path}schedules/").body
         return listed["results"]
 
     def create_schedule(
@@ -135,10 +136,10 @@ class Agent:
         *,
         idempotency_key: str | None = None,
         **fields: Unpack[ScheduleFields],
-    ) -> views.NamedSchedule:
+    ) -> NamedSchedule:
         body = {"schedule_key": schedule_key, **fields}
         reply = self._api.write("POST", f"{self._path}schedules/", body, idempotency_key)
-        return cast(views.NamedSchedule, reply.body)
+        return cast(NamedSchedule, reply.body)
 
     def schedule(self, schedule_id: str) -> Schedule:
         return Schedule(self._api, self._path, schedule_id)

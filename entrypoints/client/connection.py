@@ -64,7 +64,7 @@ class Connection:
                 return self._send_once(method, url, headers, content, held_sec)
             except NoAnswer as error:
                 was_sent = error.may_have_happened = was_sent or error.may_have_happened
-                if not (repeatable or not was_sent) or retries_made >= self._retries:
+                if (was_sent and not repeatable) or retries_made >= self._retries:
                     raise
                 wait_sec = self._backoff_sec(retries_made)
             except ApiError as error:

@@ -2,7 +2,8 @@
 
 from typing import Unpack, cast
 
-from agentcron.entrypoints.api.agents.views import AgentRunDetail, NamedSchedule
+from agentcron.entrypoints.api.agents.schedules_views import NamedSchedule
+from agentcron.entrypoints.api.agents.views import AgentRunDetail
 from agentcron.entrypoints.client.connection import Reply, segment
 from agentcron.entrypoints.client.inputs import ScheduleFields
 from agentcron.entrypoints.client.keyed import KeyedApi

@@ -9,12 +9,8 @@ from agentcron.core.storage.deployment import Manifest, open_salt
 from agentcron.entrypoints.doctor.report import Report
 from agentcron.entrypoints.keys import existing_key_file, find_keys
 from agentcron.entrypoints.logs import FORMATTERS
-from agentcron.entrypoints.settings import (
-    Settings,
-    given_variables,
-    read_variable,
-    unknown_variables,
-)
+from agentcron.entrypoints.settings import Settings
+from agentcron.entrypoints.variables import given_variables, read_variable, unknown_variables
 
 _STRONG_SECRET_LENGTH = 32
 # What the other checks need. No rule ties one of these to another setting.

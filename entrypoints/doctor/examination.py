@@ -22,7 +22,8 @@ from agentcron.core.storage.transaction import Context, Transaction
 from agentcron.entrypoints.doctor.configuration import check_key, check_settings
 from agentcron.entrypoints.doctor.report import Report
 from agentcron.entrypoints.doctor.timekeeping import check_clock, check_heartbeat, check_zones
-from agentcron.entrypoints.settings import Settings, given_variables
+from agentcron.entrypoints.settings import Settings
+from agentcron.entrypoints.variables import given_variables
 
 _NEEDS_THE_STORE = "It needs the store."
 

@@ -5,6 +5,7 @@ from agentcron.entrypoints.mcp.operations import routes
 from agentcron.entrypoints.mcp.tools import Effect, Tool
 
 _ALL = OPERATIONS | {operation.id: operation for operation in routes}
+# Their fields are described once, by create_job.
 _TERSE = ("edit_job", "update_job")
 
 

@@ -10,8 +10,8 @@ from agentcron.core.errors import Refusal
 from agentcron.core.jobs.management import job_of_token
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.agents.routing import AgentRoutes, Rules, Subject
+from agentcron.entrypoints.api.agents.schedules_views import NamedSchedule, named_schedule
 from agentcron.entrypoints.api.agents.schemas import CreateSchedule
-from agentcron.entrypoints.api.agents.views import NamedSchedule, named_schedule
 from agentcron.entrypoints.api.operation import Call
 from agentcron.entrypoints.api.schemas.fields import Schema, Text
 from agentcron.entrypoints.api.views.jobs import JobView, job_view

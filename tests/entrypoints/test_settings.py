@@ -7,7 +7,8 @@ import pytest
 from agentcron.core.errors import CannotStart
 from agentcron.core.policy import Policy
 from agentcron.entrypoints.listener import public_url
-from agentcron.entrypoints.settings import VARIABLES, Settings
+from agentcron.entrypoints.settings import Settings
+from agentcron.entrypoints.variables import VARIABLES
 
 KEY = "k" * 32
 

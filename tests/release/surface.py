@@ -7,7 +7,7 @@ from marshmallow import fields, missing, validate
 
 from agentcron.core.console.sessions import CONSOLE_PATH, SIGN_IN_PATH
 from agentcron.core.policy import Policy
-from agentcron.entrypoints import settings
+from agentcron.entrypoints import settings, variables
 from agentcron.entrypoints.api.app import _endpoints
 from agentcron.entrypoints.api.catalog import OPERATIONS
 from agentcron.entrypoints.cli.main import main
@@ -63,8 +63,8 @@ def _choices(parameter):
 
 
 def _settings():
-    for name in sorted(settings._KNOWN_NAMES - {"AGENTCRON_REFERENCE_DIR"}):
-        field = settings.VARIABLES.get(name, [""])[0]
+    for name in sorted(variables.KNOWN_NAMES - {"AGENTCRON_REFERENCE_DIR"}):
+        field = variables.VARIABLES.get(name, [""])[0]
         default = getattr(settings.Settings(), field, getattr(Policy(), field, None))
         yield name if default in (None, ()) else f"{name} = {value(default)}"
 

@@ -18,7 +18,12 @@ from agentcron.core.integrations.obstacles import Action, is_approved
 from agentcron.core.integrations.readiness import Standing, standing_of
 from agentcron.core.integrations.repository import binding_of, published_operations
 from agentcron.core.storage.transaction import Transaction
-from agentcron.entrypoints.api.agents.views import CheckView, WorkspaceView, workspace_view
+from agentcron.entrypoints.api.agents.views import (
+    CheckView,
+    WorkspaceView,
+    check_view,
+    workspace_view,
+)
 
 
 class IntegrationSummary(TypedDict):
@@ -104,9 +109,7 @@ def setup(tx: Transaction, agent: Agent, integration: Integration | Native) -> I
     return {
         **_summary(tx, agent, integration, standing),
         "action_required": _action_required(agent, standing),
-        "checks": [
-            {"name": c.name, "status": c.status, "detail": c.detail} for c in standing.checks
-        ],
+        "checks": [check_view(check) for check in standing.checks],
         "execution_tested": False,
     }
 

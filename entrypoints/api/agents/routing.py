@@ -63,15 +63,18 @@ class AgentRoutes(Routes):
         """A decorator for a route that needs an API key. `route` leaves out the prefix."""
         method, path = route.split()
         rules = rules or Rules()
-        defaults = {"body_limit_bytes": BODY_LIMIT_BYTES, "metered": True}
-        defaults_and_headers = {**defaults, "headers": _headers(method, rules)}
+        defaults = {
+            "body_limit_bytes": BODY_LIMIT_BYTES,
+            "metered": True,
+            "headers": _headers(method, rules),
+        }
 
         def register(handle: AgentHandler) -> AgentHandler:
             @wraps(handle)
             def serve(tx: Transaction, call: Call) -> Answer:
                 return _serve(tx, call, rules, handle)
 
-            described = defaults_and_headers | details
+            described = defaults | details
             self.add(operation_id, f"{method} {PREFIX}{path}", "api_key", **described)(serve)
             return handle
 

@@ -6,7 +6,8 @@ from typing import Any
 from agentcron.core.agents import schedules, watching
 from agentcron.core.agents.conditions import schedule_etag
 from agentcron.core.storage.transaction import Transaction
-from agentcron.entrypoints.api.agents import schemas, views
+from agentcron.entrypoints.api.agents import schedules_views as views
+from agentcron.entrypoints.api.agents import schemas
 from agentcron.entrypoints.api.agents.routing import AgentRoutes, Rules, Subject
 from agentcron.entrypoints.api.operation import Call
 

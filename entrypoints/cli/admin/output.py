@@ -6,6 +6,8 @@ from itertools import chain, islice
 
 import click
 
+from agentcron.entrypoints.escaping import printable
+
 Row = Mapping[str, object]
 
 # Widths are measured on this many rows, so that a long list can stream.
@@ -19,10 +21,6 @@ def print_result(result: Row | Iterable[Row], *, as_json: bool) -> None:
         click.echo(json.dumps(result))
     else:
         _print_aligned([name, _cell(value)] for name, value in result.items())
-
-
-def printable(text: str) -> str:
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def _print_array(rows: Iterable[Row]) -> None:

@@ -4,7 +4,8 @@ from random import SystemRandom
 import click
 
 from agentcron.entrypoints.cli.admin.output import print_result
-from agentcron.entrypoints.cli.admin.running import check_database_exists, json_option
+from agentcron.entrypoints.cli.admin.running import json_option
+from agentcron.entrypoints.cli.startup import check_database_exists
 from agentcron.entrypoints.cli.transfer import ProgressLines, transferring
 from agentcron.entrypoints.keys import existing_key_file
 

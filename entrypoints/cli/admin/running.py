@@ -1,6 +1,5 @@
 """What the operator's commands share: the store, `--json`, and one-line refusals."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial, wraps
@@ -8,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from agentcron.adapters.storage.urls import sqlite_path
 from agentcron.core.errors import Refusal
 from agentcron.entrypoints.cli import startup
-from agentcron.entrypoints.cli.admin.output import Row, print_result, printable
+from agentcron.entrypoints.cli.admin.output import Row, print_result
+from agentcron.entrypoints.escaping import printable
 
 if TYPE_CHECKING:
     from agentcron.core.engine import Engine
@@ -22,21 +21,11 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 org_option = click.option("--org", metavar="ORG", help="Look only in this organization.")
 
 
-def check_database_exists(store_url: str) -> None:
-    """Opening an SQLite store would create it."""
-    database = sqlite_path(store_url)
-    if database and not (os.path.isfile(database) and database.stat().st_size):  # noqa: PTH113
-        raise click.ClickException(
-            f"There is no database at {database.absolute()}. Set AGENTCRON_STORE as the "
-            "service has it."
-        )
-
-
 @contextmanager
 def opened(*, may_create: bool = False) -> Iterator["Engine"]:
     with startup.starting("text") as container:
         if not may_create:
-            check_database_exists(container.settings().store_url)
+            startup.check_database_exists(container.settings().store_url)
         engine = container.engine()
         try:
             with closing(engine.store):

@@ -1,4 +1,4 @@
-"""The options that the `job` commands and `listen` share."""
+"""The options that the `job` commands share with each other, `listen`, `pull` and `apply`."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -14,12 +14,13 @@ credentials_option = click.option(
     help="Where tokens and secrets are kept.  [default: ~/.config/agentcron/credentials.json]",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for a program.")
-_url_option = click.option(
+url_option = click.option(
     "--url",
     default="http://127.0.0.1:8080",
     show_default=True,
     envvar="AGENTCRON_URL",
     show_envvar=True,
+    metavar="URL",
     help="Where the service is.",
 )
 
@@ -34,4 +35,4 @@ def with_session(command: Callable[..., None]) -> Callable[..., None]:
         with open_session(url, credentials, as_json) as session:
             command(session, **arguments)
 
-    return _url_option(credentials_option(json_option(run)))
+    return url_option(credentials_option(json_option(run)))

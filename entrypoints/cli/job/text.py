@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def printable(text: str) -> str:
-    """Others' text cannot move the cursor, start a line or reverse the writing."""
+    """Like `escaping.printable`, but with JSON's escapes, so that a payload shown stays JSON."""
     return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from agentcron.entrypoints.cli.job.options import credentials_option
+from agentcron.entrypoints.cli.job.options import credentials_option, url_option
 
 _EXAMPLES = """\b
 Examples:
@@ -29,14 +29,7 @@ Examples:
     show_default=True,
     help="How long a trigger stays ours without a renewal.",
 )
-@click.option(
-    "--url",
-    default="http://127.0.0.1:8080",
-    show_default=True,
-    envvar="AGENTCRON_URL",
-    show_envvar=True,
-    help="Where the service is.",
-)
+@url_option
 @credentials_option
 def pull(
     command: tuple[str, ...],

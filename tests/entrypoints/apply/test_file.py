@@ -1,6 +1,6 @@
 import pytest
 
-from agentcron.entrypoints.apply.declared import read_agents
+from agentcron.entrypoints.apply.reading import read_agents
 from tests.entrypoints.apply.applying import AGENT, WEBHOOK, apply, schedule
 from tests.support.service import CHECKOUT
 

@@ -1,0 +1,156 @@
+"""Reading a TOML file of agents, checked by the service's own schemas and parsers."""
+
+import tomllib
+from collections.abc import Mapping
+from datetime import date, time
+from pathlib import Path
+from typing import Any
+
+from agentcron.core.agents.model import Configuration, Workspace
+from agentcron.core.agents.schedules import check_key
+from agentcron.core.agents.setup import parse_primary, tidied
+from agentcron.core.delivery.targets import parse_target
+from agentcron.core.errors import near_miss
+from agentcron.core.jobs.endpoints import checked_auth_header, checked_auth_value
+from agentcron.entrypoints.api.agents import schemas
+from agentcron.entrypoints.api.schemas.fields import Schema, Text, load
+from agentcron.entrypoints.apply.declared import (
+    DeclaredAgent,
+    DeclaredSchedule,
+    DeclaredWebhook,
+    declared_schedule,
+)
+from agentcron.entrypoints.apply.errors import CannotApply, about
+from agentcron.entrypoints.client.inputs import OutgoingAuth
+
+_DEFAULTS = Configuration(workspace=Workspace("personal", ""), name="")
+_SECTIONS = ("delivery", "webhook", "schedules")
+
+
+class _FromEnvironment(Schema):
+    value_env = Text(200, required=True)
+
+
+def read_agents(path: Path, environment: Mapping[str, str], now_ms: int) -> list[DeclaredAgent]:
+    document = _read_toml(path)
+    for name in sorted(document.keys() - {"agents"}):
+        raise CannotApply(
+            f"{name!r} is not accepted at the top of the file. Start each agent with [[agents]], "
+            "and then write [agents.webhook] and [[agents.schedules]]."
+        )
+    agents: dict[str, DeclaredAgent] = {}
+    for number, table in enumerate(_tables(document.get("agents", []), "agents"), start=1):
+        with about(_label("agent", table.get("name"), number)):
+            agent = _agent(table, environment, now_ms)
+            if agents.setdefault(agent.name, agent) is not agent:
+                raise CannotApply("It is declared twice. Merge the two, or rename one.")
+    if not agents:
+        raise CannotApply('It declares no agent. Start one with [[agents]] and name = "…".')
+    return list(agents.values())
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as problem:
+        raise CannotApply(f"It cannot be read: {problem.strerror}.") from None
+    except UnicodeDecodeError:
+        raise CannotApply("It is not UTF-8. Save it again with that encoding.") from None
+    except (ValueError, RecursionError) as problem:
+        raise CannotApply(f"It is not valid TOML: {problem}.") from None
+    return document
+
+
+def _agent(table: dict[str, Any], environment: Mapping[str, str], now_ms: int) -> DeclaredAgent:
+    for name in sorted(table.keys() - {*_SECTIONS, *schemas.CreateAgent().fields}):
+        if hint := near_miss(name, [*_SECTIONS, *schemas.CreateAgent().fields]):
+            raise CannotApply(f"{name!r} is not accepted here.{hint}")
+    if isinstance(table.get("schedule"), list | dict):
+        raise CannotApply("Start each named schedule with [[agents.schedules]], in the plural.")
+    given = tidied(_load(schemas.CreateAgent(), {n: table[n] for n in table if n not in _SECTIONS}))
+    parse_primary(given.get("schedule"), now_ms)
+    names = [name for name in schemas.ConfigurationInput().fields if name != "name"]
+    with about("webhook"):
+        webhook = _webhook(table["webhook"], environment) if "webhook" in table else None
+    if table.get("delivery", "webhook") not in ("webhook", "inbox"):
+        raise CannotApply('delivery must be "webhook" or "inbox".')
+    if (inbox := table.get("delivery") == "inbox") and webhook:
+        raise CannotApply('With delivery = "inbox", [agents.webhook] has no use. Take one out.')
+    return DeclaredAgent(
+        name=given["name"],
+        team_id=given["team_id"].lower() if "team_id" in given else None,
+        is_active=given.get("is_active", _DEFAULTS.is_active),
+        settings={name: given.get(name, getattr(_DEFAULTS, name)) for name in names},
+        left_out=set(names) - given.keys(),
+        inbox=inbox,
+        webhook=webhook,
+        schedules=_schedules(_tables(table.get("schedules", []), "agents.schedules"), now_ms),
+    )
+
+
+def _schedules(tables: list[dict[str, Any]], now_ms: int) -> list[DeclaredSchedule]:
+    schedules: dict[str, DeclaredSchedule] = {}
+    for number, table in enumerate(tables, start=1):
+        with about(_label("schedule", table.get("schedule_key"), number)):
+            given = _load(schemas.CreateSchedule(), table)
+            check_key(key := given["schedule_key"])
+            if key in schedules:
+                raise CannotApply("It is declared twice. Give each its own schedule_key.")
+            schedules[key] = declared_schedule(key, given, now_ms)
+    return list(schedules.values())
+
+
+def _webhook(table: object, environment: Mapping[str, str]) -> DeclaredWebhook:
+    if not isinstance(table, dict):
+        raise CannotApply('Write it as [agents.webhook], with url = "https://…" below that.')
+    if "outgoing_auth" in table:
+        table = table | {"outgoing_auth": _with_value(table["outgoing_auth"], environment)}
+    given = _load(schemas.WebhookInput(), table)
+    auth: OutgoingAuth | None = None
+    if pair := given.get("outgoing_auth"):
+        auth = {
+            "header": checked_auth_header(pair["header"]),
+            "value": checked_auth_value(pair["value"]),
+        }
+    return DeclaredWebhook(parse_target(given["url"]).origin, given["url"], auth)
+
+
+def _with_value(auth: object, environment: Mapping[str, str]) -> dict[str, Any]:
+    if not isinstance(auth, dict) or ("value" in auth) == ("value_env" in auth):
+        raise CannotApply(
+            'Write outgoing_auth = { header = "Authorization", value_env = "VARIABLE" }, or give '
+            "value in place of value_env."
+        )
+    if "value" in auth:
+        return auth
+    variable = load(_FromEnvironment(), {"value_env": auth["value_env"]})["value_env"]
+    if not environment.get(variable):
+        # A secret pasted in place of the name must not reach the terminal.
+        is_name = variable.isidentifier() and variable.isupper()
+        shown = variable if is_name else "that value_env names"
+        raise CannotApply(f"The environment variable {shown} is not set. Export it first.")
+    others = {name: value for name, value in auth.items() if name != "value_env"}
+    return {**others, "value": environment[variable]}
+
+
+def _load(schema: Schema, table: Mapping[str, Any]) -> dict[str, Any]:
+    return load(schema, _with_dates_as_text(table))
+
+
+def _with_dates_as_text(value: object) -> object:
+    """TOML reads an unquoted time as a date, where the API takes text."""
+    if isinstance(value, Mapping):
+        return {name: _with_dates_as_text(member) for name, member in value.items()}
+    if isinstance(value, list):
+        return [_with_dates_as_text(member) for member in value]
+    return value.isoformat() if isinstance(value, date | time) else value
+
+
+def _tables(value: object, name: str) -> list[dict[str, Any]]:
+    if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
+        raise CannotApply(f"Start each entry with [[{name}]], in double brackets.")
+    return value
+
+
+def _label(kind: str, name: object, number: int) -> str:
+    return f"{kind} {name[:80]!r}" if isinstance(name, str) and name else f"{kind} number {number}"
