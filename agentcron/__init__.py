@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from agentcron.adapters.clock import ManualClock
-    from agentcron.core.delivery.messages import Trigger
     from agentcron.core.errors import CannotStart, Refusal
     from agentcron.core.ports.store import StoreUnavailable
+    from agentcron.core.wire.messages import Trigger
     from agentcron.entrypoints.library.scheduler import Scheduler
 
 __all__ = ["CannotStart", "ManualClock", "Refusal", "Scheduler", "StoreUnavailable", "Trigger"]
@@ -22,7 +22,7 @@ _HOMES = {
     "Refusal": "core.errors",
     "Scheduler": "entrypoints.library.scheduler",
     "StoreUnavailable": "core.ports.store",
-    "Trigger": "core.delivery.messages",
+    "Trigger": "core.wire.messages",
 }
 
 if not TYPE_CHECKING:

@@ -2,9 +2,9 @@
 
 import time
 
-from agentcron.core.delivery import receiving
-from agentcron.core.delivery.messages import Trigger
-from agentcron.core.delivery.receiving import VerificationError, answer_challenge
+from agentcron.core.wire import receiving
+from agentcron.core.wire.messages import Trigger
+from agentcron.core.wire.receiving import VerificationError, answer_challenge
 
 __all__ = [
     "Trigger",

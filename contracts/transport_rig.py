@@ -24,8 +24,8 @@ from agentcron.contracts.receivers import (
     Receiver,
     answers,
 )
-from agentcron.core.delivery.addresses import AddressGuard
 from agentcron.core.ports.transport import Reply, Request, Transport
+from agentcron.core.wire.addresses import AddressGuard
 
 ALLOWED, REFUSED, ALSO_ALLOWED = "127.0.0.1", "127.0.0.2", "127.0.0.3"
 PATIENT_MS = 20_000

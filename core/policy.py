@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from agentcron.core.delivery.addresses import AddressGuard
+from agentcron.core.wire.addresses import AddressGuard
 
 
 @dataclass(frozen=True)

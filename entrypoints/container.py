@@ -12,8 +12,8 @@ from agentcron.adapters.clock import SystemClock
 from agentcron.adapters.storage.urls import open_store
 from agentcron.adapters.transport.resolver import system_resolver
 from agentcron.core.alerts.delivery import alert_guard
-from agentcron.core.delivery.worker import Worker
 from agentcron.core.engine import Engine
+from agentcron.core.worker.worker import Worker
 from agentcron.entrypoints.keys import find_keys
 from agentcron.entrypoints.settings import Settings
 

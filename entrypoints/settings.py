@@ -8,9 +8,9 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 from agentcron.core.alerts.delivery import alert_guard
-from agentcron.core.delivery.addresses import AddressGuard
 from agentcron.core.errors import CannotStart, Refusal
 from agentcron.core.policy import Policy
+from agentcron.core.wire.addresses import AddressGuard
 from agentcron.entrypoints.variables import (
     VARIABLES,
     given_variables,

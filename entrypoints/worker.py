@@ -7,8 +7,8 @@ import resource
 from collections.abc import Callable
 from contextlib import suppress
 
-from agentcron.core.delivery.worker import Worker
 from agentcron.core.ports.store import StoreUnavailable
+from agentcron.core.worker.worker import Worker
 from agentcron.entrypoints.alerting import alerting
 from agentcron.entrypoints.container import Container
 

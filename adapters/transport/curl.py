@@ -10,10 +10,10 @@ from typing import NamedTuple
 from agentcron.adapters.transport.dialing import tls_context
 from agentcron.adapters.transport.failures import failure_of
 from agentcron.adapters.transport.resolver import Lookups, Resolver, system_resolver
-from agentcron.core.delivery.addresses import AddressGuard
-from agentcron.core.delivery.targets import Target, parse_target
 from agentcron.core.errors import CannotStart, Refusal
 from agentcron.core.ports.transport import Failure, Reply, Request
+from agentcron.core.wire.addresses import AddressGuard
+from agentcron.core.wire.targets import Target, parse_target
 
 try:
     import pycurl

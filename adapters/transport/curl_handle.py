@@ -10,8 +10,8 @@ import pycurl
 
 from agentcron.adapters.transport.headers import ReplyHeaders, header_lines
 from agentcron.adapters.transport.limits import MAX_HEAD_BYTES, MAX_IDLE_SEC
-from agentcron.core.delivery.targets import Target
 from agentcron.core.ports.transport import Failure, Reply, Request
+from agentcron.core.wire.targets import Target
 
 _ABORT = 0
 """From a callback, any count but that of the bytes it was given ends the transfer."""

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from urllib3.util import create_urllib3_context
 
 from agentcron.adapters.deadline import Deadline
-from agentcron.core.delivery.targets import Target
 from agentcron.core.errors import CannotStart
+from agentcron.core.wire.targets import Target
 
 _HEAD_START_SEC = 0.25
 

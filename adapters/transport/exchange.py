@@ -16,8 +16,8 @@ from agentcron.adapters.deadline import Deadline
 from agentcron.adapters.transport.failures import AttemptFailed
 from agentcron.adapters.transport.headers import header_lines, parse_headers
 from agentcron.adapters.transport.limits import MAX_HEAD_BYTES
-from agentcron.core.delivery.targets import Target
 from agentcron.core.ports.transport import Reply, Request
+from agentcron.core.wire.targets import Target
 
 _WIRE_BYTES_PER_BODY_BYTE = 6  # The worst that chunking does: "1\r\nx\r\n".
 _STATUS_LINE = re.compile(rb"HTTP/1\.([0-9]) +([1-9][0-9][0-9])\s")

@@ -13,7 +13,7 @@ from urllib3.util import wait_for_read
 from agentcron.adapters.deadline import Deadline
 from agentcron.adapters.transport.dialing import dial
 from agentcron.adapters.transport.limits import MAX_IDLE_SEC, max_kept_connections
-from agentcron.core.delivery.targets import Target
+from agentcron.core.wire.targets import Target
 
 _Route = tuple[str, str]
 """An origin and an address. The name is part of it because the certificate was checked for it."""

@@ -10,8 +10,8 @@ from functools import lru_cache, partial
 
 from agentcron.adapters.transport.failures import AttemptFailed
 from agentcron.adapters.transport.threads import ElasticThreads
-from agentcron.core.delivery.addresses import AddressGuard
-from agentcron.core.delivery.targets import Target
+from agentcron.core.wire.addresses import AddressGuard
+from agentcron.core.wire.targets import Target
 
 Resolver = Callable[[str], Sequence[str]]
 """A host's IP addresses, best first. It may block, and raises OSError if there are none."""

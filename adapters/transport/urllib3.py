@@ -14,10 +14,10 @@ from agentcron.adapters.transport.pool import ConnectionPool
 from agentcron.adapters.transport.resolver import Lookups, Resolver, system_resolver
 from agentcron.adapters.transport.threads import ElasticThreads
 from agentcron.adapters.transport.warmup import Warmup
-from agentcron.core.delivery.addresses import AddressGuard
-from agentcron.core.delivery.targets import parse_target
 from agentcron.core.errors import Refusal
 from agentcron.core.ports.transport import Reply, Request
+from agentcron.core.wire.addresses import AddressGuard
+from agentcron.core.wire.targets import parse_target
 
 
 class Urllib3Transport:

@@ -10,7 +10,7 @@ from agentcron.adapters.transport.failures import AttemptFailed
 from agentcron.adapters.transport.pool import ConnectionPool
 from agentcron.adapters.transport.resolver import Lookups
 from agentcron.adapters.transport.threads import ElasticThreads
-from agentcron.core.delivery.targets import Target
+from agentcron.core.wire.targets import Target
 
 _HINT_MS = 3000
 _MAX_THREADS_AHEAD = 2560

@@ -7,12 +7,12 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 from agentcron.core import json_text
 from agentcron.core.alerts.outbox import ALERTS, Alert, oldest_alerts, save_alert
 from agentcron.core.delivery import retries
-from agentcron.core.delivery.addresses import AddressGuard
-from agentcron.core.delivery.messages import TriggerMessage
 from agentcron.core.instants import SECOND_MS
 from agentcron.core.jobs.settings import DeliverySettings
 from agentcron.core.ports.transport import Reply, Request
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.wire.addresses import AddressGuard
+from agentcron.core.wire.messages import TriggerMessage
 
 SETTINGS = DeliverySettings(retry_base_sec=2, retry_max_backoff_sec=300, timeout_ms=10_000)
 LEASE_MS = 30 * SECOND_MS

@@ -1,1 +1,1 @@
-"""What the worker decides, sends and records."""
+"""What becomes of an occurrence: catch-up, attempts, steering, inboxes and watches."""

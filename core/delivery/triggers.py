@@ -5,12 +5,12 @@ from typing import Any
 from agentcron.core.agents import firing
 from agentcron.core.agents.model import Agent
 from agentcron.core.delivery.completions import complete_url
-from agentcron.core.delivery.messages import Previous, TriggerMessage
 from agentcron.core.instants import format_instant
 from agentcron.core.jobs.credentials import signing_secrets
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.runs import Run
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.wire.messages import Previous, TriggerMessage
 
 
 def trigger_for(

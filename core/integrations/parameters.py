@@ -6,9 +6,9 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from agentcron.core import json_text
-from agentcron.core.delivery.targets import MAX_URL_CHARS
 from agentcron.core.errors import Refusal, invalid, near_miss
 from agentcron.core.integrations.model import Operation, Parameter
+from agentcron.core.wire.targets import MAX_URL_CHARS
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from agentcron.core.delivery.targets import Target
 from agentcron.core.errors import Refusal, invalid
 from agentcron.core.ports.cipher import Cipher, Sealed
 from agentcron.core.storage.table import Part
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.wire.targets import Target
 
 HANDLER_SCHEME = "handler://"
 """A Python function in the worker's own process. Its URL is also its lane."""

@@ -7,7 +7,6 @@ from string import Template
 from typing import Any
 
 from agentcron.core import json_text
-from agentcron.core.delivery import signing
 from agentcron.core.instants import DAY_MS, MINUTE_MS
 from agentcron.core.jobs.lifecycle import FAILURES_TO_DISABLE
 from agentcron.core.jobs.runs import RETENTION_MS
@@ -15,6 +14,7 @@ from agentcron.core.jobs.settings import MAX_PAYLOAD_BYTES
 from agentcron.core.jobs.verification import CHALLENGE_LIFETIME_MS
 from agentcron.core.policy import Policy
 from agentcron.core.schedules.parsing import MIN_INTERVAL_SEC
+from agentcron.core.wire import signing
 from agentcron.entrypoints.api.catalog import OPERATIONS
 from agentcron.entrypoints.api.operation import JOBS_BODY_LIMIT_BYTES, Operation
 from agentcron.entrypoints.api.schemas.jobs import EditJob, JobInput

@@ -8,8 +8,8 @@ from typing import Any, NotRequired, TypedDict, Union, get_args, get_origin
 import msgspec
 
 from agentcron.core.agents.conditions import CONTRACT_VERSION
-from agentcron.core.delivery import signing
-from agentcron.core.delivery.messages import Trigger, UrlVerification
+from agentcron.core.wire import signing
+from agentcron.core.wire.messages import Trigger, UrlVerification
 from agentcron.entrypoints.api.agents.integrations_views import IntegrationDetail
 from agentcron.entrypoints.api.agents.schedules_views import NamedSchedule
 from agentcron.entrypoints.api.agents.views import AgentView, ConfigurationView

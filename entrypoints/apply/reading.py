@@ -9,9 +9,9 @@ from typing import Any
 from agentcron.core.agents.model import Configuration, Workspace
 from agentcron.core.agents.schedules import check_key
 from agentcron.core.agents.setup import parse_primary, tidied
-from agentcron.core.delivery.targets import parse_target
 from agentcron.core.errors import near_miss
 from agentcron.core.jobs.endpoints import checked_auth_header, checked_auth_value
+from agentcron.core.wire.targets import parse_target
 from agentcron.entrypoints.api.agents import schemas
 from agentcron.entrypoints.api.schemas.fields import Schema, Text, load
 from agentcron.entrypoints.apply.declared import (

@@ -10,7 +10,7 @@ from socketserver import ThreadingTCPServer
 
 import click
 
-from agentcron.core.delivery.receiving import read_trigger
+from agentcron.core.wire.receiving import read_trigger
 from agentcron.entrypoints.cli.job.credentials import CredentialsFile, SavedJob
 from agentcron.entrypoints.cli.job.text import printable
 from agentcron.receiver import Trigger, VerificationError, answer_challenge, verify_trigger

@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import tzdata  # type: ignore[import-untyped]
 
-from agentcron.core.delivery.receiving import TOLERANCE_SEC
 from agentcron.core.instants import SECOND_MS, format_instant, to_datetime
 from agentcron.core.ports.clock import Clock
 from agentcron.core.schedules.zones import canonical_zone, load_zone
 from agentcron.core.stats.health import scheduler_state
 from agentcron.core.stats.heartbeat import HEARTBEAT_WATCH_MS, last_heartbeat
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.wire.receiving import TOLERANCE_SEC
 from agentcron.entrypoints.doctor.report import Level, Report
 
 NOTABLE_SKEW_MS = 2000

@@ -8,9 +8,9 @@ from contextlib import ExitStack, suppress
 from functools import partial
 
 from agentcron.adapters.transport.handlers import THREAD_NAME, Handler, HandlerTransport
-from agentcron.core.delivery.worker import Worker
 from agentcron.core.engine import Engine
 from agentcron.core.ports.transport import Transport
+from agentcron.core.worker.worker import Worker
 
 FAULT_PAUSE_SEC = 1
 

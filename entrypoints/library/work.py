@@ -6,10 +6,10 @@ from typing import Any, cast
 from agentcron.core.delivery import completions
 from agentcron.core.delivery.directives import read_directive
 from agentcron.core.delivery.inbox import DEFAULT_LEASE_SEC, take
-from agentcron.core.delivery.messages import Trigger
 from agentcron.core.engine import Engine
 from agentcron.core.jobs import keyed
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.wire.messages import Trigger
 from agentcron.entrypoints.api.schemas.fields import load
 from agentcron.entrypoints.api.schemas.work import Completion, LeaseInput
 from agentcron.entrypoints.api.views.work import Completed, completed

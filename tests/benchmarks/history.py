@@ -7,11 +7,11 @@ from functools import partial
 from random import Random
 
 from agentcron.adapters.transport.recording import RecordingTransport
-from agentcron.core.delivery.worker import Worker
 from agentcron.core.instants import DAY_MS, MINUTE_MS
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.repository import find_job, save_job
 from agentcron.core.jobs.runs import RETENTION_MS
+from agentcron.core.worker.worker import Worker
 from tests.benchmarks.api_client import TimedClient
 from tests.benchmarks.bench import sqlite_url
 from tests.benchmarks.figures import Figure, at_most_times

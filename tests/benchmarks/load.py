@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from agentcron.adapters.clock import START_OF_2027_MS
-from agentcron.core.delivery.messages import TriggerMessage
+from agentcron.core.wire.messages import TriggerMessage
 
 # The top of an hour. Each sender's wall clock is shifted to just before it.
 INSTANT_MS = START_OF_2027_MS

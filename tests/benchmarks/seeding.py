@@ -7,7 +7,6 @@ from functools import partial
 from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.adapters.clock import ManualClock
 from agentcron.adapters.storage.urls import open_store
-from agentcron.core.delivery.addresses import AddressGuard
 from agentcron.core.engine import Engine
 from agentcron.core.instants import MINUTE_MS
 from agentcron.core.jobs import lifecycle
@@ -15,6 +14,7 @@ from agentcron.core.jobs.registration import JobSpec, issue_credentials, registe
 from agentcron.core.jobs.settings import DeliverySettings
 from agentcron.core.policy import Policy
 from agentcron.core.schedules.schedule import Cron, Once
+from agentcron.core.wire.addresses import AddressGuard
 from tests.benchmarks.load import HOURLY, INSTANT_MS, PAYLOAD_JSON
 from tests.support.service import SECRET_KEY
 

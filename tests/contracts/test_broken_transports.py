@@ -10,7 +10,7 @@ from agentcron.adapters.transport.urllib3 import Urllib3Transport
 from agentcron.contracts import TransportContract as Contract
 from agentcron.contracts.receivers import HEAD, can_bind
 from agentcron.contracts.transport_rig import REFUSED, open_rig
-from agentcron.core.delivery.addresses import AddressGuard
+from agentcron.core.wire.addresses import AddressGuard
 
 
 class AddsAUserAgent(Urllib3Transport):

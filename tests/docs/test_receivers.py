@@ -10,7 +10,7 @@ import pytest
 import urllib3
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from agentcron.core.delivery.messages import TriggerMessage
+from agentcron.core.wire.messages import TriggerMessage
 from agentcron.receiver import verify_signed_body
 from tests.support.receiver import Receiver
 from tests.support.service import CHECKOUT, Service, eventually

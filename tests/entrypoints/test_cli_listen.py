@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import pytest
 import urllib3
 
-from agentcron.core.delivery.messages import ChallengeMessage, TriggerMessage
+from agentcron.core.wire.messages import ChallengeMessage, TriggerMessage
 from agentcron.entrypoints.cli.job.credentials import CredentialsFile, SavedJob
 
 SERVICE = "http://service.example"

@@ -7,10 +7,10 @@ from random import Random
 
 from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.core.delivery.timing import LOOKAHEAD_MS
-from agentcron.core.delivery.worker import Worker
 from agentcron.core.engine import Engine
 from agentcron.core.errors import Refusal
 from agentcron.core.ports.store import StoreUnavailable
+from agentcron.core.worker.worker import Worker
 from tests.simulation.history import Finished
 from tests.simulation.ports import FaultyStore, FaultyTransport, HostClock, ProcessClock
 

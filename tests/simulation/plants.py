@@ -72,27 +72,27 @@ def _number_the_offer(real, tx, job, run):
 
 PLANTS = {
     "sends although its commit met a conflict": Wrap(
-        "delivery.dispatcher:Dispatcher._commit",
+        "worker.dispatcher:Dispatcher._commit",
         _send_the_conflicts_too,
         "committed_before_sent",
         "no commit of its own",
     ),
     "takes any write for its own after an error": Rewrite(
-        "delivery.dispatcher:Dispatcher._confirm",
+        "worker.dispatcher:Dispatcher._confirm",
         "record.version == plan.written.version",
         "record.version != plan.read.version",
         "one_delivery_id_per_occurrence",
         "went out as",
     ),
     "dispatches without a condition": Rewrite(
-        "delivery.dispatcher:Dispatcher._commit",
+        "worker.dispatcher:Dispatcher._commit",
         "[plan.change for",
         "[plan.change._replace(expect={}) for",
         "nothing_is_dispatched_once_stopped",
         "started an attempt after a",
     ),
     "records outcomes without a condition": Rewrite(
-        "delivery.recorder:record_outcomes",
+        "worker.recorder:record_outcomes",
         "*changes.values()",
         "*(change._replace(expect={}) for change in changes.values())",
         "acknowledged_writes_survive",
@@ -106,20 +106,20 @@ PLANTS = {
         "written 0 times",
     ),
     "records an outcome under its successor's token": Rewrite(
-        "delivery.recorder:_apply",
+        "worker.recorder:_apply",
         "attempt.token != send.token",
         "attempt.token is None",
         "results_are_never_overwritten",
         "closed an attempt that",
     ),
     "sends after the clock was set back": Wrap(
-        "delivery.sender:Outcome.may_leave",
+        "worker.sender:Outcome.may_leave",
         lambda real, outcome, now_ms: real(outcome, max(now_ms, outcome.send.decided_at_ms)),
         "never_early",
         "ms early",
     ),
     "sends however long it stalled": Wrap(
-        "delivery.sender:Outcome.may_leave",
+        "worker.sender:Outcome.may_leave",
         lambda real, outcome, now_ms: real(outcome, min(now_ms, outcome.send.decided_at_ms)),
         "committed_before_sent",
         "ms after its start",
@@ -166,7 +166,7 @@ PLANTS = {
         "too many",
     ),
     "leaves its attempts in flight at shutdown": Wrap(
-        "delivery.worker:Worker.finish",
+        "worker.worker:Worker.finish",
         lambda *_: None,
         "finishing_records_what_was_sent",
         "left an attempt in flight",

@@ -2,12 +2,12 @@
 
 from typing import Literal, NotRequired, TypedDict
 
-from agentcron.core.delivery import signing
 from agentcron.core.instants import format_instant
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.registration import Credentials, CredentialsState
 from agentcron.core.jobs.verification import Mode, Verification, VerificationStatus
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.wire import signing
 from agentcron.entrypoints.api.views.common import instant
 
 SHOWN_ONCE = "Store this now: it is shown once."

@@ -19,7 +19,7 @@ from agentcron.client import (
     PayloadTooLarge,
 )
 from agentcron.core.delivery.completions import Verdict
-from agentcron.core.delivery.receiving import read_trigger
+from agentcron.core.wire.receiving import read_trigger
 from agentcron.entrypoints.api.views.work import Completed, LeasedTrigger
 from agentcron.entrypoints.cli.pull.process import BadSteering, RunningCommand, running
 from agentcron.entrypoints.cli.pull.source import Source

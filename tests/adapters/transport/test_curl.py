@@ -10,8 +10,8 @@ from agentcron.adapters.transport.curl import CurlTransport
 from agentcron.contracts.receivers import OK, can_bind
 from agentcron.contracts.transport import TransportContract
 from agentcron.contracts.transport_rig import ALLOWED, ALSO_ALLOWED
-from agentcron.core.delivery.addresses import AddressGuard
 from agentcron.core.errors import CannotStart
+from agentcron.core.wire.addresses import AddressGuard
 from agentcron.entrypoints.container import Container
 from agentcron.entrypoints.settings import Settings
 from tests.adapters.transport.waiting import wait_until

@@ -7,9 +7,9 @@ from agentcron.adapters.transport.urllib3 import Urllib3Transport
 from agentcron.contracts.receivers import can_bind
 from agentcron.contracts.transport import TransportContract
 from agentcron.contracts.transport_rig import REFUSED
-from agentcron.core.delivery.addresses import AddressGuard
-from agentcron.core.delivery.targets import parse_target
 from agentcron.core.errors import CannotStart
+from agentcron.core.wire.addresses import AddressGuard
+from agentcron.core.wire.targets import parse_target
 from tests.adapters.transport.waiting import wait_until
 
 

@@ -6,10 +6,10 @@ import logging
 import pytest
 
 from agentcron.core.delivery.readings import MAX_REPLY_BYTES, MAX_VALUE_BYTES
-from agentcron.core.delivery.receiving import verify_by_header, verify_in_body
-from agentcron.core.delivery.targets import parse_target
 from agentcron.core.jobs.endpoints import lane_of
 from agentcron.core.ports.store import Record
+from agentcron.core.wire.receiving import verify_by_header, verify_in_body
+from agentcron.core.wire.targets import parse_target
 from tests.core.delivery.watched import Watched, WatchWorld
 from tests.support.integrations import BASE_URL, TOKEN
 from tests.support.world import reply

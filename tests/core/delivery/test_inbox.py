@@ -1,6 +1,6 @@
 import pytest
 
-from agentcron.core.delivery import signing
+from agentcron.core.wire import signing
 from agentcron.entrypoints.api import long_polling
 from tests.core.subjects import JobSubject, NamedSubject, new_world
 from tests.support.world import WEBHOOK_URL

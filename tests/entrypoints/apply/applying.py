@@ -4,7 +4,7 @@ import json
 
 from click.testing import CliRunner
 
-from agentcron.core.delivery.signing import header_signature
+from agentcron.core.wire.signing import header_signature
 from agentcron.entrypoints.cli.main import main
 from tests.entrypoints.client.served import API_KEY
 from tests.support.world import WEBHOOK_URL

@@ -12,7 +12,7 @@ import pytest
 from agentcron import CannotStart, ManualClock, Refusal, Scheduler
 from agentcron.adapters.storage.memory import MemoryStore
 from agentcron.adapters.transport.recording import RecordingTransport
-from agentcron.core.delivery.signing import header_signature
+from agentcron.core.wire.signing import header_signature
 from tests.support.world import KEY
 
 MINUTE = timedelta(minutes=1)

@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from agentcron.core.delivery import attempts, challenges, checks
-from agentcron.core.delivery.messages import CheckMessage, TriggerMessage
 from agentcron.core.delivery.pulse import Pulse
 from agentcron.core.delivery.retries import result_code
-from agentcron.core.delivery.sender import Outcome
 from agentcron.core.engine import Engine
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.repository import JOBS, save_job
@@ -16,6 +14,8 @@ from agentcron.core.jobs.runs import ON_TIME_MS
 from agentcron.core.ports.store import Change, Key, StoreUnavailable
 from agentcron.core.stats.heartbeat import overlaps_pause
 from agentcron.core.storage.transaction import Snapshot, Transaction
+from agentcron.core.wire.messages import CheckMessage, TriggerMessage
+from agentcron.core.worker.sender import Outcome
 
 log = logging.getLogger(__name__)
 

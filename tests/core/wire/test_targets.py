@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentcron.core.delivery.targets import Target, parse_target
 from agentcron.core.errors import Refusal
+from agentcron.core.wire.targets import Target, parse_target
 
 
 @pytest.mark.parametrize(

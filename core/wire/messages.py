@@ -7,8 +7,8 @@ from typing import Any, Literal, NotRequired, TypedDict
 import msgspec
 
 from agentcron.core import json_text
-from agentcron.core.delivery import signing
 from agentcron.core.instants import SECOND_MS, format_instant
+from agentcron.core.wire import signing
 
 _USER_AGENT = "agentcron"
 _COMMON_HEADERS = {"Content-Type": "application/json", "User-Agent": _USER_AGENT}

@@ -4,9 +4,9 @@ import heapq
 from collections.abc import Callable
 from itertools import count, islice
 
-from agentcron.core.delivery.planner import Plan
 from agentcron.core.delivery.timing import CLAIM_MS, LOOKAHEAD_MS
 from agentcron.core.ports.store import Key, Record
+from agentcron.core.worker.planner import Plan
 
 MAX_PLANS = 24_000
 LANE_BACKLOG = 1000

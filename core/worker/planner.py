@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from agentcron.core.delivery.decide import Send, decide
 from agentcron.core.delivery.pulse import Pulse
 from agentcron.core.delivery.timing import LOOKAHEAD_MS
 from agentcron.core.engine import Engine
@@ -12,6 +11,7 @@ from agentcron.core.instants import MINUTE_MS
 from agentcron.core.jobs.repository import JOBS, save_job
 from agentcron.core.ports.store import Change, Record, StoreUnavailable
 from agentcron.core.storage.transaction import Snapshot
+from agentcron.core.worker.decide import Send, decide
 
 POSTPONE_MS = MINUTE_MS
 

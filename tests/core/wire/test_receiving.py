@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentcron.core.delivery.messages import ChallengeMessage, TriggerMessage
+from agentcron.core.wire.messages import ChallengeMessage, TriggerMessage
 from agentcron.receiver import (
     VerificationError,
     answer_challenge,

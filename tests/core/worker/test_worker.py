@@ -3,9 +3,9 @@ import logging
 import pytest
 
 from agentcron.adapters.transport.recording import RecordingTransport
-from agentcron.core.delivery import agenda, dispatcher, sender
-from agentcron.core.delivery.worker import Worker
 from agentcron.core.ports.store import Change
+from agentcron.core.worker import agenda, dispatcher, sender
+from agentcron.core.worker.worker import Worker
 from tests.support.stores import FlakyStore
 from tests.support.world import DAY, HOUR, MINUTE, SECOND, World, refusal, reply
 

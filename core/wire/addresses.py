@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
-from agentcron.core.delivery.targets import Target, parse_target, url_refused
+from agentcron.core.wire.targets import Target, parse_target, url_refused
 
 # A table, because `is_global` passes several of these and differs between Python versions.
 _NOT_PUBLIC = tuple(

@@ -3,8 +3,6 @@
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
-from agentcron.core.delivery.decide import Send
-from agentcron.core.delivery.planner import Plan
 from agentcron.core.delivery.timing import (
     LEAVE_WITHIN_MS,
     QUEUE_WITHIN_MS,
@@ -15,6 +13,8 @@ from agentcron.core.delivery.timing import (
 from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Record
 from agentcron.core.ports.transport import Reply, Transport
+from agentcron.core.worker.decide import Send
+from agentcron.core.worker.planner import Plan
 
 MAX_SENDS = 2560
 RESERVED_SENDS = 512

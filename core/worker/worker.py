@@ -7,10 +7,7 @@ late; recording and chores fill the gaps, and have deadlines of their own.
 import logging
 from collections.abc import Container
 
-from agentcron.core.delivery.dispatcher import BATCH_SIZE, Dispatcher
 from agentcron.core.delivery.pulse import Pulse, warn_of_setback
-from agentcron.core.delivery.recorder import record_outcomes
-from agentcron.core.delivery.sender import Outcome, Sender
 from agentcron.core.delivery.timing import POLL_MS
 from agentcron.core.engine import Engine
 from agentcron.core.identifiers import new_nonce
@@ -18,6 +15,9 @@ from agentcron.core.instants import SECOND_MS
 from agentcron.core.ports.store import Change, StoreUnavailable
 from agentcron.core.ports.transport import Transport
 from agentcron.core.stats.heartbeat import LastSend, beat, last_heartbeat
+from agentcron.core.worker.dispatcher import BATCH_SIZE, Dispatcher
+from agentcron.core.worker.recorder import record_outcomes
+from agentcron.core.worker.sender import Outcome, Sender
 
 CHORES_EVERY_MS = SECOND_MS
 QUIET_BEFORE_INSTANT_MS = 20

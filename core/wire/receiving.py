@@ -8,9 +8,9 @@ from typing import Any, Literal, Protocol, cast
 import msgspec
 
 from agentcron.core import json_text
-from agentcron.core.delivery import signing
-from agentcron.core.delivery.messages import Trigger
 from agentcron.core.errors import Refusal
+from agentcron.core.wire import signing
+from agentcron.core.wire.messages import Trigger
 
 TOLERANCE_SEC = 300
 

@@ -4,14 +4,14 @@ from collections.abc import Container, Sequence
 from itertools import compress
 from operator import not_
 
-from agentcron.core.delivery.agenda import Agenda
-from agentcron.core.delivery.planner import Plan, giving_back, make_plans
 from agentcron.core.delivery.pulse import Pulse
-from agentcron.core.delivery.sender import Sender
 from agentcron.core.delivery.timing import CLAIM_MS, LOOKAHEAD_MS, PLAN_FRESH_MS
 from agentcron.core.engine import Engine
 from agentcron.core.jobs.endpoints import HANDLER_SCHEME
 from agentcron.core.ports.store import Record
+from agentcron.core.worker.agenda import Agenda
+from agentcron.core.worker.planner import Plan, giving_back, make_plans
+from agentcron.core.worker.sender import Sender
 
 BATCH_SIZE = 500
 

@@ -7,7 +7,6 @@ from agentcron.core.agents import firing
 from agentcron.core.agents.model import Agent
 from agentcron.core.delivery import attempts, catchup, challenges, checks, inbox, readings
 from agentcron.core.delivery.directives import MAX_REPLY_BYTES
-from agentcron.core.delivery.messages import ChallengeMessage, CheckMessage, TriggerMessage
 from agentcron.core.delivery.pulse import Pulse
 from agentcron.core.delivery.triggers import trigger_for
 from agentcron.core.jobs import lifecycle
@@ -15,6 +14,7 @@ from agentcron.core.jobs.endpoints import Endpoint
 from agentcron.core.jobs.model import Job
 from agentcron.core.ports.transport import USUAL_REPLY_BYTES, Request
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.wire.messages import ChallengeMessage, CheckMessage, TriggerMessage
 
 
 @dataclass(slots=True)

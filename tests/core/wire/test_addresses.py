@@ -4,8 +4,8 @@ from ipaddress import ip_network
 
 import pytest
 
-from agentcron.core.delivery.addresses import AddressGuard
 from agentcron.core.errors import Refusal
+from agentcron.core.wire.addresses import AddressGuard
 
 NOT_PUBLIC = """
     0.0.0.0 10.255.255.255 100.64.0.0 100.127.255.255 127.0.0.2 168.63.129.16 169.254.169.254

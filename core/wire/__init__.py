@@ -1,0 +1,1 @@
+"""Where a request may go, what it holds, and how it is signed and verified."""

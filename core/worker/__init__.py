@@ -1,0 +1,1 @@
+"""The worker's cycle: claim, decide, commit, send and record."""
