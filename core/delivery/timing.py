@@ -21,6 +21,9 @@ QUEUE_WITHIN_MS = 2000
 RECORD_WITHIN_MS = 6000
 """How long an outcome may wait while there is sending to do. A crash loses it, and it is resent."""
 
+FOLLOW_UP_WITHIN_MS = 250
+"""The same, for an outcome that leads to more work, such as a retry."""
+
 RECORD_GRACE_MS = 3000
 """The least time that is left for recording an outcome before it counts as lost."""
 

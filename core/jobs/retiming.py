@@ -46,7 +46,10 @@ def _follow_bounds(tx: Transaction, job: Job, options: Options) -> None:
         # The timetable's last point moves with the jitter, so that it cannot fire again.
         moved_ms = last_ms + options.offset_ms(job.id) - job.options.offset_ms(job.id)
         if moved_ms != last_ms:
-            job.last_occurrence_ms = max(moved_ms, min(last_ms, tx.now_ms))
+            # Never back past a recorded one, which is ahead of us if our clock is behind.
+            ahead = history.newest_first(tx, job, since_ms=tx.now_ms)
+            recorded_ms = max((run.scheduled_at_ms for run in ahead), default=tx.now_ms)
+            job.last_occurrence_ms = max(moved_ms, min(last_ms, recorded_ms))
 
 
 def _backfill_budget(tx: Transaction, job: Job, options: Options) -> None:

@@ -1,8 +1,8 @@
 """The plans that a worker holds: by time until they are due, and then by lane."""
 
 import heapq
-from collections.abc import Callable
-from itertools import count, islice
+from collections.abc import Callable, Iterable
+from itertools import chain, count, islice
 
 from agentcron.core.delivery.timing import CLAIM_MS, LOOKAHEAD_MS
 from agentcron.core.ports.store import Key, Record
@@ -11,6 +11,8 @@ from agentcron.core.worker.planner import Plan
 MAX_PLANS = 24_000
 LANE_BACKLOG = 1000
 """With this many plans due, a lane has enough to go on with."""
+
+_CLAIM_SAFE_MS = CLAIM_MS - LOOKAHEAD_MS
 
 Room = Callable[[str, int], int]
 """How many plans a lane can take, given how many have been taken for other lanes."""
@@ -25,7 +27,8 @@ class Agenda:
 
     @property
     def space(self) -> int:
-        return MAX_PLANS - len(self._plans)
+        """Some is held back until the instant, when a lane that filled the rest is passed over."""
+        return MAX_PLANS - len(self._plans) - (0 if self._due else MAX_PLANS // 6)
 
     @property
     def next_at_ms(self) -> int | None:
@@ -33,8 +36,19 @@ class Agenda:
         return self._ahead[0][0] if self._ahead else None
 
     @property
-    def backlog(self) -> int:
-        return sum(map(len, self._due.values()))
+    def due_lanes(self) -> Iterable[str]:
+        return self._due.keys()
+
+    def backlog(self, now_ms: int) -> int:
+        """The due plans that no other worker can have claimed since, and so would count too."""
+        since_ms = now_ms - _CLAIM_SAFE_MS
+        due = chain.from_iterable(map(dict.values, self._due.values()))
+        return sum(plan.claimed_at_ms > since_ms for plan in due)
+
+    def note_claim(self, records: Iterable[Record], now_ms: int) -> None:
+        for record in records:
+            if plan := self._plans.get(record.key):
+                plan.claimed_at_ms = now_ms
 
     def holds(self, record: Record) -> bool:
         plan = self._plans.get(record.key)
@@ -73,7 +87,7 @@ class Agenda:
     def shed(self, now_ms: int) -> None:
         """When crowded, forget plans whose claims have lapsed, to make space for other lanes."""
         if self.space < MAX_PLANS // 4:
-            lapsed_before_ms = now_ms - (CLAIM_MS - LOOKAHEAD_MS)
+            lapsed_before_ms = now_ms - _CLAIM_SAFE_MS
             for key in [key for key, plan in self._plans.items() if plan.at_ms < lapsed_before_ms]:
                 self._forget(key)
 

@@ -1,6 +1,7 @@
 """Steps 1 and 3 of the cycle: claim what is nearly due, and commit each plan at its instant."""
 
 from collections.abc import Container, Sequence
+from functools import partial
 from itertools import compress
 from operator import not_
 
@@ -9,7 +10,7 @@ from agentcron.core.delivery.timing import CLAIM_MS, LOOKAHEAD_MS, PLAN_FRESH_MS
 from agentcron.core.engine import Engine
 from agentcron.core.jobs.endpoints import HANDLER_SCHEME
 from agentcron.core.ports.store import Record
-from agentcron.core.worker.agenda import Agenda
+from agentcron.core.worker.agenda import Agenda, Room
 from agentcron.core.worker.planner import Plan, giving_back, make_plans
 from agentcron.core.worker.sender import Sender
 
@@ -36,7 +37,7 @@ class Dispatcher:
 
     @property
     def can_dispatch(self) -> bool:
-        return self.agenda.can_take(self._clock.now_ms(), self._sender.room)
+        return self.agenda.can_take(self._clock.now_ms(), self._room())
 
     @property
     def has_more_to_claim(self) -> bool:
@@ -67,13 +68,14 @@ class Dispatcher:
         unplanned = [record for record in records if not self.agenda.holds(record)]
         plans = self._plan(unplanned, claimed=True)
         self.agenda.add(plans)
+        self.agenda.note_claim(records, now_ms)
         self._sender.expect(plans)
         self._claim_was_full = len(records) == limit
 
     def dispatch(self) -> None:
         self._confirm()
         now_ms = self._clock.now_ms()
-        due = self.agenda.take(now_ms, self._sender.room, BATCH_SIZE)
+        due = self.agenda.take(now_ms, self._room(), BATCH_SIZE)
         stale = [plan.read for plan in due if now_ms - plan.at_ms > PLAN_FRESH_MS]
         plans = [plan for plan in due if now_ms - plan.at_ms <= PLAN_FRESH_MS]
         plans += self._plan(stale, claimed=True)
@@ -114,6 +116,10 @@ class Dispatcher:
     def _plan(self, records: Sequence[Record], *, claimed: bool) -> list[Plan]:
         ours = [record for record in records if not self._is_foreign(record.lane)]
         return make_plans(self._engine, self._pulse, ours, claimed=claimed)
+
+    def _room(self) -> Room:
+        is_contended = any(map(self._sender.is_answering, self.agenda.due_lanes))
+        return partial(self._sender.room, is_contended=is_contended)
 
     def _lanes_to_skip(self) -> list[str]:
         # A handler may be registered while the worker runs.

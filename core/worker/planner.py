@@ -27,6 +27,7 @@ class Plan:
     change: Change
     written: Record
     sends: list[Send]
+    claimed_at_ms: int = 0
 
     @property
     def lane(self) -> str:

@@ -1,9 +1,13 @@
 """Step 4 of the cycle: committed messages leave as their lane has slots."""
 
+from bisect import bisect_right
 from collections import Counter, deque
 from dataclasses import dataclass, field
+from operator import attrgetter
 
+from agentcron.core.delivery.retries import is_success
 from agentcron.core.delivery.timing import (
+    FOLLOW_UP_WITHIN_MS,
     LEAVE_WITHIN_MS,
     QUEUE_WITHIN_MS,
     RECORD_GRACE_MS,
@@ -13,6 +17,7 @@ from agentcron.core.delivery.timing import (
 from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Record
 from agentcron.core.ports.transport import Reply, Transport
+from agentcron.core.wire.messages import TriggerMessage
 from agentcron.core.worker.decide import Send
 from agentcron.core.worker.planner import Plan
 
@@ -20,6 +25,11 @@ MAX_SENDS = 2560
 RESERVED_SENDS = 512
 QUEUE_MS = 250
 """A lane may have as much committed and waiting as it got through in this long."""
+PROBE_SENDS = 2
+PROBE_MS = 500
+"""For this long, a lane that has yet to answer gives way to those that are answering."""
+
+_RECORD_BY = attrgetter("record_by_ms")
 
 
 @dataclass(slots=True)
@@ -39,9 +49,15 @@ class Outcome:
         """Not early after the clock was set back, nor so late that it could be taken for lost."""
         return self.send.decided_at_ms <= now_ms <= self.leave_by_ms
 
+    @property
+    def is_delivered(self) -> bool:
+        is_trigger = isinstance(self.send.message, TriggerMessage)
+        return is_trigger and self.reply is not None and is_success(self.reply)
+
 
 @dataclass(slots=True)
 class _Lane:
+    opened_at_ms: int
     in_flight: int = 0
     waiting: deque[Outcome] = field(default_factory=deque)
     quick_replies_at_ms: deque[int] = field(default_factory=deque)
@@ -69,11 +85,18 @@ class Sender:
             self._clock.monotonic_ms() - self._last_reply_at_ms < QUEUE_MS
         )
 
-    def room(self, name: str, promised: int) -> int:
-        """How many more messages could leave on this lane soon."""
+    def is_answering(self, name: str) -> bool:
+        return name in self._lanes and bool(self._lanes[name].quick_replies_at_ms)
+
+    def room(self, name: str, promised: int, *, is_contended: bool) -> int:
+        """How many more messages could leave on this lane soon.
+
+        `is_contended` says that a lane which is answering has more to send.
+        """
         if not name:
             return MAX_SENDS
-        lane = self._lanes.get(name) or _Lane()
+        monotonic_ms = self._clock.monotonic_ms()
+        lane = self._lanes.get(name) or _Lane(monotonic_ms)
         if len(lane.waiting) > self._slots:
             return 0  # Letting the queue run down makes the next commit a large one.
         self._age(lane)
@@ -83,7 +106,11 @@ class Sender:
         # single slot of the reserve at most. So it takes hundreds of dead hosts to block others.
         available = free if lane.quick_replies_at_ms else free - RESERVED_SENDS
         fair_share = max((available - held + 1) // 2, min(free, 1 - held))
-        return min(self._slots + len(lane.quick_replies_at_ms) - held, fair_share)
+        most = self._slots + len(lane.quick_replies_at_ms)
+        if not lane.quick_replies_at_ms and monotonic_ms - lane.opened_at_ms < PROBE_MS:
+            # Opening a connection costs several sends, and those to a dead host are wasted.
+            most = min(most, PROBE_SENDS if is_contended else max(PROBE_SENDS, 4 * held))
+        return min(most - held, fair_share)
 
     def expect(self, plans: list[Plan]) -> None:
         """Let the transport look up hosts and open connections ahead of the instant."""
@@ -100,7 +127,8 @@ class Sender:
         for plan in plans:
             for send in plan.sends:
                 leave_by_ms = min(queue_until_ms, send.decided_at_ms + LEAVE_WITHIN_MS)
-                lane = self._lanes.get(send.lane) or self._lanes.setdefault(send.lane, _Lane())
+                if (lane := self._lanes.get(send.lane)) is None:
+                    lane = self._lanes[send.lane] = _Lane(self._clock.monotonic_ms())
                 lane.waiting.append(Outcome(send, plan.written, leave_by_ms))
                 self.load += 1
                 self._fill(lane)
@@ -123,10 +151,16 @@ class Sender:
                 self._finish(outcome, now_ms)
                 submitted |= self._fill(lane)
 
+    def put_pressing_first(self) -> int:
+        """Returns how many of `outcomes` cannot wait much longer."""
+        self.outcomes.sort(key=_RECORD_BY)
+        soon_ms = self._clock.now_ms() + FOLLOW_UP_WITHIN_MS
+        return bisect_right(self.outcomes, soon_ms, key=_RECORD_BY)
+
     def replace_recorded(self, count: int, still_to_record: list[Outcome]) -> None:
         """The first `count` outcomes have been through the recorder."""
         self.outcomes[:count] = still_to_record
-        self.record_by_ms = min((outcome.record_by_ms for outcome in self.outcomes), default=None)
+        self.record_by_ms = min(map(_RECORD_BY, self.outcomes), default=None)
 
     def tidy(self) -> None:
         """Withdraw what is stuck behind a lane that has stalled, and forget idle lanes."""
@@ -162,7 +196,8 @@ class Sender:
         self.load -= 1
         self.outcomes.append(outcome)
         overdue_ms = overdue_at_ms(outcome.send.decided_at_ms, outcome.send.timeout_ms)
-        outcome.record_by_ms = min(now_ms + RECORD_WITHIN_MS, overdue_ms - RECORD_GRACE_MS)
+        within_ms = RECORD_WITHIN_MS if outcome.is_delivered else FOLLOW_UP_WITHIN_MS
+        outcome.record_by_ms = min(now_ms + within_ms, overdue_ms - RECORD_GRACE_MS)
         if self.record_by_ms is None or outcome.record_by_ms < self.record_by_ms:
             self.record_by_ms = outcome.record_by_ms
 

@@ -24,6 +24,7 @@ QUIET_BEFORE_INSTANT_MS = 20
 """Nothing that can wait is started this close to a plan's instant."""
 STORE_RETRY_MS = 500
 FINAL_RECORD_MS = 5 * SECOND_MS
+"""How long a worker that is stopping waits for a store that fails."""
 SWEEP_SIZE = 1000
 
 log = logging.getLogger(__name__)
@@ -108,6 +109,7 @@ class Worker:
                 give_up_at_ms = self._clock.monotonic_ms() + FINAL_RECORD_MS
             try:
                 self._record()
+                give_up_at_ms = self._clock.monotonic_ms() + FINAL_RECORD_MS
             except StoreUnavailable:
                 self._clock.wait(POLL_MS)
         if self._sender.outcomes:
@@ -116,7 +118,7 @@ class Worker:
     def _turn(self) -> None:
         if self._must_record():
             # Ahead of any dispatch, or we might declare our own answered attempts lost.
-            self._record()
+            self._record(min(BATCH_SIZE, self._sender.put_pressing_first()))
             if self._must_record():
                 return
         self._dispatcher.dispatch()
@@ -143,8 +145,8 @@ class Worker:
     def _is_sending(self) -> bool:
         return self._sender.is_flowing or self._dispatcher.can_dispatch
 
-    def _record(self) -> None:
-        if batch := self._sender.outcomes[:BATCH_SIZE]:
+    def _record(self, count: int = BATCH_SIZE) -> None:
+        if batch := self._sender.outcomes[:count]:
             again = record_outcomes(self._engine, self._pulse, batch, alongside=self._beat(batch))
             self._sender.replace_recorded(len(batch), again)
 
@@ -161,7 +163,7 @@ class Worker:
         if not self._has_beaten and (previous := last_heartbeat(tx)):
             warn_of_setback(previous.at_ms - tx.now_ms)
         self._has_beaten = True
-        backlog = self._dispatcher.agenda.backlog
+        backlog = self._dispatcher.agenda.backlog(tx.now_ms)
         beat(tx, self._pulse.pauses, _last_first_send(outcomes), self._id, backlog)
         return [change] if (change := tx.change()) else []
 

@@ -92,6 +92,16 @@ def test_jitter_that_is_taken_back_drops_no_occurrence(make):
     assert it.next() == 120
 
 
+def test_less_jitter_from_a_slow_clock_puts_no_occurrence_before_the_last():
+    world = new_world()
+    it = JobSubject(world, every=4000, jitter_sec=3600)
+    it.until(7600)
+    [fired] = it.fired()
+    world.clock.set(world.start_ms + round(fired - 61) * 1000)
+    it.edit(jitter_sec=0, schedule={"interval_sec": 60})
+    assert it.next() > fired
+
+
 @pytest.mark.parametrize(
     "fields",
     [

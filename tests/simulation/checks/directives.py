@@ -75,7 +75,7 @@ def a_loop_outlives_failure(_sim, story):
                     step.write.call.now_ms if step.write.call else now_ms, *_sent_ms(run)
                 )
                 delay_ms = max(effect(run) - earliest_ms, SPACING_MS)
-        if any(map(_asks_for_no_more, step.ended)):
+        if any(map(_asks_for_no_more, step.ended)) or any(map(_asks_past_the_end, step.ended)):
             delay_ms = None
         ends_at_ms = step.fields["ends_at_ms"]
         has_room = delay_ms and (ends_at_ms is None or now_ms + 2 * delay_ms <= ends_at_ms)
@@ -100,6 +100,10 @@ def notes_last_and_are_sealed(_sim, story):
                 yield f"{run['id']} holds a note in the clear"
         if NOTE_PREFIX in str(step.write.job.get("steering")):
             yield "its note is stored in the clear"
+
+
+def _asks_past_the_end(run):
+    return "after ends_at" in run.get("steering", {}).get("not_applied", "")
 
 
 def _asks_for_no_more(run):
