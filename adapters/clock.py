@@ -16,7 +16,9 @@ class SystemClock:
 
     def wait(self, duration_ms: int) -> None:
         if duration_ms > 0:
-            time.sleep(duration_ms / 1000)
+            # Both times are rounded down, so part of the first millisecond has already gone.
+            gone_ns = min(time.time_ns() % NS_PER_MS, time.monotonic_ns() % NS_PER_MS)
+            time.sleep((duration_ms * NS_PER_MS - gone_ns) / 1e9)
 
 
 class ManualClock:

@@ -1,8 +1,9 @@
 """The plans that a worker holds: by time until they are due, and then by lane."""
 
-import heapq
 from collections.abc import Callable, Iterable
-from itertools import chain, count, islice
+from itertools import chain, islice
+
+from sortedcontainers import SortedDict
 
 from agentcron.core.delivery.timing import CLAIM_MS, LOOKAHEAD_MS
 from agentcron.core.ports.store import Key, Record
@@ -14,6 +15,7 @@ LANE_BACKLOG = 1000
 
 _CLAIM_SAFE_MS = CLAIM_MS - LOOKAHEAD_MS
 
+_Lanes = dict[str, dict[Key, Plan]]
 Room = Callable[[str, int], int]
 """How many plans a lane can take, given how many have been taken for other lanes."""
 
@@ -21,9 +23,9 @@ Room = Callable[[str, int], int]
 class Agenda:
     def __init__(self) -> None:
         self._plans: dict[Key, Plan] = {}
-        self._ahead: list[tuple[int, int, Plan]] = []
-        self._due: dict[str, dict[Key, Plan]] = {}
-        self._order = count()
+        self._ahead: SortedDict[int, _Lanes] = SortedDict()
+        """Already sorted into lanes, so that little is left to do at the instant."""
+        self._due: _Lanes = {}
 
     @property
     def space(self) -> int:
@@ -33,7 +35,7 @@ class Agenda:
     @property
     def next_at_ms(self) -> int | None:
         """The instant of the first plan that is not due yet."""
-        return self._ahead[0][0] if self._ahead else None
+        return next(iter(self._ahead), None)
 
     @property
     def due_lanes(self) -> Iterable[str]:
@@ -58,7 +60,7 @@ class Agenda:
         for plan in plans:
             self._forget(plan.read.key)
             self._plans[plan.read.key] = plan
-            heapq.heappush(self._ahead, (plan.at_ms, next(self._order), plan))
+            self._ahead.setdefault(plan.at_ms, {}).setdefault(plan.lane, {})[plan.read.key] = plan
 
     def can_take(self, now_ms: int, room: Room) -> bool:
         self._promote(now_ms)
@@ -93,16 +95,17 @@ class Agenda:
 
     def clear(self) -> list[Plan]:
         plans = list(self._plans.values())
-        self._plans, self._ahead, self._due = {}, [], {}
+        self._plans, self._ahead, self._due = {}, SortedDict(), {}
         return plans
 
     def _promote(self, now_ms: int) -> None:
-        while self._ahead and self._ahead[0][0] <= now_ms:
-            plan = heapq.heappop(self._ahead)[2]
-            if self._plans.get(plan.read.key) is plan:
-                self._due.setdefault(plan.lane, {})[plan.read.key] = plan
+        while (at_ms := self.next_at_ms) is not None and at_ms <= now_ms:
+            for lane, queue in self._ahead.pop(at_ms).items():
+                self._due.setdefault(lane, {}).update(queue)
 
     def _forget(self, key: Key) -> None:
-        plan = self._plans.pop(key, None)
-        if plan and (queue := self._due.get(plan.lane)) and queue.pop(key, None) and not queue:
-            del self._due[plan.lane]
+        if plan := self._plans.pop(key, None):
+            lanes = self._due if key in self._due.get(plan.lane, ()) else self._ahead[plan.at_ms]
+            del lanes[plan.lane][key]
+            if not lanes[plan.lane]:
+                del lanes[plan.lane]

@@ -109,7 +109,7 @@ class Sender:
         most = self._slots + len(lane.quick_replies_at_ms)
         if not lane.quick_replies_at_ms and monotonic_ms - lane.opened_at_ms < PROBE_MS:
             # Opening a connection costs several sends, and those to a dead host are wasted.
-            most = min(most, PROBE_SENDS if is_contended else max(PROBE_SENDS, 4 * held))
+            most = min(most, PROBE_SENDS if is_contended else max(PROBE_SENDS, 2 * held))
         return min(most - held, fair_share)
 
     def expect(self, plans: list[Plan]) -> None:
