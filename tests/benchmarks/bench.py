@@ -17,6 +17,7 @@ from tests.benchmarks.seeding import LOOPBACK, seed
 
 TRANSPORTS = ("curl", "urllib3")
 BURST_SIZE = 10_000
+SAMPLES = 3
 
 
 class Bench(ExitStack):
@@ -65,14 +66,25 @@ class Bench(ExitStack):
     def usual_start_up_ms(self):
         return start_up_ms(self, self.sqlite_with(()), self.transports[0])
 
+    def median(self, run):
+        """Of a few runs, by their last arrival."""
+        runs = [run() for _ in range(SAMPLES if self._scale == 1 else 1)]
+        return sorted(runs, key=lambda each: each.last_ms)[len(runs) // 2]
+
+    def _sampled(self, load, run):
+        """The plain burst is what most rows are judged against."""
+        return self.median(run) if load == self.burst else run()
+
     def _ours(self, load, transport):
-        return run_workers(self, self.sqlite_with(load), load, self.nginx, transport)
+        return self._sampled(
+            load, lambda: run_workers(self, self.sqlite_with(load), load, self.nginx, transport)
+        )
 
     def _peer(self, load):
-        return run_peer(self, load, self.nginx)
+        return self._sampled(load, lambda: run_peer(self, load, self.nginx))
 
     def _bare(self, load, transport):
-        return run_bare(self, load, self.nginx, transport)
+        return self._sampled(load, lambda: run_bare(self, load, self.nginx, transport))
 
     def _seed(self, load):
         directory = self.new_directory()

@@ -1,5 +1,7 @@
 """Bursts in which receivers are dead or slow."""
 
+from functools import partial
+
 from tests.benchmarks.figures import Figure, at_most_times, under
 from tests.benchmarks.load import burst_of
 from tests.benchmarks.ours import run_workers
@@ -11,20 +13,19 @@ HEALTHY_JOBS, DEAD_JOBS, DEAD_HOSTS = 1000, 5000, 20
 def dead_hosts(bench):
     healthy = burst_of(bench.scaled(HEALTHY_JOBS), bench.nginx.urls())
     dead = burst_of(bench.scaled(DEAD_JOBS), bench.scripted.urls(DEAD_HOSTS, "dead"))
-    for transport in bench.transports:
-        alone = bench.ours(healthy, transport)
+
+    def run(load, transport):
         unanswered = bench.scripted.tail()
+        ours = run_workers(bench, bench.sqlite_with(load), healthy, bench.nginx, transport)
+        assert load == healthy or unanswered.arrivals(), "nothing was sent to the dead hosts"
+        return ours
+
+    for transport in bench.transports:
+        alone = bench.median(partial(run, healthy, transport))
         # The dead are stored first, so that no order of creation favours the healthy.
-        mixed = run_workers(
-            bench, bench.sqlite_with(dead + healthy), healthy, bench.nginx, transport
-        )
-        hanging = len(unanswered.arrivals())
-        assert hanging, "nothing was sent to the dead hosts"
+        mixed = bench.median(partial(run, dead + healthy, transport))
         yield Figure(f"{transport}: last of {len(healthy):,} healthy, alone", str(alone))
-        yield Figure(
-            f"{transport}: with {len(dead):,} to {DEAD_HOSTS} dead hosts",
-            f"{mixed}, {hanging:,} left hanging",
-        )
+        yield Figure(f"{transport}: with {len(dead):,} to {DEAD_HOSTS} dead hosts", str(mixed))
         ratio = mixed.last_ms / alone.last_ms
         yield at_most_times("against alone", ratio, 1.5).judged_for(transport)
 
