@@ -78,5 +78,5 @@ def _create(key_file: Path) -> None:
         os.fsync(draft.fileno())
         with suppress(FileExistsError):
             os.link(draft.name, key_file)
-            fields = {"path": str(key_file), "advice": "Back it up with the database."}
+            fields = {"path": str(key_file), "advice": "Back it up apart from the database."}
             log.info("key file created", extra={"fields": fields})

@@ -72,7 +72,7 @@ class Bench(ExitStack):
         return sorted(runs, key=lambda each: each.last_ms)[len(runs) // 2]
 
     def _sampled(self, load, run):
-        """The plain burst is what most rows are judged against."""
+        """The plain burst is the headline."""
         return self.median(run) if load == self.burst else run()
 
     def _ours(self, load, transport):

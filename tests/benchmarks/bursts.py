@@ -3,6 +3,7 @@
 from tests.benchmarks.figures import Figure, at_least_times, at_most_times, under
 from tests.benchmarks.load import burst_of
 from tests.benchmarks.ours import run_workers
+from tests.benchmarks.peer import run_peer
 from tests.benchmarks.receivers import NGINX_HOSTS
 from tests.benchmarks.seeding import seed
 from tests.support.servers import PostgresServer, RedisServer
@@ -49,14 +50,15 @@ def two_workers(bench):
     load = bench.burst
     for transport in bench.transports:
         two = run_workers(bench, bench.sqlite_with(load), load, bench.nginx, transport, workers=2)
-        gain = bench.ours(load, transport).last_ms / two.last_ms
+        gain = _on_sqlite_now(bench, transport).last_ms / two.last_ms
         yield Figure(f"{transport}: last of {len(load):,}", str(two))
         yield Figure(f"{transport}: sooner than one worker", f"{gain:.2f} times")
 
 
 def huge_burst(bench):
     load = burst_of(bench.scaled(HUGE_BURST_SIZE), bench.nginx.urls())
-    peer = bench.peer(bench.burst)
+    peer = run_peer(bench, bench.burst, bench.nginx)
+    yield Figure(f"APScheduler: last of {len(bench.burst):,}", str(peer))
     for transport in bench.transports:
         ours = bench.ours(load, transport)
         for figure in (
@@ -75,10 +77,15 @@ def _beside_the_peer(bench, load):
     yield Figure(f"APScheduler: last of {len(load):,}", str(bench.peer(load)))
 
 
+def _on_sqlite_now(bench, transport):
+    """Measured again, since a shared machine's speed drifts from row to row."""
+    return run_workers(bench, bench.sqlite_with(bench.burst), bench.burst, bench.nginx, transport)
+
+
 def _against_sqlite(bench, server):
     load = bench.burst
     for transport in bench.transports:
         ours = run_workers(bench, seed(server.fresh_url(), load), load, bench.nginx, transport)
-        ratio = ours.last_ms / bench.ours(load, transport).last_ms
+        ratio = ours.last_ms / _on_sqlite_now(bench, transport).last_ms
         yield Figure(f"{transport}: last of {len(load):,}", str(ours))
         yield at_most_times("against SQLite", ratio, 1.5).judged_for(transport)
