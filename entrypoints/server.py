@@ -1,5 +1,6 @@
 """The API process: gunicorn, on a socket that is already listening."""
 
+import gc
 import json
 import logging
 import os
@@ -42,6 +43,7 @@ def run_api(container: Container, listener: socket.socket, keep_going: Callable[
     """Calls `keep_going` about once a second. Ends with SystemExit, as gunicorn does."""
     container.app()  # Built before the fork, so that a fault in it stops the start.
     container.store().close()  # Each of gunicorn's processes opens its own connections.
+    gc.freeze()  # Or now and then a request waits while every module is searched for garbage.
     log.info("api started", extra={"fields": {"pid": os.getpid()}})
     _Arbiter(_Application(container, listener.detach()), keep_going).run()
 
