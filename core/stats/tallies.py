@@ -5,7 +5,7 @@ delays. The service's round them up to a histogram's bins, by the minute and by 
 """
 
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import cast
@@ -57,7 +57,11 @@ def count_run(tx: Transaction, job_id: str, run: Run) -> None:
 
 def job_samples(tx: Transaction, job_id: str, from_ms: int) -> Counter[Sample]:
     """Of the ended runs in the periods that start at `from_ms` or later."""
-    return _total(job_periods(tx, job_id, from_ms))
+    # A month has thousands of tallies and few samples, so they are added up before being parsed.
+    amounts: defaultdict[str, int] = defaultdict(int)
+    for name, amount in tx.tallies(f"job-stats:{job_id}", after=f"{from_ms:015}").items():
+        amounts[name.partition("/")[2]] += amount
+    return Counter({_parse_sample(text): amount for text, amount in amounts.items()})
 
 
 def periods_with(tx: Transaction, job_id: str, status: RunStatus) -> set[int]:
