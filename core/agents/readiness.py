@@ -33,6 +33,10 @@ def check_triggers(tx: Transaction, agent: Agent) -> list[Check]:
     ]
 
 
+def are_passed(checks: list[Check]) -> bool:
+    return all(check.status != "blocked" for check in checks)
+
+
 def _lifecycle(agent: Agent) -> Check:
     if agent.configuration.is_active:
         return Check("lifecycle", "ok", "The agent is active.")

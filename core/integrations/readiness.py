@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from agentcron.core.agents.model import Agent
-from agentcron.core.agents.readiness import Check, check_triggers
+from agentcron.core.agents.readiness import Check, are_passed, check_triggers
 from agentcron.core.agents.repository import own_job
 from agentcron.core.console.sessions import CONSOLE_PATH
 from agentcron.core.errors import invalid
@@ -46,7 +46,7 @@ class Standing(NamedTuple):
 
     @property
     def is_ready(self) -> bool:
-        return all(check.status != "blocked" for check in self.checks)
+        return are_passed(self.checks)
 
 
 def integration_path(integration: Integration) -> str:

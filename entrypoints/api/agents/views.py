@@ -12,7 +12,7 @@ from agentcron.core.agents.model import (
     Workspace,
     WorkspaceType,
 )
-from agentcron.core.agents.readiness import Check, CheckStatus
+from agentcron.core.agents.readiness import Check, CheckStatus, are_passed
 from agentcron.core.instants import format_instant
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.options import Delivery
@@ -154,7 +154,7 @@ def check_view(check: Check) -> CheckView:
 
 
 def readiness(agent: Agent, checks: list[Check]) -> Readiness:
-    ready = all(check.status != "blocked" for check in checks)
+    ready = are_passed(checks)
     return {
         "agent_id": agent.id,
         "ready": ready,

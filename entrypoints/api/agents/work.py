@@ -5,12 +5,8 @@ from typing import get_args
 from agentcron.core.agents import delivery, history, watching
 from agentcron.core.agents.repository import own_job
 from agentcron.core.delivery import inbox
-from agentcron.core.errors import invalid_state
-from agentcron.core.jobs import requested_runs
-from agentcron.core.jobs.history import find_run
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.options import Delivery
-from agentcron.core.jobs.repository import JOBS
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.agents.history import agent_run_detail
 from agentcron.entrypoints.api.agents.routing import AgentRoutes, Rules, Subject
@@ -52,14 +48,7 @@ def run_schedule(tx: Transaction, call: Call, subject: Subject) -> AgentRunDetai
 @routes.keyed("retryAgentRun", "POST /agents/{id}/runs/{run_id}/retry/", status=202)
 def retry_run(tx: Transaction, call: Call, subject: Subject) -> AgentRunDetail:
     """Send a failed run again, under the same delivery_id."""
-    found, _ = history.find_run(tx, subject.agent, call.path["run_id"])
-    delivery.require_running(tx, subject.agent)
-    job = tx.get(JOBS, found.id)
-    if job is None or job.status == "deleted":
-        raise invalid_state("The run's schedule has been deleted.")
-    run = find_run(tx, job, call.path["run_id"])
-    requested_runs.retry_run(tx, job, run)
-    return agent_run_detail(job, run)
+    return agent_run_detail(*delivery.retry_run(tx, subject.agent, call.path["run_id"]))
 
 
 @routes.keyed("getAgentDelivery", "GET /agents/{id}/delivery/")
