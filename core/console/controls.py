@@ -1,6 +1,6 @@
 """Pause, resume and run now, whether the job stands alone or is an agent's."""
 
-from agentcron.core.agents import delivery, schedules
+from agentcron.core.agents import on_request, schedules
 from agentcron.core.agents.model import Agent
 from agentcron.core.console.visitors import Visitor
 from agentcron.core.errors import invalid_state
@@ -35,7 +35,7 @@ def resume(tx: Transaction, visitor: Visitor, job_id: str) -> None:
 
 def run_now(tx: Transaction, visitor: Visitor, job_id: str) -> Run:
     job, agent = _controlled(tx, visitor, job_id)
-    return delivery.run_now(tx, agent, job) if agent else requested_runs.run_now(tx, job)
+    return on_request.run_now(tx, agent, job) if agent else requested_runs.run_now(tx, job)
 
 
 def _controlled(tx: Transaction, visitor: Visitor, job_id: str) -> tuple[Job, Agent | None]:

@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from agentcron.core.agents import delivery, history, watching
+from agentcron.core.agents import delivery, history, on_request, watching
 from agentcron.core.agents.repository import own_job
 from agentcron.core.delivery import inbox
 from agentcron.core.jobs.model import Job
@@ -24,7 +24,7 @@ class DeliveryInput(Schema):
 
 
 def _run_now(tx: Transaction, subject: Subject, job: Job) -> AgentRunDetail:
-    return agent_run_detail(job, delivery.run_now(tx, subject.agent, job))
+    return agent_run_detail(job, on_request.run_now(tx, subject.agent, job))
 
 
 @routes.keyed("runAgent", "POST /agents/{id}/run/", status=202)
@@ -48,7 +48,7 @@ def run_schedule(tx: Transaction, call: Call, subject: Subject) -> AgentRunDetai
 @routes.keyed("retryAgentRun", "POST /agents/{id}/runs/{run_id}/retry/", status=202)
 def retry_run(tx: Transaction, call: Call, subject: Subject) -> AgentRunDetail:
     """Send a failed run again, under the same delivery_id."""
-    return agent_run_detail(*delivery.retry_run(tx, subject.agent, call.path["run_id"]))
+    return agent_run_detail(*on_request.retry_run(tx, subject.agent, call.path["run_id"]))
 
 
 @routes.keyed("getAgentDelivery", "GET /agents/{id}/delivery/")

@@ -6,8 +6,8 @@ from random import Random
 
 from agentcron.core.agents import schedules, setup
 from agentcron.core.agents.authority import Caller
-from agentcron.core.agents.delivery import require_running
 from agentcron.core.agents.model import AGENTS, Workspace
+from agentcron.core.agents.on_request import require_running
 from agentcron.core.agents.repository import own_job
 from agentcron.core.engine import Engine
 from agentcron.core.jobs import history, requested_runs
