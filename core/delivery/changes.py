@@ -16,7 +16,7 @@ def settle(
     tx: Transaction, job: Job, run: Run, watch: Watch, check: Check, reading: Reading
 ) -> None:
     if (job.last_failure or "").startswith(FAILURE_PREFIX):
-        job.consecutive_failures, job.failing_since_ms = 0, None
+        job.clear_failures()
     withheld_for = None if run.is_requested else catchup.withholding_cause(tx, job)
     # A trigger that is waiting gives way to this one, or to the news that it is needless.
     is_undone = reading.fingerprint == watch.delivered_fingerprint
@@ -43,10 +43,9 @@ def settle(
 
 def fail(tx: Transaction, job: Job, run: Run, check: Check, problem: Refusal) -> None:
     check.result, check.problem = "failed", problem.message
-    job.consecutive_failures += 1
-    job.failing_since_ms = job.failing_since_ms or run.scheduled_at_ms
-    job.last_failure = FAILURE_PREFIX + problem.code
-    end_unsent(tx, job, run, "failed", job.last_failure)
+    cause = FAILURE_PREFIX + problem.code
+    job.count_failure(run.scheduled_at_ms, cause)
+    end_unsent(tx, job, run, "failed", cause)
 
 
 def _is_on_its_way(job: Job, watch: Watch, reading: Reading) -> bool:

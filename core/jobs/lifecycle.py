@@ -124,7 +124,7 @@ def resume(tx: Transaction, job: Job) -> None:
         advice = " Raise max_runs to run it again." if job.status_reason == MAX_RUNS_REACHED else ""
         raise invalid_state(f"The job is {job.status}, and cannot be resumed.{advice}")
     if job.status != "active":
-        job.consecutive_failures, job.failing_since_ms = 0, None
+        job.clear_failures()
         activate(tx, job)
 
 
@@ -236,7 +236,7 @@ def end_run(tx: Transaction, job: Job, run: Run, status: RunStatus, reason: str 
     run.status, run.final_at_ms, run.final_reason = status, tx.now_ms, reason
     count_ending(tx, status)
     if status == "succeeded":
-        job.consecutive_failures, job.failing_since_ms = 0, None
+        job.clear_failures()
     elif status in ("failed", "superseded") and run.number:
         _count_failure(tx, job, run)
     if job.options.steerable and run.attempts:
@@ -273,13 +273,12 @@ def _follow_up(tx: Transaction, job: Job, run: Run) -> None:
 def _count_failure(tx: Transaction, job: Job, run: Run) -> None:
     # A backlog's points span days, though all of its runs may fail within one short outage.
     at_ms = run.scheduled_at_ms if run.kind == "scheduled" else tx.now_ms
-    job.consecutive_failures += 1
-    job.failing_since_ms = job.failing_since_ms or at_ms
-    job.last_failure = next((a.error for a in reversed(run.attempts) if a.error), run.final_reason)
+    cause = next((a.error for a in reversed(run.attempts) if a.error), run.final_reason)
+    failing_for_ms = job.count_failure(at_ms, cause)
     if (
         _stops_itself(job)
         and job.consecutive_failures >= FAILURES_TO_DISABLE
-        and at_ms - job.failing_since_ms >= FAILING_SPAN_TO_DISABLE_MS
+        and failing_for_ms >= FAILING_SPAN_TO_DISABLE_MS
     ):
         _stop(tx, job, "disabled", "consecutive_failures")
         report_disabled(tx, job)

@@ -131,6 +131,15 @@ class Job(Stored, kw_only=True):
                 spend_budget(spent_at_ms, per_day, due_at_ms)
             run.attempts[-1] = Attempt(due_at_ms=due_at_ms)
 
+    def count_failure(self, at_ms: int, cause: str | None) -> int:
+        """Returns how long it has been failing, in milliseconds."""
+        self.consecutive_failures += 1
+        self.failing_since_ms, self.last_failure = self.failing_since_ms or at_ms, cause
+        return at_ms - self.failing_since_ms
+
+    def clear_failures(self) -> None:
+        self.consecutive_failures, self.failing_since_ms = 0, None
+
     def mark_revised(self, now_ms: int) -> None:
         """Whoever holds a named schedule's ETag must now read it again."""
         self.updated_at_ms = now_ms
