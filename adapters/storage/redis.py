@@ -45,7 +45,7 @@ class RedisStore:
     def durability_risks(self) -> list[str]:
         """How the server could lose an acknowledged write. Each names the setting to change."""
         with self._pool.connection() as connection:
-            settings = server_settings(connection)
+            settings = _server_settings(connection)
         risks = []
         # The volatile-* policies evict only keys with a time to live, and ours have none.
         if settings.get("maxmemory_policy", "").startswith("allkeys"):
@@ -121,9 +121,13 @@ class RedisStore:
             return msgpack.decode(connection.call("EVAL", script, 0, msgpack.encode(arguments)))
 
 
-def _prepare(connection: RedisConnection) -> None:
-    if server_settings(connection).get("cluster_enabled") == "1":
+def refuse_cluster(connection: RedisConnection) -> None:
+    if _server_settings(connection).get("cluster_enabled") == "1":
         raise CannotStart(NO_CLUSTER)
+
+
+def _prepare(connection: RedisConnection) -> None:
+    refuse_cluster(connection)
     # Reading first lets a process start on a full server, and sweep it.
     if connection.call("GET", SCHEMA_KEY) is None:
         connection.call("SET", SCHEMA_KEY, SCHEMA_VERSION, "NX")
@@ -134,7 +138,7 @@ def _prepare(connection: RedisConnection) -> None:
         )
 
 
-def server_settings(connection: RedisConnection) -> dict[str, str]:
+def _server_settings(connection: RedisConnection) -> dict[str, str]:
     """As much as the server will tell. Hosted ones often disable CONFIG."""
     settings: dict[str, str] = {}
     with suppress(ResponseError):

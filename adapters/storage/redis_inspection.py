@@ -7,14 +7,12 @@ from redis import ResponseError
 
 from agentcron.adapters.storage.inspection import DEADLINE_MS, Inspection, clock_ahead_ms
 from agentcron.adapters.storage.pool import Pool
-from agentcron.adapters.storage.redis import SCHEMA_KEY, RedisStore, server_settings
+from agentcron.adapters.storage.redis import SCHEMA_KEY, RedisStore, refuse_cluster
 from agentcron.adapters.storage.redis_connection import (
-    NO_CLUSTER,
     RedisConnection,
     check_url,
     explain,
 )
-from agentcron.core.errors import CannotStart
 from agentcron.core.ports.clock import Clock
 
 
@@ -27,8 +25,7 @@ class RedisInspector(RedisStore):
         ahead_ms = None
         with self._pool.opening():
             with self._pool.connection() as connection:
-                if server_settings(connection).get("cluster_enabled") == "1":
-                    raise CannotStart(NO_CLUSTER)
+                refuse_cluster(connection)
                 is_set_up = connection.call("GET", SCHEMA_KEY) is not None
                 with suppress(ResponseError):  # Hosted servers may disable TIME.
                     ahead_ms = clock_ahead_ms(clock, partial(_server_ms, connection))
