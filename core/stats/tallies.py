@@ -51,7 +51,7 @@ def count_run(tx: Transaction, job_id: str, run: Run) -> None:
         # A job's open runs are read from the job, which saves a write at dispatch.
         if counted.status != "pending":
             name = _name(period_start(minute_ms, JOB_PERIOD_MS), counted)
-            tx.add(Tally((f"job-stats:{job_id}", name), amount, tx.now_ms + RETENTION_MS))
+            tx.add(Tally((_job_partition(job_id), name), amount, tx.now_ms + RETENTION_MS))
     run.counted = sample
 
 
@@ -59,7 +59,7 @@ def job_samples(tx: Transaction, job_id: str, from_ms: int) -> Counter[Sample]:
     """Of the ended runs in the periods that start at `from_ms` or later."""
     # A month has thousands of tallies and few samples, so they are added up before being parsed.
     amounts: defaultdict[str, int] = defaultdict(int)
-    for name, amount in tx.tallies(f"job-stats:{job_id}", after=f"{from_ms:015}").items():
+    for name, amount in tx.tallies(_job_partition(job_id), after=f"{from_ms:015}").items():
         amounts[name.partition("/")[2]] += amount
     return Counter({_parse_sample(text): amount for text, amount in amounts.items()})
 
@@ -78,7 +78,7 @@ def service_samples(tx: Transaction, from_ms: int) -> Counter[Sample]:
 
 
 def job_periods(tx: Transaction, job_id: str, from_ms: int) -> Iterator[PeriodCount]:
-    return _read(tx, f"job-stats:{job_id}", from_ms)
+    return _read(tx, _job_partition(job_id), from_ms)
 
 
 def service_hours(tx: Transaction, from_ms: int) -> Iterator[PeriodCount]:
@@ -106,6 +106,10 @@ def _service_tallies(minute_ms: int, sample: Sample, amount: int) -> list[Tally]
         )
         for period_ms, partition in _SERVICE_PARTITIONS.items()
     ]
+
+
+def _job_partition(job_id: str) -> str:
+    return f"job-stats:{job_id}"
 
 
 def _name(start_ms: int, sample: Sample) -> str:
