@@ -2,8 +2,6 @@
 
 from collections.abc import Container, Sequence
 from functools import partial
-from itertools import compress
-from operator import not_
 
 from agentcron.core.delivery.pulse import Pulse
 from agentcron.core.delivery.timing import CLAIM_MS, LOOKAHEAD_MS, PLAN_FRESH_MS
@@ -95,8 +93,9 @@ class Dispatcher:
             return
         self._unconfirmed = plans
         results = self._store.commit([plan.change for plan in plans])
-        self._unconfirmed = list(compress(plans, map(not_, results)))
-        self._sender.send(list(compress(plans, results)))
+        tried = list(zip(plans, results, strict=True))
+        self._unconfirmed = [plan for plan, committed in tried if not committed]
+        self._sender.send([plan for plan, committed in tried if committed])
 
     def _confirm(self) -> None:
         """Reload and look: send what turns out to be our own write, and decide the rest again."""
