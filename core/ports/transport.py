@@ -34,6 +34,8 @@ class Reply(NamedTuple):
     """Names are in lower case."""
     body: bytes = b""
     """As sent, up to `max_reply_bytes`. A body cut short by the deadline keeps its status."""
+    is_whole: bool = True
+    """False if the body is not all of the reply: it was cut short, or is over the limit."""
 
 
 class Transport(Protocol):
