@@ -38,11 +38,14 @@ def once(
     key: str | None,
     request: Sequence[object],
     act: Callable[[], Outcome],
+    *,
+    kept_sec: int | None = None,
 ) -> tuple[Outcome, bool]:
     """The outcome, and whether it is a replay. `request` is all that gives the request meaning.
 
     Check the caller's authority first. Racing retries all expect the receipt to be absent, so
-    one commits, and the rest start again and find it.
+    one commits, and the rest start again and find it. The policy says how long a receipt is
+    kept, unless `kept_sec` does.
     """
     if key is None:
         return act(), False
@@ -59,7 +62,7 @@ def once(
         return Outcome(*json.loads(tx.cipher.unseal(receipt.outcome))), True
     outcome = act()
     sealed = tx.cipher.seal(msgspec.json.encode(outcome).decode())
-    expires_at_ms = tx.now_ms + tx.policy.receipt_retention_sec * SECOND_MS
+    expires_at_ms = tx.now_ms + (kept_sec or tx.policy.receipt_retention_sec) * SECOND_MS
     tx.put(RECEIPTS, name, Receipt(fingerprint, sealed, expires_at_ms))
     return outcome, False
 

@@ -1,7 +1,7 @@
 """What every request under /console goes through, in this order:
 
-the session (a redirect), the route (404, 405), a fresh sign-in if the route asks for one, the
-form and its CSRF token (413, 403), and only then the page.
+the session (a redirect), the route (404, 405), the form and its CSRF token (413, 403), the kept
+answer if the form is a repeat, a fresh sign-in if the route asks for one, and only then the page.
 """
 
 from functools import partial
@@ -18,10 +18,11 @@ from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.failures import failure_answer
 from agentcron.entrypoints.console import signing_in
 from agentcron.entrypoints.console.catalog import ROUTES
-from agentcron.entrypoints.console.exchange import Exchange
+from agentcron.entrypoints.console.exchange import Answer, Exchange
 from agentcron.entrypoints.console.forms import Fields, read_form, read_query
 from agentcron.entrypoints.console.pages import Handler, Page, Redirect, Route, Visit
 from agentcron.entrypoints.console.rendering import static_files
+from agentcron.entrypoints.console.submissions import answer_once
 
 _OPEN_TO_ALL = {
     ("GET", sessions.SIGN_IN_PATH): signing_in.show_sign_in,
@@ -82,7 +83,13 @@ class Console:
             assert exchange.visitor
             return handle(tx, Visit(engine, exchange.visitor, path, query, form))
 
+        def serve(tx: Transaction) -> Answer:
+            return exchange.prepare(run(route.handle, tx))
+
         try:
+            if method == "POST":
+                answer = engine.transact(lambda tx: answer_once(tx, exchange, form, serve))
+                return exchange.send(answer)
             return exchange.answer(engine.transact(partial(run, route.handle)))
         except Refusal as refusal:
             if route.back is None:

@@ -5,16 +5,17 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
 import falcon
 
-from agentcron.core.console.sessions import CONSOLE_PATH, SESSION_KIND
+from agentcron.core.console.sessions import CONSOLE_PATH, SESSION_KIND, SESSION_LIFETIME_MS
 from agentcron.core.console.visitors import Visitor
 from agentcron.core.engine import Engine
 from agentcron.core.errors import Refusal
-from agentcron.core.identifiers import new_token
+from agentcron.core.identifiers import new_nonce, new_token
+from agentcron.core.instants import SECOND_MS
 from agentcron.entrypoints.api import http
 from agentcron.entrypoints.console.forms import Fields
 from agentcron.entrypoints.console.pages import Page, Redirect
@@ -36,6 +37,17 @@ NOTICE_LIFETIME_SEC = 60
 _MOST_COOKIE_CHARACTERS = 3000
 
 
+class Answer(NamedTuple):
+    """A response that is ready to send. It is plain data, so it can be kept and sent again."""
+
+    status: int
+    html: str = ""
+    location: str = ""
+    notice: str = ""
+    session_token: str = ""
+    """Of the session that this answer starts."""
+
+
 class Exchange:
     def __init__(self, engine: Engine, req: falcon.Request, resp: falcon.Response) -> None:
         self.engine, self.req, self.resp = engine, req, resp
@@ -54,13 +66,15 @@ class Exchange:
             token = new_token(SESSION_KIND, self.engine.random)
             # Another site's form comes without the cookie. A new one would sign its holder out.
             with suppress(Refusal):
-                self._refuse_foreign_origin()
+                self.refuse_foreign_origin()
                 self.set_cookie("session", token)
         return token
 
     def refuse_forgery(self, form: Fields) -> None:
-        self._refuse_foreign_origin()
-        if not hmac.compare_digest(form.file("csrf"), self._csrf_token().encode()):
+        self.refuse_foreign_origin()
+        presented = form.file("csrf")
+        nonce = presented.partition(b"_")[0].decode(errors="replace")
+        if not hmac.compare_digest(presented, self._csrf_token(nonce).encode()):
             raise Refusal(
                 "forbidden",
                 "That form is out of date, or came from another site. Reload its page and try "
@@ -86,16 +100,26 @@ class Exchange:
         return value
 
     def answer(self, result: Page | Redirect, problem: Refusal | None = None) -> None:
-        if isinstance(result, Redirect):
-            if result.notice:
-                self.set_cookie("notice", result.notice, NOTICE_LIFETIME_SEC)
-            self.resp.status, self.resp.content_type = 303, falcon.MEDIA_HTML
-            self.resp.set_header("Location", self._base + quote(result.path, safe="/?&=%#+"))
-            return
-        self.resp.status, self.resp.content_type = result.status, falcon.MEDIA_HTML
-        self.resp.text = render(result.template, {**self._shared(problem), **result.context})
+        self.send(self.prepare(result, problem))
 
-    def _refuse_foreign_origin(self) -> None:
+    def prepare(self, result: Page | Redirect, problem: Refusal | None = None) -> Answer:
+        if isinstance(result, Redirect):
+            location = self._base + quote(result.path, safe="/?&=%#+")
+            return Answer(303, location=location, notice=result.notice)
+        context = {**self._shared(problem), **result.context}
+        return Answer(result.status, render(result.template, context))
+
+    def send(self, answer: Answer) -> None:
+        self.resp.status, self.resp.content_type = answer.status, falcon.MEDIA_HTML
+        self.resp.text = answer.html
+        if answer.location:
+            self.resp.set_header("Location", answer.location)
+        if answer.notice:
+            self.set_cookie("notice", answer.notice, NOTICE_LIFETIME_SEC)
+        if answer.session_token:
+            self.set_cookie("session", answer.session_token, SESSION_LIFETIME_MS // SECOND_MS)
+
+    def refuse_foreign_origin(self) -> None:
         origin = self.req.get_header("Origin")
         if origin and origin.partition("://")[2] != self.req.get_header("Host"):
             http.refuse_foreign_origin(self.req, self._public_url)
@@ -105,11 +129,13 @@ class Exchange:
             "base": self._base,
             "path": self.path,
             "visitor": self.visitor,
-            "csrf_token": self._csrf_token(),
+            "csrf_token": self._csrf_token(new_nonce(self.engine.random)),
             "now_ms": self.engine.clock.now_ms(),
             "notice": self.take_cookie("notice"),
             "problem": problem,
         }
 
-    def _csrf_token(self) -> str:
-        return self.engine.deployment.fingerprint(f"csrf\n{self.session_token}")
+    def _csrf_token(self, nonce: str) -> str:
+        """The nonce tells one showing of a page from the next, and so a repeat from a new click."""
+        proof = self.engine.deployment.fingerprint(f"csrf\n{self.session_token}\n{nonce}")
+        return f"{nonce}_{proof}"

@@ -1,5 +1,6 @@
 """The fields of a query or a form, with or without files."""
 
+import hashlib
 import io
 from collections.abc import Iterable
 from urllib.parse import parse_qsl
@@ -29,6 +30,10 @@ class Fields:
 
     def file(self, name: str) -> bytes:
         return self._values.get(name, [b""])[0]
+
+    def digest(self) -> str:
+        """The same for the same fields, whichever boundary the browser put between them."""
+        return hashlib.sha256(repr(self._values).encode()).hexdigest()
 
 
 def read_query(req: falcon.Request) -> Fields:

@@ -9,7 +9,8 @@
     @pages.post("/things/{thing_id}/rename", back=thing)
     def rename(tx: Transaction, visit: Visit) -> Redirect: ...
 
-Paths leave out /console. The sign-in and the CSRF token have been checked before it is called.
+Paths leave out /console. The sign-in and the CSRF token have been checked before it is called,
+and it is not called again for a form that is submitted twice.
 """
 
 from collections.abc import Callable, Mapping
@@ -36,7 +37,6 @@ class Visit:
 class Page(NamedTuple):
     template: str
     context: Mapping[str, Any] = {}
-    """Rendered after the commit, so it holds nothing lazy."""
     status: int = 200
 
 

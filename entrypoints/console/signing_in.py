@@ -4,11 +4,11 @@ import re
 
 from agentcron.core.console import sessions
 from agentcron.core.errors import Refusal
-from agentcron.core.instants import SECOND_MS
 from agentcron.core.storage.transaction import Transaction
-from agentcron.entrypoints.console.exchange import Exchange
+from agentcron.entrypoints.console.exchange import Answer, Exchange
 from agentcron.entrypoints.console.forms import read_form, read_query
 from agentcron.entrypoints.console.pages import FORM_LIMIT_BYTES, Page, Redirect
+from agentcron.entrypoints.console.submissions import answer_once
 
 RETURN_WITHIN_SEC = 30 * 60
 
@@ -36,23 +36,37 @@ def show_sign_in(exchange: Exchange) -> None:
 
 
 def sign_in(exchange: Exchange) -> None:
-    def replace_session(tx: Transaction) -> str:
+    def replace_session(tx: Transaction) -> Answer:
+        exchange.refuse_forgery(form)
         sessions.sign_out(tx, exchange.session_token)
-        return sessions.sign_in(tx, _token_in(form.text("token")))
+        session_token = sessions.sign_in(tx, _token_in(form.text("token")))
+        onward = exchange.prepare(Redirect("/" + exchange.cookie("next").lstrip("/")))
+        return onward._replace(session_token=session_token)
 
     form = read_form(exchange.req, FORM_LIMIT_BYTES)
     try:
-        exchange.refuse_forgery(form)
-        session_token = exchange.engine.transact(replace_session)
+        answer = exchange.engine.transact(
+            lambda tx: answer_once(tx, exchange, form, replace_session)
+        )
+        # A repeat comes with the cookie that the form was made for, or already with the new one.
+        if answer.session_token != exchange.session_token:
+            exchange.refuse_forgery(form)
     except Refusal as refusal:
         return exchange.answer(Page("sign_in.html", status=403), refusal)
-    exchange.set_cookie("session", session_token, sessions.SESSION_LIFETIME_MS // SECOND_MS)
-    return exchange.answer(Redirect("/" + exchange.take_cookie("next").lstrip("/")))
+    exchange.take_cookie("next")
+    return exchange.send(answer)
 
 
 def sign_out(exchange: Exchange) -> None:
-    exchange.refuse_forgery(read_form(exchange.req, FORM_LIMIT_BYTES))
-    exchange.engine.transact(lambda tx: sessions.sign_out(tx, exchange.session_token))
+    def end_session(tx: Transaction) -> None:
+        # A repeat may come with no cookie, or a new one. It has no session left to guard.
+        if sessions.visitor_of(tx, exchange.session_token):
+            exchange.refuse_forgery(form)
+        sessions.sign_out(tx, exchange.session_token)
+
+    exchange.refuse_foreign_origin()
+    form = read_form(exchange.req, FORM_LIMIT_BYTES)
+    exchange.engine.transact(end_session)
     exchange.take_cookie("session")
     exchange.answer(Redirect(sessions.SIGN_IN_PATH, "You are signed out."))
 

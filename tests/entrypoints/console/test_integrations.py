@@ -44,7 +44,7 @@ def send(scene, tab, route, **changes):
         **{"organization_id": scene.organization.id, "revision": "2", "confirmed": "on"},
         **{"base_url": BASE_URL, "operation_ids": ["getStatus"], "url": WEBHOOK_URL},
         **{"name": "New", "type": "bearer", "secret": "new-secret"},
-        **{"decision": "approve", "terms": scene.it.terms()},
+        **{"decision": "approve", "terms": changes.get("terms") or scene.it.terms()},
     }
     files = {"document": changes.pop("document", json.dumps(DOCUMENT).encode())}
     return tab.post(path, fields | changes, files=files, follow=False)
