@@ -39,14 +39,32 @@ def _format_second(second: int) -> str:
     return to_datetime(second * SECOND_MS).isoformat().removesuffix("+00:00")
 
 
-def parse_instant(text: str, field: str) -> int:
-    example = "such as 2027-01-01T09:00:00Z or 2027-01-01T09:00:00+01:00"
-    try:
-        moment = datetime.fromisoformat(_OFFSET_WITHOUT_PLUS.sub(r"\1+", text.strip().upper()))
-    except ValueError:
-        raise invalid(field, f"{field} must be an ISO 8601 time, {example}.") from None
+def parse_instant(text: str, field: str, *, round_down: bool = False) -> int:
+    """Reads an ISO 8601 time with an offset.
+
+    A time that something must follow, or must not pass, is rounded down to its millisecond.
+    """
+    moment = read_datetime(text, field)
     if moment.tzinfo is None:
-        raise invalid(field, f"{field} lacks an offset: end it with Z or one, {example}.")
+        raise invalid(
+            field,
+            f"{field} lacks an offset. Add that of the place whose time it is, such as -05:00 or "
+            "+01:00. Add Z only if the time is in UTC.",
+        )
+    instant_ms = checked_instant(moment, field)
+    return (moment - _EPOCH) // _MILLISECOND if round_down else instant_ms
+
+
+def read_datetime(text: str, field: str) -> datetime:
+    """Reads an ISO 8601 time, with or without an offset."""
+    try:
+        return datetime.fromisoformat(_OFFSET_WITHOUT_PLUS.sub(r"\1+", text.strip().upper()))
+    except ValueError:
+        example = "such as 2027-01-01T09:00:00+01:00 or 2027-01-01T08:00:00Z"
+        raise invalid(field, f"{field} must be an ISO 8601 time, {example}.") from None
+
+
+def checked_instant(moment: datetime, field: str) -> int:
     if not _EPOCH <= moment < _END:
         raise invalid(field, f"{field} must be in the years {_EPOCH.year} to {_END.year - 1}.")
     return from_datetime(moment)

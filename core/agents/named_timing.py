@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from agentcron.core.errors import invalid
-from agentcron.core.instants import SECOND_MS, format_instant, parse_instant
+from agentcron.core.instants import SECOND_MS, format_instant, parse_instant, read_datetime
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.ownership import Named
+from agentcron.core.schedules.local_times import in_zone
 from agentcron.core.schedules.parsing import parse_expression
 from agentcron.core.schedules.schedule import Once, Schedule
 from agentcron.core.schedules.zones import canonical_zone
@@ -35,7 +36,7 @@ def read_timing(
     if kind == "once":
         named.expression = None
         if run_at is not None:
-            run_at_ms = parse_instant(run_at, "run_at")
+            run_at_ms = _run_at_ms(run_at, named.timezone)
             return Once(run_at_ms - run_at_ms % SECOND_MS)
         if was_once and "run_at" not in fields:
             return current
@@ -55,6 +56,18 @@ def read_timing(
     )
 
 
+def with_offset(fields: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The fields, with a local `run_at` given the offset of the `timezone` beside it.
+
+    It is for tools and files. The published REST routes must refuse a local time.
+    """
+    run_at, timezone = fields.get("run_at"), fields.get("timezone")
+    if run_at is None or timezone is None or read_datetime(run_at, "run_at").tzinfo:
+        return fields
+    moment = in_zone(run_at, canonical_zone(timezone, "timezone"), "run_at")
+    return {**fields, "run_at": moment.isoformat()}
+
+
 def starting_now(tx: Transaction, job: Job, schedule: Schedule, delay_sec: int | None) -> Schedule:
     """An interval counts from now, and a timer must lie far enough ahead."""
     if not isinstance(schedule, Once):
@@ -70,3 +83,11 @@ def starting_now(tx: Transaction, job: Job, schedule: Schedule, delay_sec: int |
             f"{format_instant(schedule.run_at_ms)}, and now is {format_instant(tx.now_ms)}.",
         )
     return schedule
+
+
+def _run_at_ms(run_at: str, zone: str) -> int:
+    # UTC is the default zone, so it does not show that the caller means UTC.
+    if zone != "UTC" and read_datetime(run_at, "run_at").tzinfo is None:
+        meant = in_zone(run_at, zone, "run_at").isoformat()
+        raise invalid("run_at", f"run_at lacks an offset. For that time in {zone}, write {meant}.")
+    return parse_instant(run_at, "run_at")

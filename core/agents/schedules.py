@@ -21,6 +21,7 @@ from agentcron.core.jobs.ownership import Named, Owner
 from agentcron.core.jobs.repository import JOBS, save_job
 from agentcron.core.jobs.runs import RETENTION_MS
 from agentcron.core.jobs.settings import DeliverySettings, read_settings
+from agentcron.core.schedules.other_schedulers import refuse_ambiguous
 from agentcron.core.schedules.schedule import Interval, Never, same_timing
 from agentcron.core.storage.transaction import Transaction
 
@@ -108,6 +109,7 @@ def update_schedule(tx: Transaction, agent: Agent, job: Job, fields: Mapping[str
     if "watch" in fields:
         wanted.watch = watching.read_watch(tx, agent, current, fields["watch"])
     schedule = read_timing(wanted, job.schedule, fields, tx.now_ms)
+    refuse_ambiguous(schedule, "expression", job.schedule)
     options, settings = read_options(fields, job.options), read_settings(fields, job.settings)
     retimed = not same_timing(schedule, job.schedule)
     if (wanted, options, settings) == (current, job.options, job.settings) and not retimed:

@@ -24,6 +24,7 @@ from agentcron.core.integrations.model import BINDINGS
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.repository import save_job
+from agentcron.core.schedules.other_schedulers import refuse_ambiguous
 from agentcron.core.schedules.parsing import parse_expression
 from agentcron.core.schedules.schedule import Never, Schedule, same_timing
 from agentcron.core.storage.transaction import Transaction
@@ -161,6 +162,7 @@ def parse_primary(expression: str | None, now_ms: int) -> Schedule:
 def _set_primary(tx: Transaction, agent: Agent, job: Job) -> None:
     schedule, before = parse_primary(agent.configuration.schedule, tx.now_ms), usage_of(job)
     if not same_timing(schedule, job.schedule):
+        refuse_ambiguous(schedule, "schedule")
         timetable.disarm(tx, job, "schedule_changed")
         job.schedule = schedule
         check_limits(tx, agent, job, before)

@@ -48,7 +48,9 @@ def read_options(fields: Mapping[str, Any], current: Options = NO_OPTIONS) -> Op
     changes = {name: fields[name] for name in Options.__struct_fields__ if name in fields}
     for name in ("starts_at", "ends_at"):
         if name in fields:
-            changes[f"{name}_ms"] = fields[name] and parse_instant(fields[name], name)
+            changes[f"{name}_ms"] = fields[name] and parse_instant(
+                fields[name], name, round_down=name == "ends_at"
+            )
     options = replace(current, **changes)
     if options.ends_at_ms is not None and options.ends_at_ms < (options.starts_at_ms or 1):
         raise invalid("ends_at", "ends_at must come after starts_at.")

@@ -3,8 +3,10 @@
 import re
 
 from agentcron.core.errors import invalid
-from agentcron.core.instants import DAY_MS, SECOND_MS, format_instant, parse_instant
+from agentcron.core.instants import DAY_MS, SECOND_MS, format_instant, parse_instant, read_datetime
 from agentcron.core.schedules.fields import BadExpression
+from agentcron.core.schedules.local_times import parse_local_time
+from agentcron.core.schedules.other_schedulers import refuse_aws_or_quartz
 from agentcron.core.schedules.pattern import split_words
 from agentcron.core.schedules.schedule import (
     HORIZON_DAYS,
@@ -58,17 +60,18 @@ def parse_schedule(
             field="schedule.cron",
             zone_field="schedule.timezone",
         )
+    if run_at is not None:
+        return _once(_run_at_ms(run_at, timezone), now_ms, "schedule.run_at", current)
     if timezone is not None:
         raise invalid(
             "schedule.timezone",
-            f"schedule.timezone only goes with cron: remove it, as {given[0]} needs no zone.",
+            f"schedule.timezone only goes with cron or run_at: remove it, as {given[0]} needs "
+            "no zone.",
         )
     if interval_sec is not None:
         return _interval(interval_sec, now_ms, "schedule.interval_sec")
-    if delay_sec is not None:
-        return Once(now_ms + delay_sec * SECOND_MS)
-    assert run_at is not None
-    return _once(run_at, now_ms, "schedule.run_at", current)
+    assert delay_sec is not None
+    return Once(now_ms + delay_sec * SECOND_MS)
 
 
 def parse_expression(
@@ -88,6 +91,7 @@ def parse_expression(
         text = " ".join(split_words(expression))
         if text.startswith("@every"):
             return _every(text.removeprefix("@every"), dialect, now_ms, longest_every_days)
+        refuse_aws_or_quartz(text)
         cron = Cron(expression, zone, dialect)
         if cron.next_after(now_ms) is None:
             raise BadExpression(
@@ -107,8 +111,20 @@ def _interval(interval_sec: int, now_ms: int, field: str) -> Interval:
     return Interval(interval_sec, now_ms)
 
 
-def _once(run_at: str, now_ms: int, field: str, current: Schedule | None) -> Once:
-    run_at_ms = parse_instant(run_at, field)
+def _run_at_ms(run_at: str, timezone: str | None) -> int:
+    field = "schedule.run_at"
+    if timezone is not None:
+        return parse_local_time(run_at, canonical_zone(timezone, "schedule.timezone"), field)
+    if read_datetime(run_at, field).tzinfo is None:
+        raise invalid(
+            field,
+            f"{field} lacks an offset. Give schedule.timezone, such as 'America/Chicago', to say "
+            "whose local time it is.",
+        )
+    return parse_instant(run_at, field)
+
+
+def _once(run_at_ms: int, now_ms: int, field: str, current: Schedule | None) -> Once:
     if run_at_ms <= now_ms and Once(run_at_ms) != current:
         raise invalid(
             field,

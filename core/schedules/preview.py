@@ -7,7 +7,8 @@ from agentcron.core.instants import DAY_MS, SECOND_MS
 from agentcron.core.schedules.describe import describe
 from agentcron.core.schedules.schedule import HORIZON_DAYS, Cron, Interval, Schedule, runs_per_day
 from agentcron.core.schedules.surprises import surprises
-from agentcron.core.schedules.zones import local_time
+from agentcron.core.schedules.timing import Timing
+from agentcron.core.schedules.zones import canonical_zone, local_time
 
 
 class Occurrence(NamedTuple):
@@ -23,11 +24,16 @@ class Preview(NamedTuple):
     warnings: list[str]
 
 
-def preview(schedule: Schedule, *, after_ms: int, count: int) -> Preview:
-    zone = schedule.timezone if isinstance(schedule, Cron) else "UTC"
+def preview(
+    timing: Schedule | Timing, *, after_ms: int, count: int, timezone: str | None = None
+) -> Preview:
+    """`timezone` is that of the local times, for a schedule that keeps no zone of its own."""
+    schedule = timing.schedule if isinstance(timing, Timing) else timing
+    timezone = schedule.timezone if isinstance(schedule, Cron) else timezone
+    zone = canonical_zone(timezone or "UTC", "timezone")
     occurrences: list[Occurrence] = []
     at_ms = after_ms
-    while len(occurrences) < count and (next_ms := schedule.next_after(at_ms)) is not None:
+    while len(occurrences) < count and (next_ms := timing.next_after(at_ms)) is not None:
         at_ms = next_ms
         precision = "milliseconds" if at_ms % SECOND_MS else "seconds"
         occurrences.append(Occurrence(at_ms, local_time(zone, at_ms).isoformat(timespec=precision)))

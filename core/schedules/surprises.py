@@ -6,6 +6,7 @@ from itertools import pairwise
 from agentcron.core.instants import DAY_MS, to_datetime
 from agentcron.core.schedules.fields import DAY, FIELDS
 from agentcron.core.schedules.occurrences import is_affected
+from agentcron.core.schedules.other_schedulers import ambiguity
 from agentcron.core.schedules.pattern import split_fields
 from agentcron.core.schedules.schedule import Cron
 from agentcron.core.schedules.zones import clock_changes
@@ -14,6 +15,8 @@ _CLOCK_CHANGE_NOTICE_MS = 366 * DAY_MS
 
 
 def surprises(cron: Cron, after_ms: int) -> Iterator[str]:
+    if doubt := ambiguity(cron):
+        yield f"A new or edited schedule cannot take this expression, as it {doubt}"
     yield from _clock_changes(cron, after_ms)
     if cron.pattern.either_day:
         yield (

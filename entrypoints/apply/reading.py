@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from agentcron.core.agents.model import Configuration, Workspace
+from agentcron.core.agents.named_timing import with_offset
 from agentcron.core.agents.schedules import check_key
 from agentcron.core.agents.setup import parse_primary, tidied
 from agentcron.core.errors import near_miss
@@ -96,7 +97,7 @@ def _schedules(tables: list[dict[str, Any]], now_ms: int) -> list[DeclaredSchedu
             check_key(key := given["schedule_key"])
             if key in schedules:
                 raise CannotApply("It is declared twice. Give each its own schedule_key.")
-            schedules[key] = declared_schedule(key, given, now_ms)
+            schedules[key] = declared_schedule(key, with_offset(given), now_ms)
     return list(schedules.values())
 
 

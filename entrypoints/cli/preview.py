@@ -1,3 +1,5 @@
+"""`agentcron preview`: what a schedule means and when it fires, with no service running."""
+
 from typing import TYPE_CHECKING
 
 import click
@@ -8,6 +10,7 @@ if TYPE_CHECKING:
 _EXAMPLES = """\b
 Examples:
   agentcron preview '0 9 * * MON-FRI' --timezone Europe/Berlin
+  agentcron preview --run-at 2040-05-06T10:00 --timezone America/Chicago
   agentcron preview --interval-sec 5400 --count 3
   agentcron preview '@every 2h 30m' --dialect named
 """
@@ -21,7 +24,12 @@ _OPTION_BY_FIELD = {
 
 @click.command(epilog=_EXAMPLES)
 @click.argument("words", nargs=-1, metavar="[CRON]")
-@click.option("--timezone", "-z", metavar="ZONE", help="The IANA zone of CRON.  [default: UTC]")
+@click.option(
+    "--timezone",
+    "-z",
+    metavar="ZONE",
+    help="The IANA zone of CRON or --run-at.  [default for CRON: UTC]",
+)
 @click.option("--interval-sec", type=int, help="An interval, in place of CRON.")
 @click.option("--run-at", metavar="TIME", help="A single ISO 8601 time, in place of CRON.")
 @click.option("--after", metavar="TIME", help="List occurrences after this time.  [default: now]")
@@ -57,7 +65,9 @@ def preview(
     if [bool(words), interval_sec is not None, run_at is not None].count(True) != 1:
         raise click.UsageError("Give exactly one of CRON, --interval-sec and --run-at.")
     try:
-        after_ms = SystemClock().now_ms() if after is None else parse_instant(after, "--after")
+        after_ms = SystemClock().now_ms()
+        if after is not None:
+            after_ms = parse_instant(after, "--after", round_down=True)
         schedule = parse_schedule(
             cron=" ".join(words) if words else None,
             timezone=timezone,
@@ -74,7 +84,7 @@ def preview(
             message += " Put CRON in quotes, or the shell turns each * into file names."
         raise click.ClickException(message) from None
 
-    result = preview_schedule(schedule, after_ms=after_ms, count=count)
+    result = preview_schedule(schedule, after_ms=after_ms, count=count, timezone=timezone)
     click.secho(result.description, bold=True)
     for occurrence in result.occurrences:
         click.echo(f"  {format_instant(occurrence.at_ms)}  {occurrence.local}")

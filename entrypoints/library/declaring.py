@@ -54,9 +54,8 @@ class Declaration:
 
 def as_json(fields: Mapping[str, Any]) -> object:
     """What a request with these fields would hold. A field that is a time may be a `datetime`."""
-    plain = {n: v.isoformat() if isinstance(v, datetime) else v for n, v in fields.items()}
     try:
-        return json_text.decode(json.dumps(plain).encode())
+        return json_text.decode(json.dumps(_with_times_as_text(fields)).encode())
     except (TypeError, ValueError) as error:
         raise invalid("payload", f"The fields must be plain JSON: {error}.") from None
 
@@ -68,4 +67,8 @@ def _schedule_object(schedule: object) -> object:
         return {"interval_sec": schedule.total_seconds()}
     if isinstance(schedule, datetime):
         return {"run_at": schedule.isoformat()}
-    return dict(schedule) if isinstance(schedule, Mapping) else schedule
+    return _with_times_as_text(schedule) if isinstance(schedule, Mapping) else schedule
+
+
+def _with_times_as_text(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {n: v.isoformat() if isinstance(v, datetime) else v for n, v in fields.items()}

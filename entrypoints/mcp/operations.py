@@ -6,6 +6,7 @@ from marshmallow import fields, validate
 
 from agentcron.core.agents import declaring, schedules
 from agentcron.core.agents.conditions import require_configuration_gate
+from agentcron.core.agents.named_timing import with_offset
 from agentcron.core.errors import Refusal
 from agentcron.core.jobs.management import job_of_token
 from agentcron.core.storage.transaction import Transaction
@@ -60,7 +61,7 @@ def list_jobs(tx: Transaction, call: Call) -> JobList:
 def set_schedule(tx: Transaction, call: Call, subject: Subject) -> NamedSchedule:
     """Create the schedule with this key, or change the fields given. It never makes a copy."""
     require_configuration_gate(tx)
-    job = declaring.set_schedule(tx, subject.caller, subject.agent, call.body)
+    job = declaring.set_schedule(tx, subject.caller, subject.agent, with_offset(call.body))
     return named_schedule(job, tx.now_ms)
 
 

@@ -71,7 +71,7 @@ class PatchSchedule(AttemptSettings):
     kind = Choice(get_args(Kind), doc="By default, once if run_at is given.")
     expression = Text(128, allow_none=True, doc="Cron, @daily or the like, or @every 2h 30m.")
     timezone = Text(64, doc="IANA zone. Default UTC.")
-    run_at = Text(64, allow_none=True, doc="ISO 8601, with Z or an offset.")
+    run_at = Text(64, allow_none=True, doc="ISO 8601, with its offset. Z means UTC.")
     delay_sec = Whole(DELAY_SEC, doc="In place of run_at: this long from now.")
     enabled = Flag()
     watch = Nested(

@@ -22,7 +22,9 @@ def page_of_runs(tx: Transaction, job: Job, query: Mapping[str, Any]) -> history
         tx,
         job,
         since_ms=parse_instant(query["since"], "since") if "since" in query else None,
-        until_ms=parse_instant(query["until"], "until") if "until" in query else None,
+        until_ms=parse_instant(query["until"], "until", round_down=True)
+        if "until" in query
+        else None,
         status=query.get("status"),
         cursor=query.get("cursor"),
     )

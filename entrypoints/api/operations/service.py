@@ -1,4 +1,4 @@
-"""What anyone may ask."""
+"""The routes that need no credential: the service's status, and the preview of a schedule."""
 
 from agentcron.core.instants import parse_instant
 from agentcron.core.schedules.parsing import parse_schedule
@@ -22,7 +22,10 @@ def get_status(tx: Transaction, call: Call) -> views.Status:
 @routes.add("previewSchedule", "POST /v1/schedules/preview", "public", body=PreviewInput())
 def preview_schedule(tx: Transaction, call: Call) -> views.PreviewView:
     """When a schedule would fire, in English, with warnings. Stores nothing."""
-    body = call.body
-    after_ms = parse_instant(body["after"], "after") if "after" in body else tx.now_ms
+    body, after_ms = call.body, tx.now_ms
+    if "after" in body:
+        after_ms = parse_instant(body["after"], "after", round_down=True)
     schedule = parse_schedule(**body["schedule"], now_ms=after_ms, dialect=body["dialect"])
-    return views.preview_view(preview(schedule, after_ms=after_ms, count=body["count"]), tx.now_ms)
+    timezone = body["schedule"].get("timezone")
+    shown = preview(schedule, after_ms=after_ms, count=body["count"], timezone=timezone)
+    return views.preview_view(shown, tx.now_ms)

@@ -19,13 +19,14 @@ from agentcron.core.jobs.settings import (
     read_settings,
 )
 from agentcron.core.jobs.verification import Mode
+from agentcron.core.schedules.other_schedulers import refuse_ambiguous
 from agentcron.core.schedules.parsing import (
     DELAY_SEC,
     MAX_INTERVAL_SEC,
     MIN_INTERVAL_SEC,
     parse_schedule,
 )
-from agentcron.core.schedules.schedule import Dialect
+from agentcron.core.schedules.schedule import Dialect, Schedule
 from agentcron.core.stats.summary import DEFAULT_WINDOW, WINDOWS_MS
 from agentcron.entrypoints.api.schemas.fields import (
     Choice,
@@ -43,7 +44,7 @@ PREVIEW_COUNTS = range(1, 100 + 1)
 DEFAULT_PREVIEW_COUNT = 5
 
 _DEFAULTS = DeliverySettings()
-_SCHEDULE_DOC = "Exactly one of cron (with timezone), interval_sec, run_at and delay_sec."
+_SCHEDULE_DOC = "Exactly one of cron, interval_sec, run_at and delay_sec."
 URL_DOC = "https, and public unless the operator allows its network. It gets a challenge."
 _BODY_SIGNATURE_DOC = "Also sign inside the body, for receivers that never see headers."
 _ROUTE_ADVICE = {
@@ -62,9 +63,9 @@ def _max_runs() -> Whole:
 
 class ScheduleInput(Schema):
     cron = Text(200, doc="Five fields, or @hourly, @daily and the like.")
-    timezone = Text(64, doc="IANA zone of cron. Default UTC.")
+    timezone = Text(64, doc="IANA zone of cron (default UTC) or run_at.")
     interval_sec = Whole(range(MIN_INTERVAL_SEC, MAX_INTERVAL_SEC + 1))
-    run_at = Text(64, doc="Once, at this ISO 8601 time, with Z or an offset.")
+    run_at = Text(64, doc="Once, at this ISO 8601 time: local with timezone, or with an offset.")
     delay_sec = Whole(DELAY_SEC, doc="Once, this long from now.")
 
     def advice_on(self, name: str) -> str | None:
@@ -182,9 +183,7 @@ class PreviewInput(Schema):
 def job_spec(body: Mapping[str, Any], now_ms: int, current: Job | None = None) -> JobSpec:
     """From a loaded `JobInput`."""
     return JobSpec(
-        schedule=parse_schedule(
-            **body["schedule"], now_ms=now_ms, current=current.schedule if current else None
-        ),
+        schedule=_schedule(body, now_ms, current.schedule if current else None),
         settings=read_settings(body, _DEFAULTS),
         name=body.get("name"),
         payload_json=encode_payload(body.get("payload", {})),
@@ -196,7 +195,7 @@ def edited_spec(body: Mapping[str, Any], now_ms: int, job: Job) -> JobSpec:
     """From a loaded `EditJob`. What it leaves out stays as it is."""
     schedule = job.schedule
     if "schedule" in body:
-        schedule = parse_schedule(**body["schedule"], now_ms=now_ms, current=job.schedule)
+        schedule = _schedule(body, now_ms, job.schedule)
     return JobSpec(
         schedule=schedule,
         settings=read_settings(body, job.settings),
@@ -204,6 +203,12 @@ def edited_spec(body: Mapping[str, Any], now_ms: int, job: Job) -> JobSpec:
         payload_json=encode_payload(body["payload"]) if "payload" in body else job.payload_json,
         options=read_options(body, job.options),
     )
+
+
+def _schedule(body: Mapping[str, Any], now_ms: int, current: Schedule | None) -> Schedule:
+    schedule = parse_schedule(**body["schedule"], now_ms=now_ms, current=current)
+    refuse_ambiguous(schedule, "schedule.cron", current)
+    return schedule
 
 
 def outgoing_auth(body: Mapping[str, Any]) -> OutgoingAuth | None:

@@ -46,7 +46,9 @@ def _json_object(_context: click.Context, _option: click.Parameter, text: str | 
     "--inbox", is_flag=True, help="In place of a URL: triggers wait for `agentcron pull`."
 )
 @click.option("--cron", help="A cron expression, in quotes.")
-@click.option("--timezone", "-z", metavar="ZONE", help="The IANA zone of --cron.  [default: UTC]")
+@click.option(
+    "--timezone", "-z", metavar="ZONE", help="The IANA zone of --cron (default UTC) or --run-at."
+)
 @click.option("--interval-sec", type=int, help="An interval, in place of --cron.")
 @click.option("--run-at", metavar="TIME", help="A single ISO 8601 time, in place of --cron.")
 @click.option("--delay-sec", type=int, help="Once, this long from now, in place of --cron.")

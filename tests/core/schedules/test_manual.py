@@ -14,7 +14,7 @@ PAGE = (Path(__file__).parents[3] / "docs" / "schedules.md").read_text(encoding=
 def test_schedule_objects():
     examples = map(json.loads, re.findall(r"`(\{.+\})`", PAGE))
     kinds = [type(parse_schedule(now_ms=0, **members)) for members in examples]
-    assert kinds == [Cron, Interval, Once, Once]
+    assert kinds == [Cron, Interval, Once, Once, Once]
 
 
 def test_descriptions():
