@@ -1,4 +1,4 @@
-"""JSON-RPC for MCP, with no session, in both eras of the protocol.
+"""JSON-RPC for MCP, with no state, in both eras of the protocol.
 
 Up to 2025-11-25 a client begins with `initialize`. From 2026-07-28 there is no handshake: each
 request states its version in `params._meta`, and repeats its routing in headers.
@@ -13,6 +13,8 @@ from agentcron.core.agents.authority import authenticate
 from agentcron.core.errors import Refusal, near_miss
 from agentcron.entrypoints.api.operation import Answer, Incoming
 from agentcron.entrypoints.api.views.service import VERSION
+from agentcron.entrypoints.mcp import cancelling
+from agentcron.entrypoints.mcp.arguments import from_json_text
 from agentcron.entrypoints.mcp.catalog import AGENT_TOOLS, JOB_TOOLS
 
 HANDSHAKE_VERSIONS = ("2025-11-25", "2025-06-18")
@@ -53,13 +55,17 @@ def respond(connection: Incoming) -> Answer:
     request_id = None
     try:
         message = _read(connection.raw_body)
-        request_id = message.get("id")
-        if "id" not in message or "method" not in message:
-            return Answer(202, None)  # A notification, or a response. Neither needs anything.
-        result = _result(connection, message["method"], message.get("params") or {})
+        request_id, method = message.get("id"), message.get("method")
+        params = message.get("params") or {}
+        if "id" not in message or "method" not in message:  # A notification, or a response.
+            if method == "notifications/cancelled":
+                cancelling.cancel(connection, params.get("requestId"))
+            return Answer(202, None)
+        result = _result(connection, method, params, request_id)
     except RpcError as problem:
         return Answer(problem.status, {"jsonrpc": "2.0", "id": request_id, "error": problem.error})
-    return Answer(200, {"jsonrpc": "2.0", "id": request_id, "result": result})
+    headers = cancelling.new_session_headers(connection) if method == "initialize" else {}
+    return Answer(200, {"jsonrpc": "2.0", "id": request_id, "result": result}, headers)
 
 
 def _read(raw: bytes) -> Json:
@@ -80,7 +86,7 @@ def _read(raw: bytes) -> Json:
     return message
 
 
-def _result(connection: Incoming, method: object, params: Json) -> Json:
+def _result(connection: Incoming, method: object, params: Json, request_id: object) -> Json:
     stateless = _is_stateless(connection, method, params)
     about = {"capabilities": {"tools": {}}, "instructions": _instructions(connection)}
     result: Json
@@ -96,7 +102,7 @@ def _result(connection: Incoming, method: object, params: Json) -> Json:
         case "tools/list", _:
             result = {"tools": _list_tools(connection), **(_CACHING if stateless else {})}
         case "tools/call", _:
-            result = _call_tool(connection, params)
+            result = _call_tool(connection, params, request_id)
         case _:
             message = "This server has tools only: use tools/list and tools/call."
             raise RpcError(METHOD_NOT_FOUND, message, status=404 if stateless else 200)
@@ -152,15 +158,19 @@ def _list_tools(connection: Incoming) -> list[Json]:
     return [tool.definition for tool in tools.values()]
 
 
-def _call_tool(connection: Incoming, params: Json) -> Json:
+def _call_tool(connection: Incoming, params: Json, request_id: object) -> Json:
     tools = JOB_TOOLS | AGENT_TOOLS
-    name, arguments = str(params.get("name")), params.get("arguments") or {}
+    name = str(params.get("name"))
     if name not in tools:
         message = f"There is no tool {name[:80]!r}.{near_miss(name, tools)}"
         raise RpcError(INVALID_PARAMS, message, status=200)
+    try:
+        arguments = from_json_text("arguments", params.get("arguments")) or {}
+    except Refusal as refusal:
+        raise RpcError(INVALID_PARAMS, refusal.message, status=200) from None
     if not isinstance(arguments, dict):
         raise RpcError(INVALID_PARAMS, "arguments must be an object.", status=200)
-    answer = tools[name].answer(connection, arguments)
+    answer = tools[name].answer(connection, arguments, request_id)
     # Text only: one client throws on structured content beside an error.
     text = msgspec.json.encode({} if answer.body is None else answer.body).decode()
     return {"content": [{"type": "text", "text": text}], "isError": answer.status >= 400}

@@ -12,26 +12,22 @@ from agentcron.entrypoints.api.http import too_large
 from agentcron.entrypoints.api.operation import Answer, Call, Incoming, Operation
 from agentcron.entrypoints.api.quota import perform
 from agentcron.entrypoints.api.schemas.json_schema import json_schema
+from agentcron.entrypoints.mcp.arguments import STEERING_TYPES, as_meant
+from agentcron.entrypoints.mcp.cancelling import cancellable
 
-Effect = Literal["reads", "adds", "sets", "destroys", "replaces"]
+Effect = Literal["reads", "adds", "sets", "overwrites", "replaces"]
+"""What overwrites or replaces loses what was there. What adds or replaces does so at each call."""
 _READ_ONLY_IDEMPOTENT_DESTRUCTIVE: dict[Effect, tuple[bool, bool, bool]] = {
     "reads": (True, True, False),
     "adds": (False, False, False),
     "sets": (False, True, False),
-    "destroys": (False, True, True),
+    "overwrites": (False, True, True),
     "replaces": (False, False, True),
 }
 _RETRY_KEY = "idempotency_key"
 _SOURCE_OF_TOKEN = {
     "setup_token": "create_job",
     "management_token": "claim_credentials, verify_challenge or an inbox's create_job",
-}
-# The route takes anything here, but a model that is told no type may quote a number.
-_STEERING_TYPES = {
-    "next_in_sec": "number",
-    "next_at": "string",
-    "stop": "boolean",
-    "note": "string",
 }
 # Each word of a schema costs the caller context, and a refusal states these when they matter.
 _UNSPOKEN = ("minLength", "maxLength", "maximum", "additionalProperties")
@@ -57,10 +53,11 @@ class Tool:
             "annotations": {"readOnlyHint": read_only, **({} if read_only else hints)},
         }
 
-    def answer(self, connection: Incoming, arguments: dict[str, Any]) -> Answer:
+    def answer(self, connection: Incoming, arguments: dict[str, Any], request_id: object) -> Answer:
         """That of REST, except that a token is asked for as an argument, not as a header."""
         try:
-            answer = perform(self._call(connection, arguments))
+            operation = cancellable(self.operation, connection, request_id)
+            answer = perform(replace(self._call(connection, arguments), operation=operation))
         except Refusal as refusal:
             answer = failure_answer(refusal)
         token = self.operation.access
@@ -88,7 +85,8 @@ class Tool:
         }
         query_fields = self.operation.query.load_fields if self.operation.query else {}
         query = {name: rest.pop(name) for name in query_fields if name in rest}
-        body = json_text.compact(rest).encode()
+        body_fields = self.operation.body.load_fields if self.operation.body else {}
+        body = json_text.compact(as_meant(rest, body_fields)).encode()
         if len(body) > self.operation.body_limit_bytes:
             raise too_large(self.operation.body_limit_bytes)
         given = {name: value for name, value in query.items() if value not in (None, "")}
@@ -112,9 +110,7 @@ class Tool:
         required = list(self._path)
         for schema in map(json_schema, (operation.query, operation.body)):
             for name, field in schema["properties"].items():
-                typed = (
-                    {**field, "type": _STEERING_TYPES[name]} if name in _STEERING_TYPES else field
-                )
+                typed = {**field, "type": STEERING_TYPES[name]} if name in STEERING_TYPES else field
                 properties[name] = {"type": typed["type"]} if self.terse else _brief(typed)
             required += schema.get("required", [])
         if self.effect == "adds" and "Idempotency-Key" in operation.headers:

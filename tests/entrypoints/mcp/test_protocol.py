@@ -15,7 +15,7 @@ def mirrored(method, **more):
 def test_the_handshake(world, asked, agreed):
     answer = rpc(world, "initialize", {"protocolVersion": asked})
     assert answer.json["result"]["protocolVersion"] == agreed
-    assert "Mcp-Session-Id" not in answer.headers
+    assert answer.headers["Mcp-Session-Id"] != rpc(world, "initialize").headers["Mcp-Session-Id"]
     assert rpc(world, "ping", headers={"MCP-Protocol-Version": agreed}).json["result"] == {}
 
 

@@ -171,6 +171,18 @@ class TestWithAnApiKey:
         assert "revoked" in rpc(world, "tools/list", headers=bearer).json["error"]["message"]
         assert tool(world, "list_agents", bearer)["error"] == "unauthorized"
 
+    def test_hints_say_what_overwrites_and_what_can_be_repeated(self, world):
+        tools = listed(world, {"X-Api-Key": world.api.api_key})
+
+        def hinted(hint):
+            return {name for name, it in tools.items() if it["annotations"].get(hint)}
+
+        overwriting = {"update_job", "move_webhook", "set_agent_webhook", "set_agent_delivery"}
+        overwriting |= {"delete_job", "delete_schedule"}
+        each_time = {"edit_job", "set_schedule", "rotate_secret", "rotate_token"}
+        assert hinted("destructiveHint") == overwriting | each_time
+        assert hinted("idempotentHint") == overwriting | {"pause_job", "resume_job", "complete_run"}
+
     def test_setting_twice_makes_one_schedule(self, world, call):
         first, again = (call("set_schedule", schedule_key="k", expression="@daily") for _ in "12")
         assert first == again
