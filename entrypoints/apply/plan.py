@@ -5,15 +5,17 @@ from dataclasses import dataclass
 
 from agentcron.core.agents.setup import parse_primary
 from agentcron.core.instants import parse_instant
+from agentcron.core.schedules.other_schedulers import refuse_ambiguous
 from agentcron.core.schedules.schedule import Interval, same_timing
 from agentcron.entrypoints.api.agents.views import AgentView
 from agentcron.entrypoints.apply.budget import Budget, growth, usage
 from agentcron.entrypoints.apply.declared import DeclaredAgent
 from agentcron.entrypoints.apply.delivery import delivery_steps
 from agentcron.entrypoints.apply.errors import CannotApply, about
+from agentcron.entrypoints.apply.forecasts import forecast
 from agentcron.entrypoints.apply.schedules import schedule_steps, usage_now
 from agentcron.entrypoints.apply.secrets_file import SecretsFile
-from agentcron.entrypoints.apply.steps import Step, forecast
+from agentcron.entrypoints.apply.steps import Step
 from agentcron.entrypoints.apply.webhook import would_change
 from agentcron.entrypoints.client.agents import Agent
 from agentcron.entrypoints.client.client import Client
@@ -48,7 +50,18 @@ def make_plan(
             timetable = _timetable_steps(declared, found, agent, budget, prune)
         steps = [*_opening(declared, found), *delivery, *timetable, *_closing(declared, found)]
         plans.append(AgentPlan(declared, agent.id if agent else None, steps))
+    _check_gate(client, plans)
     return plans
+
+
+def _check_gate(client: Client, plans: list[AgentPlan]) -> None:
+    gated = [(plan, step) for plan in plans for step in plan.steps if step.needs_gate]
+    if gated and not client.gates()["configuration_enabled"]:
+        plan, step = gated[0]
+        raise CannotApply(
+            f"agent {plan.declared.name!r}: To {step.verb} {step.subject}, the service must be "
+            "started with API_CONFIGURATION_ENABLED=true. Nothing was changed."
+        )
 
 
 def _find(client: Client, declared: DeclaredAgent) -> AgentView | None:
@@ -71,7 +84,7 @@ def _find(client: Client, declared: DeclaredAgent) -> AgentView | None:
 
 def _opening(declared: DeclaredAgent, found: AgentView | None) -> Iterator[Step]:
     if found is None:
-        yield Step("create", "agent")
+        yield Step("create", "agent", needs_gate=declared.team_id is not None)
     elif found["is_active"] and not declared.is_active:
         yield Step("change", "agent", "deactivate", Agent.deactivate)
 
@@ -114,6 +127,7 @@ def _settings_steps(
     expression = found["schedule"] if found else None
     before = parse_primary(expression, now_ms)
     after = parse_primary(changes.get("schedule", expression), now_ms)
+    refuse_ambiguous(after, "schedule", before)
     # The service does not tell where a running primary interval is anchored.
     is_unknown = isinstance(after, Interval) and same_timing(before, after)
     upcoming = [] if is_unknown else forecast(after, now_ms)
@@ -123,6 +137,14 @@ def _settings_steps(
             yield Step("create", "primary cadence", growth=grown, forecast=upcoming)
     elif changes:
         detail = ", ".join(changes)
-        yield Step("change", "agent", detail, lambda a: a.update(**changes), grown, upcoming)
+        yield Step(
+            "change",
+            "agent",
+            detail,
+            lambda a: a.update(**changes),
+            grown,
+            upcoming,
+            needs_gate=True,
+        )
     elif upcoming:
         yield Step("keep", "primary cadence", forecast=upcoming)

@@ -7,8 +7,8 @@ from typing import Any
 
 from agentcron.core.agents.limits import Usage
 from agentcron.core.agents.schedules import CHECK_IN_KEY
-from agentcron.core.instants import SECOND_MS, parse_instant
-from agentcron.core.schedules.schedule import Interval, Once, same_timing
+from agentcron.core.schedules.other_schedulers import refuse_ambiguous
+from agentcron.core.schedules.schedule import same_timing
 from agentcron.entrypoints.api.agents.schedules_views import NamedSchedule
 from agentcron.entrypoints.apply.budget import Budget, growth, usage
 from agentcron.entrypoints.apply.declared import (
@@ -17,7 +17,8 @@ from agentcron.entrypoints.apply.declared import (
     declared_schedule,
 )
 from agentcron.entrypoints.apply.errors import CannotApply, about
-from agentcron.entrypoints.apply.steps import Step, forecast
+from agentcron.entrypoints.apply.forecasts import check_has_occurrence, schedule_forecast
+from agentcron.entrypoints.apply.steps import Step
 from agentcron.entrypoints.client.agents import Agent
 from agentcron.entrypoints.client.errors import (
     ConfigurationRevisionConflict,
@@ -41,7 +42,13 @@ def schedule_steps(
     for key, stray in by_key.items():
         if prune:
             freed = growth(usage_now(stray, budget), Usage())
-            yield Step("remove", _subject(key), write=partial(_delete, stray["id"]), growth=freed)
+            yield Step(
+                "remove",
+                _subject(key),
+                write=partial(_delete, stray["id"]),
+                growth=freed,
+                needs_gate=True,
+            )
         else:
             yield Step("note", _subject(key), "not in the file. --prune removes it.")
 
@@ -52,24 +59,34 @@ def usage_now(found: NamedSchedule, budget: Budget) -> Usage:
 
 
 def _creation(wanted: DeclaredSchedule, budget: Budget) -> Step:
+    refuse_ambiguous(wanted.timing, "expression")
     if enabled := wanted.fields["enabled"]:
         budget.check_can_arm(wanted.timing)
+        check_has_occurrence(wanted, None, budget.now_ms)
     return Step(
         "create",
         _subject(wanted.key),
         write=partial(_create, wanted, budget),
         growth=usage(wanted.timing, enabled),
-        forecast=_forecast(wanted, None, budget) if enabled else ["disabled"],
+        forecast=schedule_forecast(wanted, None, budget.now_ms) if enabled else ["disabled"],
+        needs_gate=True,
     )
 
 
 def _change(wanted: DeclaredSchedule, found: NamedSchedule, budget: Budget) -> Step:
+    current = declared_schedule(wanted.key, found, budget.now_ms).timing
+    refuse_ambiguous(wanted.timing, "expression", current)
     changes = _differences(wanted, found, budget)
     enabled = changes.get("enabled", found["enabled"])
     if enabled and changes.keys() & {"enabled", "run_at"}:
         budget.check_can_arm(wanted.timing)
+    is_retimed = "enabled" in changes or not same_timing(wanted.timing, current)
+    # A loop that waits for its next directive needs no occurrence.
+    is_rebounded = changes.keys() & {"starts_at", "ends_at"} and not wanted.fields["steerable"]
+    if enabled and (is_retimed or is_rebounded):
+        check_has_occurrence(wanted, found, budget.now_ms)
     why_off = "its time has passed" if wanted.fields["enabled"] else "disabled"
-    upcoming = _forecast(wanted, found, budget) if enabled else [why_off]
+    upcoming = schedule_forecast(wanted, found, budget.now_ms) if enabled else [why_off]
     if not changes:
         return Step("keep", _subject(wanted.key), forecast=upcoming)
     return Step(
@@ -79,6 +96,7 @@ def _change(wanted: DeclaredSchedule, found: NamedSchedule, budget: Budget) -> S
         write=partial(_update, wanted, found["id"], budget),
         growth=growth(usage_now(found, budget), usage(wanted.timing, enabled)),
         forecast=upcoming,
+        needs_gate=True,
     )
 
 
@@ -92,27 +110,6 @@ def _differences(wanted: DeclaredSchedule, found: NamedSchedule, budget: Budget)
         if has_fired or budget.is_too_late(wanted.timing):
             del changes["enabled"]
     return changes
-
-
-def _forecast(wanted: DeclaredSchedule, found: NamedSchedule | None, budget: Budget) -> list[str]:
-    timing, after_ms = wanted.timing, budget.now_ms
-    if (
-        found
-        and found["next_run_at"]
-        and found["run_at"]
-        and found["run_at"] == wanted.fields["run_at"]
-    ):
-        # A reply may have set it.
-        timing = Once(parse_instant(found["next_run_at"], "next_run_at"))
-    if isinstance(timing, Interval):
-        after_ms -= after_ms % SECOND_MS
-        if found and found["next_run_at"]:
-            current = declared_schedule(wanted.key, found, budget.now_ms).timing
-            if same_timing(timing, current):
-                next_ms = parse_instant(found["next_run_at"], "next_run_at")
-                after_ms = next_ms - timing.interval_sec * SECOND_MS
-        timing = timing.started_at(after_ms)
-    return forecast(timing, after_ms)
 
 
 def _create(wanted: DeclaredSchedule, budget: Budget, agent: Agent) -> None:

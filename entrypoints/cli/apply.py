@@ -1,3 +1,5 @@
+"""`agentcron apply`: make the service's agents match a file."""
+
 import os
 from pathlib import Path
 

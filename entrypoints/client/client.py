@@ -7,7 +7,7 @@ from typing import Any, Self, Unpack, cast
 from agentcron.core.delivery.completions import Verdict
 from agentcron.core.delivery.inbox import DEFAULT_LEASE_SEC
 from agentcron.core.schedules.schedule import Dialect
-from agentcron.entrypoints.api.agents.views import AgentView, WorkspaceOption
+from agentcron.entrypoints.api.agents.views import AgentView, Gates, WorkspaceOption
 from agentcron.entrypoints.api.views.registration import CreatedJob, IssuedCredentials, Moved
 from agentcron.entrypoints.api.views.service import PreviewView, Status
 from agentcron.entrypoints.api.views.work import Completed, RenewedLease
@@ -118,6 +118,10 @@ class Client:
         path, body = f"{completion_path(complete_url)}/renew", {"lease_sec": lease_sec}
         reply = self._connection.send("POST", path, {}, body=body, repeatable=True)
         return cast(RenewedLease, reply.body)
+
+    def gates(self) -> Gates:
+        """What the operator has switched on in the Agents API."""
+        return cast(Gates, self._api.read("/setup/gates/").body)
 
     def workspaces(self) -> Iterator[WorkspaceOption]:
         return self._api.read_pages("/setup/workspaces/")

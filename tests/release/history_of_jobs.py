@@ -88,6 +88,8 @@ class Jobs(dict):
         self.act("cron", "PUT", "/webhook", {"url": f"{RECEIVER}/deaf"})
         stage.run()
 
+        cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
+        stage.client.simulate_post("/mcp", json=cancel, headers={"Mcp-Session-Id": "a session"})
         key = {"Idempotency-Key": "a retry key of thirty-two characters or more"}
         body = {"name": "inbox", "delivery": "inbox", "schedule": {"delay_sec": 1}}
         created = stage.call("POST", "/v1/jobs", body, headers=key).json

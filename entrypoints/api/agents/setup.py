@@ -57,6 +57,15 @@ def list_workspaces(tx: Transaction, call: Call, subject: Subject) -> Page[views
     return page_of(tx, call, len(options), options[wanted_slice(call)])
 
 
+@routes.keyed("getGates", "GET /setup/gates/")
+def get_gates(tx: Transaction, call: Call, subject: Subject) -> views.Gates:
+    """Whether the operator allows configuration writes, and whether keys have a quota."""
+    return {
+        "configuration_enabled": tx.policy.configuration_enabled,
+        "admission_enabled": tx.policy.admission_enabled,
+    }
+
+
 @routes.keyed("listAgents", "GET /agents/", query=schemas.AgentsQuery())
 def list_agents(tx: Transaction, call: Call, subject: Subject) -> Page[views.AgentView]:
     """The agents that this key reaches, by name."""

@@ -27,6 +27,11 @@ class WorkspaceView(TypedDict):
     team_id: str | None
 
 
+class Gates(TypedDict):
+    configuration_enabled: bool
+    admission_enabled: bool
+
+
 class WorkspaceOption(WorkspaceView):
     name: str
 

@@ -10,6 +10,7 @@ from tests.support.world import MINUTE, WEBHOOK_URL, reply
 
 # What each is for, its answer to a key that may use it, and a valid body.
 ROUTES = {
+    "getGates": ("browse", 200, None),
     "listWorkspaces": ("browse", 200, None),
     "listAgents": ("browse", 200, None),
     "createAgent": ("create", 201, {"name": "New"}),

@@ -93,7 +93,7 @@ def use_the_jobs_api(world):
 
 
 def use_the_agents_api(world):
-    for listing in "/setup/workspaces/", "/agents/":
+    for listing in "/setup/gates/", "/setup/workspaces/", "/agents/":
         world.api.call("GET", listing)
     agent = world.api.agent(is_active=False)
     agent.configure(charter="Watch.")

@@ -92,6 +92,7 @@ def use_agent_inbox(world, client):
 
 
 def use_agents(world, client):
+    assert client.gates() == {"configuration_enabled": True, "admission_enabled": False}
     assert [w["workspace_type"] for w in client.workspaces()] == ["personal"]
     agent = client.agent(client.create_agent("a & b", is_active=False)["id"])
     assert [found["id"] for found in client.agents(name="a & b")] == [agent.id]
