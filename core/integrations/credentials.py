@@ -11,7 +11,6 @@ from agentcron.core.integrations.model import (
     CREDENTIALS,
     Credential,
     Integration,
-    Publication,
     Scheme,
 )
 from agentcron.core.integrations.parameters import CONTROL_CHARACTER, is_settable_header
@@ -47,7 +46,7 @@ def add_credential(
     published = publication_of(integration)
     if not (scheme.header.lower() == "authorization" or is_settable_header(scheme.header)):
         raise invalid("header", "Name the header that carries the key, such as X-Api-Key.")
-    if not accepts(published, scheme):
+    if not accepts(published.schemes, scheme):
         raise invalid("type", "The published description does not take this type of credential.")
     credential = Credential(
         id=new_uuid(tx.random),
@@ -127,9 +126,9 @@ def owned_credentials(
     return sorted(owned, key=lambda credential: credential.name.casefold())
 
 
-def accepts(published: Publication, scheme: Scheme) -> bool:
+def accepts(schemes: list[Scheme], scheme: Scheme) -> bool:
     """A description that names no scheme which we can send leaves the choice open."""
-    taken = [(each.type, each.header.lower()) for each in published.schemes]
+    taken = [(each.type, each.header.lower()) for each in schemes]
     return not taken or (scheme.type, scheme.header.lower()) in taken
 
 

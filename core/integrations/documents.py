@@ -1,6 +1,9 @@
 """The bytes of an uploaded document as a tree, within limits, and the references inside it."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
@@ -8,11 +11,13 @@ import yaml
 
 from agentcron.core import json_text
 from agentcron.core.errors import Refusal, invalid
+from agentcron.core.integrations.parameters import CONTROL_CHARACTER, as_text
 from agentcron.core.json_text import MAX_NESTING
 
 MAX_DOCUMENT_BYTES = 2 * 1024 * 1024
 MAX_YAML_VALUES = 500_000
 MAX_REFERENCE_HOPS = 16
+MAX_NAME_CHARS = 200
 
 _BYTE_ORDER_MARKS_AND_SPACE = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"
 # YAML 1.2, which OpenAPI asks for: `no` and dates are text. Numbers stay as written.
@@ -21,10 +26,32 @@ _KEYWORDS = {"": None, "~": None} | {
     for word, value in (("null", None), ("true", True), ("false", False))
     for spelling in (word, word.title(), word.upper())
 }
+_NUMERAL = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+
+
+class Numeral(str):
+    """A number in YAML, as it was written: `1.10` may be a version."""
+
+
+class Unreadable(Refusal):
+    """A part of the document cannot be used. If an operation has it, only that one is left out."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("invalid_request", message, field="document")
 
 
 def unusable(message: str) -> Refusal:
     return invalid("document", message)
+
+
+def items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def one_line(value: Any, most_chars: int = MAX_NAME_CHARS) -> str:
+    """A scalar as a short line of text. Anything else reads as blank."""
+    text = as_text(value)[:most_chars] if isinstance(value, str | int | float) else ""
+    return " ".join(CONTROL_CHARACTER.sub(" ", text).split())
 
 
 def read_tree(raw: bytes) -> Any:
@@ -66,8 +93,7 @@ def _read_yaml(raw: bytes) -> Any:
     for event in yaml.parse(raw, yaml.CBaseLoader):
         node, line = None, _line_of(event.start_mark)
         if isinstance(event, yaml.ScalarEvent):
-            value = event.value if event.style else _KEYWORDS.get(event.value, event.value)
-            node = _Node(value, event.anchor)
+            node = _Node(event.value if event.style else _unquoted(event.value), event.anchor)
             total_size += 1
         elif isinstance(event, yaml.AliasEvent):
             if (node := anchored.get(event.anchor)) is None:
@@ -95,6 +121,10 @@ def _read_yaml(raw: bytes) -> Any:
     if len(documents) != 1:
         raise unusable(f"The file holds {len(documents)} documents. Upload one.")
     return documents[0]
+
+
+def _unquoted(text: str) -> Any:
+    return Numeral(text) if _NUMERAL.fullmatch(text) else _KEYWORDS.get(text, text)
 
 
 def _line_of(mark: Any) -> int:
@@ -130,27 +160,55 @@ class References:
                 return {}
             if "$ref" not in node:
                 return node
-            if not isinstance(reference := node["$ref"], str):
-                raise unusable('A $ref is not text. In YAML, quote it: $ref: "#/components/…".')
-            if reference not in self._targets:
-                self._targets[reference] = self._look_up(reference)
-            node = self._targets[reference]
-        raise unusable(
+            reference = node["$ref"]
+            node = self.target(reference)
+        raise Unreadable(
             f"The $ref {reference[:200]!r} leads in a circle, or through more than "
             f"{MAX_REFERENCE_HOPS} others."
         )
 
+    def target(self, reference: Any) -> Any:
+        """What one `$ref` points to, which may be another."""
+        if not isinstance(reference, str):
+            raise Unreadable('A $ref is not text. In YAML, quote it: $ref: "#/components/…".')
+        if reference not in self._targets:
+            self._targets[reference] = self._look_up(reference)
+        return self._targets[reference]
+
     def _look_up(self, reference: str) -> Any:
-        if not reference.startswith("#/"):
-            raise unusable(
-                f"The $ref {reference[:200]!r} points outside the document, and is not followed. "
-                "Bundle the description into one file."
-            )
-        node: Any = self._root
-        for step in unquote(reference[2:]).split("/"):
-            try:
-                key = step.replace("~1", "/").replace("~0", "~")
-                node = node[int(key)] if isinstance(node, list) else node[key]
-            except (LookupError, TypeError, ValueError):
-                raise unusable(f"The $ref {reference[:200]!r} points to nothing.") from None
-        return node
+        shown = f"The $ref {reference[:200]!r}"
+        if reference.startswith("#/"):
+            node: Any = self._root
+            for step in unquote(reference[2:]).split("/"):
+                try:
+                    key = step.replace("~1", "/").replace("~0", "~")
+                    node = node[int(key)] if isinstance(node, list) else node[key]
+                except (LookupError, TypeError, ValueError):
+                    raise Unreadable(f"{shown} points to nothing.") from None
+            return node
+        named = self._named.get(reference, {})
+        if len(named) == 1:
+            return next(iter(named.values()))
+        if named or reference.startswith("#"):
+            raise Unreadable(f"{shown} points to {'several schemas' if named else 'nothing'}.")
+        raise Unreadable(
+            f"{shown} points outside the document, and is not followed. Bundle the description "
+            "into one file."
+        )
+
+    @cached_property
+    def _named(self) -> dict[str, dict[int, Any]]:
+        """The schemas that have an `$anchor` or an `$id`. A YAML alias is the same one again."""
+        named: dict[str, dict[int, Any]] = {}
+        for node in _objects(self._root):
+            for keyword, prefix in ("$anchor", "#"), ("$dynamicAnchor", "#"), ("$id", ""):
+                if isinstance(name := node.get(keyword), str):
+                    named.setdefault(prefix + name, {})[id(node)] = node
+        return named
+
+
+def _objects(node: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(node, dict):
+        yield node
+    for child in node.values() if isinstance(node, dict) else items(node):
+        yield from _objects(child)

@@ -9,7 +9,23 @@ from agentcron.core.storage.table import Part, Stored, Table
 
 CredentialType = Literal["bearer", "header", "basic"]
 Location = Literal["path", "query", "header", "cookie"]
+PathStyle = Literal["simple", "label", "matrix"]
 ValueType = Literal["string", "integer", "number", "boolean", "object"]
+
+
+class Scheme(Part):
+    """A kind of credential that an API takes."""
+
+    type: CredentialType
+    header: str = "Authorization"
+
+
+class Form(Part):
+    """One kind of value that a parameter takes."""
+
+    type: ValueType = "string"
+    choices: list[str] = msgspec.field(default_factory=list)
+    is_list: bool = False
 
 
 class Parameter(Part):
@@ -22,6 +38,14 @@ class Parameter(Part):
     separator: str | None = None
     """What joins a list's items. With none, each item repeats the name."""
     choices: list[str] = msgspec.field(default_factory=list)
+    path_style: PathStyle = "simple"
+    alternatives: list[Form] = msgspec.field(default_factory=list)
+    """If it takes several forms. The type, choices and is_list above then sum them up."""
+
+    @property
+    def forms(self) -> list[Form]:
+        only = Form(type=self.type, choices=self.choices, is_list=self.is_list)
+        return self.alternatives or [only]
 
 
 class Operation(Stored, kw_only=True):
@@ -31,13 +55,15 @@ class Operation(Stored, kw_only=True):
     summary: str = ""
     parameters: list[Parameter] = msgspec.field(default_factory=list)
     needs_credential: bool = False
+    only_schemes: list[Scheme] = msgspec.field(default_factory=list)
+    """If some of the document's schemes are not enough for it alone, those that are."""
 
 
-class Scheme(Part):
-    """A kind of credential that an API takes."""
+class LeftOut(Part):
+    """An operation that could not be called as its document describes it."""
 
-    type: CredentialType
-    header: str = "Authorization"
+    route: str
+    reason: str
 
 
 class Description(Stored, kw_only=True):
@@ -49,6 +75,7 @@ class Description(Stored, kw_only=True):
     """As the document gives it, so it may be relative or blank."""
     schemes: list[Scheme]
     operations: list[Operation]
+    left_out: list[LeftOut] = msgspec.field(default_factory=list)
 
 
 class Publication(Part):

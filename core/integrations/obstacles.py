@@ -69,7 +69,7 @@ OTHER_ORIGIN = Obstacle(
 )
 OTHER_TYPE = Obstacle(
     "credential_type_not_accepted",
-    "The published description does not take this type of credential.",
+    "The published description does not take this type of credential, or not by itself.",
     "Enter another in the console.",
     "enter_credential",
 )
@@ -91,7 +91,7 @@ def find_obstacles(
     found: list[Obstacle | None] = [None if binding.enabled else DISABLED]
     if binding.credential_id:
         credential = granted_credential(tx, integration, agent, binding.credential_id)
-        found.append(credential_obstacle(published, credential))
+        found.append(credential_obstacle(published, credential, operation))
     elif (operation or published).needs_credential:
         found.append(NO_CREDENTIAL)
     if binding.approver_ids and not is_approved(tx, integration, binding):
@@ -99,12 +99,15 @@ def find_obstacles(
     return [obstacle for obstacle in found if obstacle]
 
 
-def credential_obstacle(published: Publication, granted: Credential | None) -> Obstacle | None:
+def credential_obstacle(
+    published: Publication, granted: Credential | None, operation: Operation | None = None
+) -> Obstacle | None:
     if granted is None:
         return NOT_GRANTED
     if granted.origin != published.origin:
         return OTHER_ORIGIN
-    return None if accepts(published, granted.scheme) else OTHER_TYPE
+    schemes = (operation and operation.only_schemes) or published.schemes
+    return None if accepts(schemes, granted.scheme) else OTHER_TYPE
 
 
 def is_approved(tx: Transaction, integration: Integration, binding: Binding) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from agentcron.core.errors import Refusal, invalid
 from agentcron.core.identifiers import new_uuid
-from agentcron.core.integrations.describing import MAX_NAME_CHARS
+from agentcron.core.integrations.documents import MAX_NAME_CHARS
 from agentcron.core.integrations.model import (
     BINDINGS,
     CREDENTIALS,

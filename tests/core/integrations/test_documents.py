@@ -66,10 +66,10 @@ def test_a_schema_that_only_wraps_another_is_read_as_that_one(keyword):
         document = with_parameter(declared, components={"N": {"type": "integer", "enum": [1, 2]}})
         return describe(document.encode()).operations[0].parameters[0]
 
-    number, null = {"$ref": "#/components/N"}, {"type": "null"}
+    number = {"$ref": "#/components/N"}
+    beside = {"description": "Numbers"} if keyword == "allOf" else {"type": "null"}
     numbers = {"type": "array", "items": {keyword: [number]}}
-    assert parameter({keyword: [numbers, null]}) == parameter({"type": "array", "items": number})
-    assert parameter({keyword: [number, {"type": "string"}]}) == parameter({})
+    assert parameter({keyword: [numbers, beside]}) == parameter({"type": "array", "items": number})
 
 
 def test_our_own_document_is_read_in_both_forms():
@@ -79,9 +79,8 @@ def test_our_own_document_is_read_in_both_forms():
     assert describe(yaml.safe_dump(document, sort_keys=False).encode()) == description
 
 
-WIDE = {
-    "get": {"parameters": [{"name": "n", "in": "query", "schema": {"enum": ["e" * 200] * 200}}]}
-}
+CHOICES = [f"{n:0200}" for n in range(200)]
+WIDE = {"get": {"parameters": [{"name": "n", "in": "query", "schema": {"enum": CHOICES}}]}}
 REPEATING = {"get": {"parameters": [{"name": "n", "in": "query"}] * 200}}
 REFUSED = {
     "over 2 MB": "#" * (MAX_DOCUMENT_BYTES + 1),
