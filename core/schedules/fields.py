@@ -1,6 +1,11 @@
-"""The five cron fields, and the numbers that one list item stands for."""
+"""The five cron fields, and the values that one stands for.
+
+croniter does the reading. Each item is first checked, so that a refusal can say what to change and
+croniter's own extensions stay out, and is then respelt where croniter would take it otherwise.
+"""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from agentcron.core.errors import near_miss
@@ -12,6 +17,7 @@ MONTH_NAMES = (
 WEEKDAY_NAMES = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
 
 _ITEM = re.compile(r"(?:\*|(?P<first>\w+)(?:-(?P<last>\w+))?)(?:/(?P<step>\d+))?")
+_NTH_WEEKDAY = re.compile(r"(?P<weekday>\w+)#(?P<week>[1-5])")
 _UNSUPPORTED = {
     r"[rh](\(.*\))?(/\d+)?": "random (R) and hashed (H) values are not supported; pick a number",
     r"(\d*|l)w": "the nearest weekday (W) is not supported; name the days",
@@ -25,13 +31,27 @@ class BadExpression(ValueError):
     """The text continues a sentence that begins with the name of the request's field."""
 
 
+class Expansion(NamedTuple):
+    values: frozenset[int]
+    last_day: bool
+    nth_weekdays: frozenset[tuple[int, int]]
+    """Pairs of a week (1 to 5) and a weekday."""
+
+
 class Field(NamedTuple):
     label: str
     values: range
     names: tuple[str, ...] = ()
 
-    def expand(self, item: str) -> list[int]:
-        """The values of a lower-case item, such as `5`, `fri-mon` or `*/15`, in its own order."""
+    def normalised(self, item: str) -> str:
+        """A lower-case item, such as `5`, `friday-mon` or `*/15`, as croniter must be given it."""
+        if self is DAY and item == "l":
+            return item
+        if self is WEEKDAY and "#" in item:
+            if not (nth := _NTH_WEEKDAY.fullmatch(item)):
+                reason = "# joins one weekday and a week from 1 to 5, as in MON#1"
+                raise self.refusal(item, reason)
+            return f"{self.number(nth['weekday'])}#{nth['week']}"
         if not item:
             raise BadExpression(f"has an empty item in its {self.label} field: remove a comma.")
         for shape, reason in _UNSUPPORTED.items():
@@ -40,20 +60,17 @@ class Field(NamedTuple):
         match = _ITEM.fullmatch(item)
         if not match:
             raise self.refusal(item, "write a value (5), a range (1-5), a step (*/5) or *")
-        first = self.number(match["first"]) if match["first"] else self.values[0]
-        if match["last"]:
-            last = self.number(match["last"])
-        else:
-            last = first if match["first"] and not match["step"] else self.values[-1]
+        bounds = [self.number(word) for word in match.group("first", "last") if word]
         size = len(self.values)
         step = int(match["step"] or 1)
         if step == 0:
             raise self.refusal(item, "a step must be at least 1")
         if step > size:
             raise self.refusal(item, f"a step is at most {size}; for a longer one, use an interval")
-        reach = last - first if first <= last else last - first + size
-        start = first - self.values[0]
-        return [self.values[(start + ahead) % size] for ahead in range(0, reach + 1, step)]
+        # croniter reads a range that ends where it starts as the whole field. 7-0 is SUN-SUN.
+        if match["last"] and (bounds[0] == bounds[1] or (self is WEEKDAY and bounds == [7, 0])):
+            return str(bounds[0])
+        return ("-".join(map(str, bounds)) or "*") + (f"/{step}" if match["step"] else "")
 
     def number(self, word: str) -> int:
         for value, name in zip(self.values, self.names, strict=False):
@@ -77,3 +94,25 @@ DAY = Field("day-of-month", range(1, 32))
 MONTH = Field("month", range(1, 13), MONTH_NAMES)
 WEEKDAY = Field("day-of-week", range(7), WEEKDAY_NAMES)
 FIELDS = (MINUTE, HOUR, DAY, MONTH, WEEKDAY)
+
+
+@lru_cache(maxsize=1024)
+def expand(field: Field, text: str) -> Expansion:
+    """What a field's lower-case text, such as `1-5,20`, stands for."""
+    # It is slow to import, and most commands read no expression.
+    from croniter import croniter
+
+    items, place = [field.normalised(item) for item in text.split(",")], FIELDS.index(field)
+
+    def alone(chosen: list[str]) -> str:
+        return " ".join(",".join(chosen) if other is field else "*" for other in FIELDS)
+
+    # croniter refuses a list that has both plain and nth weekdays.
+    plain, nth = [it for it in items if "#" not in it], [it for it in items if "#" in it]
+    found = croniter.expand(alone(plain))[0][place] if plain else []
+    weeks = croniter.expand(alone(nth))[1] if nth else {}
+    return Expansion(
+        values=frozenset(value for value in field.values if value in found or "*" in found),
+        last_day="l" in found,
+        nth_weekdays=frozenset((int(week), day) for day in weeks for week in weeks[day]),
+    )

@@ -18,7 +18,7 @@ from agentcron.core.schedules.fields import (
     MONTH,
     WEEKDAY,
     BadExpression,
-    Field,
+    expand,
 )
 
 Dialect = Literal["job", "named"]
@@ -97,35 +97,24 @@ def split_fields(expression: str) -> list[str]:
 @lru_cache(maxsize=1024)
 def compile_pattern(expression: str, dialect: Dialect) -> Pattern:
     minute, hour, day, month, weekday = split_fields(expression)
-    minutes = tuple(sorted(_expand(MINUTE, minute.split(","))))
-    hours = tuple(sorted(_expand(HOUR, hour.split(","))))
-    day_items, weekday_items = day.split(","), weekday.split(",")
+    minutes = tuple(sorted(expand(MINUTE, minute).values))
+    hours = tuple(sorted(expand(HOUR, hour).values))
+    days, months, weekdays = expand(DAY, day), expand(MONTH, month), expand(WEEKDAY, weekday)
     is_job = dialect == "job"
     is_wildcard = minute.startswith("*") or hour.startswith("*")
     return Pattern(
         minutes=minutes,
         hours=hours,
         times_ms=tuple(h * HOUR_MS + m * MINUTE_MS for h in hours for m in minutes),
-        days=_expand(DAY, [item for item in day_items if item != "l"]),
-        last_day="l" in day_items,
-        months=_expand(MONTH, month.split(",")),
-        weekdays=_expand(WEEKDAY, [item for item in weekday_items if "#" not in item]),
-        nth_weekdays=frozenset(_nth_weekday(item) for item in weekday_items if "#" in item),
+        days=days.values,
+        last_day=days.last_day,
+        months=months.values,
+        weekdays=weekdays.values,
+        nth_weekdays=weekdays.nth_weekdays,
         either_day=is_job and day not in _UNRESTRICTED and weekday not in _UNRESTRICTED,
         makes_up_skipped=is_job and not is_wildcard,
         fires_in_both_passes=is_job and is_wildcard,
     )
-
-
-def _expand(field: Field, items: list[str]) -> frozenset[int]:
-    return frozenset(value for item in items for value in field.expand(item))
-
-
-def _nth_weekday(item: str) -> tuple[int, int]:
-    match = re.fullmatch(r"(\w+)#([1-5])", item)
-    if not match:
-        raise WEEKDAY.refusal(item, "# joins one weekday and a week from 1 to 5, as in MON#1")
-    return int(match[2]), WEEKDAY.number(match[1]) % 7
 
 
 def _expand_shorthand(words: list[str]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from agentcron.core.instants import DAY_MS, to_datetime
-from agentcron.core.schedules.fields import DAY, FIELDS
+from agentcron.core.schedules.fields import DAY, FIELDS, expand
 from agentcron.core.schedules.occurrences import is_affected
 from agentcron.core.schedules.other_schedulers import ambiguity
 from agentcron.core.schedules.pattern import split_fields
@@ -54,9 +54,9 @@ def _uneven_steps(cron: Cron) -> Iterator[str]:
         if not step or "," in text:
             continue
         size = len(field.values)
-        if "-" in span and len(set(field.expand(span))) < size:
+        if "-" in span and len(expand(field, span).values) < size:
             continue
-        values = sorted(set(field.expand(text)))
+        values = sorted(expand(field, text).values)
         gaps = {b - a for a, b in pairwise([*values, values[0] + size])}
         # Months differ in length, so no step but 1 is even across all of them.
         if gaps != {int(step)} or (field is DAY and int(step) > 1):
