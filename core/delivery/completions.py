@@ -73,9 +73,13 @@ def renew(tx: Transaction, ticket: Ticket, lease_sec: int) -> int:
 
 def lease_end_ms(tx: Transaction, job: Job, attempt: Attempt, lease_sec: int) -> int:
     """Renewing cannot stretch an attempt past its completion timeout."""
-    longest_sec = job.options.completion_timeout_sec or RANGES["completion_timeout_sec"][-1]
+    longest_sec = longest_attempt_sec(job)
     taken_at_ms = attempt.sent_at_ms or tx.now_ms
     return min(tx.now_ms + lease_sec * SECOND_MS, taken_at_ms + longest_sec * SECOND_MS)
+
+
+def longest_attempt_sec(job: Job) -> int:
+    return job.options.completion_timeout_sec or RANGES["completion_timeout_sec"][-1]
 
 
 def _seal(tx: Transaction, stem: str) -> str:

@@ -27,6 +27,7 @@ class Lease(NamedTuple):
     body: bytes
     complete_url: str
     expires_at_ms: int
+    completion_timeout_sec: int
 
 
 def offer_or_expire(tx: Transaction, job: Job, run: Run) -> None:
@@ -69,4 +70,5 @@ def _lease(
     attempts.accept(tx, run, until_ms=expires_at_ms)
     headers, body = trigger_for(tx, job, run, webhook_job, agent).stamp(tx.now_ms)
     save_job(tx, job)
-    return Lease(headers, body, completions.complete_url(tx, job, run), expires_at_ms)
+    url = completions.complete_url(tx, job, run)
+    return Lease(headers, body, url, expires_at_ms, completions.longest_attempt_sec(job))

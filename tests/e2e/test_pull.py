@@ -295,6 +295,32 @@ def test_a_lost_lease_stops_the_command_and_its_children(service, pull, tmp_path
     eventually(lambda: not is_running(child))
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        'trap "" TERM; "$@" & wait',
+        pytest.param('(setsid "$@" &); sleep 60', marks=slow),
+        pytest.param('(env -i "$@" &); sleep 60', marks=slow),
+        pytest.param('setsid env -i "$@" & wait', marks=slow),
+    ],
+    ids=["deaf to SIGTERM", "a daemon", "no environment", "another session"],
+)
+def test_nothing_runs_on_after_it_is_killed(service, pull, tmp_path, script):
+    process = pull(InboxJob(service).fire(), "sh", "-c", script, "-", *UNTIL_TOLD)
+    family = [started(tmp_path), *psutil.Process(process.pid).children(recursive=True)]
+
+    os.killpg(process.pid, signal.SIGKILL)
+
+    assert eventually(lambda: not any(map(is_running, family)))
+
+
+@pytest.mark.parametrize("lease_sec", ["3600", pytest.param("1", marks=slow)])
+def test_the_completion_timeout_is_enforced_and_named(service, pull, lease_sec):
+    job = InboxJob(service, completion_timeout_sec=2, retry_max_attempts=1).fire()
+    process = pull(job, "--once", "--lease-sec", lease_sec, *UNTIL_TOLD)
+    process.ends(1, "its completion timeout of 2 s")
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=slow)])
 def test_a_signal_lets_the_command_finish_and_be_reported(service, pull, tmp_path, number):
     job = InboxJob(service).fire()

@@ -14,6 +14,7 @@ class LeasedTrigger(TypedDict):
     complete_url: str
     renew_url: str
     lease_expires_at: str
+    completion_timeout_sec: int
 
 
 class Inbox(TypedDict):
@@ -42,6 +43,7 @@ def inbox(lease: Lease | None) -> Inbox:
         "complete_url": lease.complete_url,
         "renew_url": f"{lease.complete_url}/renew",
         "lease_expires_at": format_instant(lease.expires_at_ms),
+        "completion_timeout_sec": lease.completion_timeout_sec,
     }
     return {"triggers": [leased]}
 

@@ -12,7 +12,6 @@ import click
 from agentcron.client import (
     ApiError,
     InvalidRequest,
-    InvalidState,
     Job,
     NoAnswer,
     NotFound,
@@ -21,6 +20,7 @@ from agentcron.client import (
 from agentcron.core.delivery.completions import Verdict
 from agentcron.core.wire.receiving import read_trigger
 from agentcron.entrypoints.api.views.work import Completed, LeasedTrigger
+from agentcron.entrypoints.cli.pull.lease import Lease
 from agentcron.entrypoints.cli.pull.process import BadSteering, RunningCommand, running
 from agentcron.entrypoints.cli.pull.source import Source
 from agentcron.entrypoints.cli.pull.terminal import Stopped, StopSignals, note
@@ -29,7 +29,10 @@ from agentcron.receiver import VerificationError, verify_trigger
 WAIT_SEC = 25
 FIRST_PAUSE_SEC = 0.25
 LONGEST_PAUSE_SEC = 5
-RENEWALS_PER_LEASE = 3
+_WHY_STOPPED = {
+    "timed_out": "it has reached its completion timeout of {completion_timeout_sec} s",
+    "lost": "its lease is lost",
+}
 
 T = TypeVar("T")
 
@@ -79,6 +82,7 @@ class Consumer:
                 )
 
     def _work(self, leased: LeasedTrigger) -> bool:
+        lease = Lease(self._source.client, leased, self._lease_sec)
         url, body, secret = leased["complete_url"], leased["body"], self._source.hmac_secret
         try:
             trigger = (
@@ -89,9 +93,10 @@ class Consumer:
         label = f"Run {trigger['run_number']}, attempt {trigger['attempt']}"
         try:
             with running(self._command, body.encode()) as command:
-                exit_status = self._hold_lease(url, command)
-                if exit_status is None:
-                    note(f"{label}: its lease is lost, so the command is being stopped.")
+                exit_status = lease.hold(command)
+                if isinstance(exit_status, str):
+                    why = _WHY_STOPPED[exit_status].format(**leased)
+                    note(f"{label}: {why}, so the command is being stopped.")
                     return False
                 steering = _steering_of(command)
         except OSError as error:
@@ -115,19 +120,6 @@ class Consumer:
             )
         note(f"A trigger was not run. {error}")  # As after a sleep. Its retry is signed afresh.
         return False
-
-    def _hold_lease(self, complete_url: str, command: RunningCommand) -> int | None:
-        """The exit status, or None if the lease is lost. Only the service can say that it is."""
-        pause_sec = interval_sec = self._lease_sec / RENEWALS_PER_LEASE
-        while (exit_status := command.wait(pause_sec)) is None:
-            try:
-                self._source.client.renew(complete_url, lease_sec=self._lease_sec)
-                pause_sec = interval_sec
-            except (InvalidState, NotFound):
-                return command.wait(0)
-            except (NoAnswer, ApiError):
-                pause_sec = min(interval_sec, 1)
-        return exit_status
 
     def _report(self, complete_url: str, verdict: Verdict, steering: dict[str, Any]) -> bool:
         """Whether it counted."""

@@ -1,18 +1,19 @@
 """One run of the user's command: its input, its environment, its end and its steering."""
 
 import os
-import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from agentcron.core import json_text
 from agentcron.core.delivery.directives import MAX_REPLY_BYTES, check_field_names
 from agentcron.core.errors import Refusal
+from agentcron.entrypoints.cli.pull import watchdog
 
 STOP_GRACE_SEC = 10
 
@@ -56,7 +57,7 @@ def _steering_fields(content: bytes) -> dict[str, Any]:
 
 @contextmanager
 def running(arguments: Sequence[str], trigger: bytes) -> Iterator[RunningCommand]:
-    """If the command still runs on the way out, it is stopped, with all that it started."""
+    """The command is stopped, with all that it started, if it outlasts the block or `pull`."""
     with (
         tempfile.TemporaryDirectory(prefix="agentcron-", ignore_cleanup_errors=True) as directory,
         tempfile.TemporaryFile() as standard_input,  # A pipe would block if it is never read.
@@ -65,17 +66,38 @@ def running(arguments: Sequence[str], trigger: bytes) -> Iterator[RunningCommand
         standard_input.seek(0)
         steering_file = Path(directory, "steering.json")
         steering_file.touch()
-        process = subprocess.Popen(
-            arguments,
-            stdin=standard_input,
-            env=_without_credentials() | {"AGENTCRON_STEERING_FILE": str(steering_file)},
-            start_new_session=True,  # Out of the reach of Ctrl-C.
-        )
+        with _watchdog(steering_file) as pipe:
+            process = subprocess.Popen(
+                arguments,
+                stdin=standard_input,
+                env=_without_credentials() | {watchdog.STEERING_VARIABLE: str(steering_file)},
+                start_new_session=True,  # Out of the reach of Ctrl-C.
+            )
+            try:
+                with suppress(BrokenPipeError):
+                    pipe.write(str(process.pid).encode())
+                yield RunningCommand(process, steering_file)
+            finally:
+                if process.poll() is None:
+                    watchdog.stop_command(process.pid, str(steering_file), STOP_GRACE_SEC)
+                    process.wait()
+
+
+@contextmanager
+def _watchdog(steering_file: Path) -> Iterator[IO[bytes]]:
+    """Its own session keeps it out of reach of a signal to the group that `pull` is in."""
+    with subprocess.Popen(
+        [sys.executable, "-P", watchdog.__file__, steering_file],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as process:
         try:
-            yield RunningCommand(process, steering_file)
+            assert process.stdin
+            yield process.stdin
         finally:
-            if process.poll() is None:
-                _stop(process)
+            process.kill()
 
 
 def _without_credentials() -> dict[str, str]:
@@ -84,14 +106,3 @@ def _without_credentials() -> dict[str, str]:
         for name, value in os.environ.items()
         if name == "AGENTCRON_URL" or not name.upper().startswith("AGENTCRON_")
     }
-
-
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    try:
-        with suppress(ProcessLookupError, subprocess.TimeoutExpired):
-            os.killpg(process.pid, signal.SIGTERM)
-            process.wait(STOP_GRACE_SEC)
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
