@@ -7,7 +7,9 @@ import threading
 
 from agentcron.core.instants import format_instant
 from agentcron.entrypoints.escaping import printable
+from agentcron.entrypoints.log_queue import QueuedHandler
 
+_STANDARD_ERROR = 2
 _NEEDS_NO_QUOTES = re.compile(r"[\w.:/@+-]+")
 
 
@@ -43,8 +45,9 @@ class JsonFormatter(_EventFormatter):
 FORMATTERS = {"text": TextFormatter, "json": JsonFormatter}
 
 
-def configure_logging(log_format: str) -> None:
-    handler = logging.StreamHandler()
+def configure_logging(log_format: str, *, may_wait: bool = True) -> None:
+    """A service may not wait for whoever reads its log. It calls `flush_logs` before it ends."""
+    handler = logging.StreamHandler() if may_wait else QueuedHandler(_STANDARD_ERROR)
     handler.setFormatter(FORMATTERS[log_format]())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("agentcron").setLevel(logging.INFO)
@@ -52,6 +55,11 @@ def configure_logging(log_format: str) -> None:
     logging.getLogger("urllib3").setLevel(logging.CRITICAL)
     logging.captureWarnings(True)
     threading.excepthook = _log_thread_failure
+
+
+def flush_logs() -> None:
+    for handler in logging.getLogger().handlers:
+        handler.flush()
 
 
 def _quote(value: object) -> str:

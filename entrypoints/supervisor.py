@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
+from agentcron.entrypoints.logs import flush_logs
 from agentcron.entrypoints.signals import StopSignals
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ _STOP_SEC = 45.0
 
 
 class Supervisor:
-    """It forks, so the process must have no other thread and no open store connection."""
+    """It forks, so the process must have no open store connection, and no thread but the log's."""
 
     def __init__(self, tasks: Mapping[str, Task]) -> None:
         self._signals = StopSignals()
@@ -121,6 +122,8 @@ class _Child:
         except Exception:
             log.exception("child failed", extra={"fields": {"child": self._name}})
             sys.exit(1)
+        finally:
+            flush_logs()  # A child ends without running exit hooks.
 
     def _tick(self) -> bool:
         self._has_ticked[0] = 1

@@ -14,5 +14,5 @@ def api(bind: str, log_format: str) -> None:
     from agentcron.entrypoints.server import run_api
     from agentcron.entrypoints.signals import StopSignals
 
-    with startup.starting(log_format) as container:
+    with startup.starting(log_format, is_service=True) as container:
         run_api(container, startup.open_api(container, bind), StopSignals().keep_going)

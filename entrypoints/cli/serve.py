@@ -27,7 +27,7 @@ def serve(bind: str, log_format: str) -> None:
         listener.close()
         run_worker(container, keep_going)
 
-    with startup.starting(log_format) as container:
+    with startup.starting(log_format, is_service=True) as container:
         listener = startup.open_api(container, bind)
     container.store().close()  # Each child opens its own connections.
 

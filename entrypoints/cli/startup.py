@@ -11,8 +11,8 @@ import click
 
 from agentcron.adapters.storage.urls import sqlite_path
 from agentcron.core.errors import CannotStart
-from agentcron.core.ports.store import StoreUnavailable
-from agentcron.entrypoints.logs import FORMATTERS, configure_logging
+from agentcron.core.ports.store import StoreNeedsRepair, StoreUnavailable
+from agentcron.entrypoints.logs import FORMATTERS, configure_logging, flush_logs
 
 if TYPE_CHECKING:
     from agentcron.entrypoints.container import Container
@@ -53,14 +53,14 @@ log_format_option = click.option(
 
 
 @contextmanager
-def starting(log_format: str) -> Iterator["Container"]:
+def starting(log_format: str, *, is_service: bool = False) -> Iterator["Container"]:
     """Gives the container, and turns whatever stops the start into a one-line error.
 
     A program that calls `main(obj=container)` runs the command on its own container.
     """
     from agentcron.entrypoints.container import Container
 
-    configure_logging(log_format)
+    configure_logging(log_format, may_wait=not is_service)
     container = click.get_current_context().obj or Container()
     try:
         if container.settings().store_url.lower().startswith("memory:"):
@@ -69,12 +69,14 @@ def starting(log_format: str) -> Iterator["Container"]:
                 "share. Use sqlite:///agentcron.db."
             )
         yield container
-    except CannotStart as problem:
+    except (CannotStart, StoreNeedsRepair) as problem:
         raise click.ClickException(str(problem)) from None
     except StoreUnavailable as problem:
         raise click.ClickException(
             f"The store is unavailable ({problem}). Check AGENTCRON_STORE."
         ) from None
+    finally:
+        flush_logs()
 
 
 def check_database_exists(store_url: str) -> None:

@@ -14,5 +14,5 @@ def worker(log_format: str) -> None:
     from agentcron.entrypoints.signals import StopSignals
     from agentcron.entrypoints.worker import run_worker
 
-    with startup.starting(log_format) as container:
+    with startup.starting(log_format, is_service=True) as container:
         run_worker(container, StopSignals().keep_going)

@@ -47,7 +47,7 @@ def invoke(command, obj=None, **settings):
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(startup, "configure_logging", lambda _: None)
+    monkeypatch.setattr(startup, "configure_logging", lambda _, **options: None)
 
 
 @pytest.fixture

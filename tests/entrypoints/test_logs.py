@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from agentcron.entrypoints.log_queue import MAX_WAITING_BYTES
 from agentcron.entrypoints.logs import JsonFormatter, TextFormatter
 
 AWKWARD = 'a\nb\r\x1b[31m\x85\u2028\u202e\ud800" c=d'
@@ -59,3 +60,26 @@ threading.Thread(target=lambda: 1 / 0).start()
     warning, failure = map(json.loads, log.splitlines())
     assert "careful" in warning["event"]
     assert "ZeroDivisionError" in failure["traceback"]
+
+
+def test_lines_that_nobody_reads_are_dropped_and_counted():
+    program = """
+import logging
+from agentcron.entrypoints.logs import configure_logging
+configure_logging("json", may_wait=False)
+for _ in range(10_000):
+    logging.getLogger("agentcron").info("x" * 1000)
+print("done", flush=True)
+input()
+"""
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", program], **pipes) as process:
+        assert process.stdout.readline() == b"done\n"
+        written = dropped = 0
+        while written + dropped < 10_000:
+            event = json.loads(process.stderr.readline())
+            dropped += event.get("count", 0)
+            written += event["event"] != "log lines dropped"
+        assert process.communicate(b"\n")[1] == b""
+    assert written + dropped == 10_000
+    assert 0 < written < MAX_WAITING_BYTES / 1000

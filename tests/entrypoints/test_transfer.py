@@ -40,7 +40,7 @@ def refused(command, **options):
 @pytest.fixture(autouse=True)
 def export(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(startup, "configure_logging", lambda _: None)
+    monkeypatch.setattr(startup, "configure_logging", lambda _, **options: None)
     Path("old.db.key").write_text(KEY)
     with closing(SqliteStore("old.db")) as store:
         open_deployment(store, AesGcmCipher([KEY]), Random(), None)
