@@ -29,13 +29,13 @@ class Engine:
     ) -> None:
         random = random or SystemRandom()
         deployment = open_deployment(store, cipher, random, public_url)
-        self.store = store
+        self.store = deployment.store
         self.clock = clock
         self.policy = policy
         self.deployment = deployment
         self.random = random
         self.started_monotonic_ms = clock.monotonic_ms()
-        self._context = Context(store, cipher, policy, deployment, random)
+        self._context = Context(self.store, cipher, policy, deployment, random)
 
     def begin(self, now_ms: int, snapshot: Snapshot | None = None) -> Transaction:
         return Transaction(self._context, now_ms, snapshot)

@@ -39,7 +39,9 @@ class Container(DeclarativeContainer):
     resolver = Object(system_resolver)
     keys = Callable(find_keys, settings.provided.secret_keys, settings.provided.store_url)
     cipher = ThreadSafeSingleton(AesGcmCipher, keys)
-    store = ThreadSafeSingleton(open_store, settings.provided.store_url)
+    store = ThreadSafeSingleton(
+        open_store, settings.provided.store_url, allow_unsafe=settings.provided.allow_unsafe_store
+    )
     transport = ThreadSafeSingleton(
         _build_lazily,
         Callable(_TRANSPORTS.__getitem__, settings.provided.transport),

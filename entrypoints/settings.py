@@ -30,6 +30,7 @@ _ALERT_URL_ADVICE = {
 @dataclass(frozen=True)
 class Settings:
     store_url: str = field(default="sqlite:///agentcron.db", repr=False)
+    allow_unsafe_store: bool = False
     secret_keys: tuple[str, ...] = field(default=(), repr=False)
     public_url: str | None = None
     transport: str = "urllib3"

@@ -120,6 +120,7 @@ def _signing_secret(text: str) -> str:
 # Each variable's field in `Settings` or `Policy`, and its parser.
 VARIABLES: Mapping[str, tuple[str, Callable[[str], Any]]] = {
     "AGENTCRON_STORE": ("store_url", str),
+    "AGENTCRON_ALLOW_UNSAFE_STORE": ("allow_unsafe_store", _switch),
     "AGENTCRON_SECRET_KEY": ("secret_keys", parse_keys),
     "AGENTCRON_PUBLIC_URL": ("public_url", _public_url),
     "AGENTCRON_TRANSPORT": ("transport", _transport),

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from agentcron.adapters.storage.durability import Durability
 from agentcron.adapters.storage.urls import locate, open_store, sqlite_path
 from agentcron.core.errors import CannotStart
 from agentcron.core.ports.clock import Clock
@@ -16,13 +17,13 @@ class Inspection(NamedTuple):
     kind: str
     is_set_up: bool
     """If so, `open_as_found` writes nothing."""
-    durability_risks: list[str]
+    durability: Durability
     clock_ahead_ms: int | None = None
     """How far the server's clock is ahead of ours. None if there is no server, or it won't say."""
 
 
 def inspect_store(url: str, clock: Clock) -> Inspection:
-    """Raises as opening the store would."""
+    """Raises as opening the store would, or as a write would if there is no room for one."""
     kind, address = locate(url)
     match kind:
         case "sqlite":
@@ -47,7 +48,7 @@ def open_as_found(url: str) -> Store:
         from agentcron.adapters.storage.sqlite_inspection import SqliteAsFound
 
         return SqliteAsFound(path.resolve())
-    return open_store(url)
+    return open_store(url, allow_unsafe=True)
 
 
 def clock_ahead_ms(clock: Clock, ask_server_ms: Callable[[], int]) -> int:

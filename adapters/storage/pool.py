@@ -10,14 +10,14 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from agentcron.adapters.deadline import Deadline
 from agentcron.core.errors import CannotStart
-from agentcron.core.ports.store import StoreUnavailable
+from agentcron.core.ports.store import StoreNeedsRepair, StoreUnavailable
 
 # Twelve processes fit within PostgreSQL's default max_connections.
 MAX_CONNECTIONS = 8
 
 
-class Misconfigured(StoreUnavailable):
-    """Waiting will not help. The text says what will."""
+class Misconfigured(StoreNeedsRepair):
+    """The URL or the server's setup is wrong, so even a worker does not wait at its start."""
 
 
 class Pooled(Protocol):

@@ -1,6 +1,5 @@
 """A store in one PostgreSQL database, shared by any number of processes and machines."""
 
-import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from operator import attrgetter
@@ -9,13 +8,12 @@ from typing import Any
 import msgspec
 from psycopg.types.json import Jsonb
 
+from agentcron.adapters.storage.durability import Durability
 from agentcron.adapters.storage.pool import Pool
 from agentcron.adapters.storage.postgres_connection import PostgresConnection, check_url, explain
 from agentcron.adapters.storage.postgres_guess import Guess
 from agentcron.adapters.storage.postgres_schema import prepare
 from agentcron.core.ports.store import Change, Key, Record, Tally
-
-log = logging.getLogger(__name__)
 
 END_OF_TIME_MS = 2**63 - 1
 DUMP_PAGE_ROWS = 200
@@ -40,22 +38,13 @@ Row = Sequence[Any]
 class PostgresStore:
     """Raises `CannotStart` if `url` cannot hold the store, and `StoreUnavailable` if not now."""
 
-    def __init__(self, url: str, *, deadline_ms: int = 5000) -> None:
+    def __init__(self, url: str, *, deadline_ms: int = 5000, allow_unsafe: bool = False) -> None:
         check_url(url)
         self._pool = Pool(partial(PostgresConnection.open, url, deadline_ms), explain, deadline_ms)
         with self._pool.opening():
+            self._durability().enforce(allow_unsafe=allow_unsafe)
             with self._pool.connection() as connection:
                 prepare(connection)
-            for risk in self.durability_risks():
-                log.warning("the store could lose a write", extra={"fields": {"risk": risk}})
-
-    def durability_risks(self) -> list[str]:
-        """How the server could lose an acknowledged write. Each names the setting to change."""
-        return [
-            risk
-            for setting, risk in RISKS_IF_OFF.items()
-            if self._run("SELECT current_setting(%s)", [setting]) == [("off",)]
-        ]
 
     def get(self, keys: Collection[Key]) -> Mapping[Key, Record]:
         return {record.key: record for record in map(_record, self._run(GET, [_json(list(keys))]))}
@@ -132,6 +121,15 @@ class PostgresStore:
 
     def close(self) -> None:
         self._pool.close()
+
+    def _durability(self) -> Durability:
+        """synchronous_commit is no risk, since each write turns it on for itself."""
+        unsafe = [
+            risk
+            for setting, risk in RISKS_IF_OFF.items()
+            if self._run("SELECT current_setting(%s)", [setting]) == [("off",)]
+        ]
+        return Durability(unsafe)
 
     def _run(self, query: str, parameters: Row | Mapping[str, object]) -> Sequence[Row]:
         with self._pool.connection() as connection:

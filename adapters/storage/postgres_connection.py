@@ -14,7 +14,7 @@ from psycopg.rows import TupleRow
 from agentcron.adapters.deadline import Deadline
 from agentcron.adapters.storage.pool import Misconfigured
 from agentcron.core.errors import CannotStart
-from agentcron.core.ports.store import StoreUnavailable
+from agentcron.core.ports.store import StoreLost, StoreNeedsRepair, StoreUnavailable
 
 T = TypeVar("T")
 
@@ -38,9 +38,6 @@ FIXES = {
         "PostgreSQL refused the user name or password. Correct them in AGENTCRON_STORE, "
         "and percent-encode any punctuation."
     ),
-    "database .* does not exist": (
-        "PostgreSQL has no such database. Create it with createdb, or correct AGENTCRON_STORE."
-    ),
     "pg_hba.conf": "PostgreSQL does not admit this user from here. Add a line to its pg_hba.conf.",
     "InsufficientPrivilege|permission denied for database": (
         "The PostgreSQL user lacks a privilege. Make it the owner of the database, "
@@ -59,6 +56,17 @@ CAUSES = {
     "the database system is": "it is starting or stopping",
     "server closed the connection": "the connection was lost",
 }
+_DROPPED = "UndefinedTable|InvalidSchemaName|UndefinedFunction"
+
+
+class _NoDatabase(Misconfigured, StoreLost):
+    """A mistake in the URL at the start, and a loss after it."""
+
+    def __str__(self) -> str:
+        return (
+            "PostgreSQL has no such database. Create it with createdb, or correct "
+            "AGENTCRON_STORE. If it was dropped, restore a backup."
+        )
 
 
 class PostgresConnection(psycopg.Connection[TupleRow]):
@@ -110,5 +118,13 @@ def explain(error: Exception) -> StoreUnavailable:
     text = name if getattr(error, "sqlstate", None) else f"{name} {error}"
     if fix := next((fix for sign, fix in FIXES.items() if re.search(sign, text)), None):
         return Misconfigured(fix)
+    if re.search("database .* does not exist", text):
+        return _NoDatabase()
+    if re.search(_DROPPED, text):
+        return StoreLost("The store's tables in PostgreSQL were dropped, and its data is gone.")
+    if re.search("DiskFull|No space left", text):
+        return StoreNeedsRepair(
+            "The PostgreSQL server's disk is full. Free some space, or enlarge it."
+        )
     cause = next((cause for sign, cause in CAUSES.items() if re.search(sign, text)), name)
     return StoreUnavailable(f"PostgreSQL: {cause}")

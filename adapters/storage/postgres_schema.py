@@ -42,8 +42,10 @@ CREATE TABLE agentcron.tallies (
 CREATE INDEX ON agentcron.tallies (expires_at_ms) WHERE expires_at_ms IS NOT NULL;
 """
 
+# Dropping the tables leaves these behind, and the next start must get past them.
 _ROUTINES = f"""
-CREATE FUNCTION agentcron.take_turn(durable boolean) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+CREATE OR REPLACE FUNCTION agentcron.take_turn(durable boolean)
+RETURNS void LANGUAGE plpgsql AS $$ BEGIN
     IF NOT durable THEN
         SET LOCAL synchronous_commit = off;
     ELSIF current_setting('synchronous_commit') = 'off' THEN
@@ -52,7 +54,8 @@ CREATE FUNCTION agentcron.take_turn(durable boolean) RETURNS void LANGUAGE plpgs
     PERFORM pg_advisory_xact_lock({WRITE_LOCK});
 END $$;
 
-CREATE FUNCTION agentcron.refresh_lanes(names text[]) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+CREATE OR REPLACE FUNCTION agentcron.refresh_lanes(names text[])
+RETURNS void LANGUAGE plpgsql AS $$ BEGIN
     WITH changed AS MATERIALIZED (
         SELECT name, (SELECT min(wake_at_ms) FROM agentcron.records WHERE lane = name) AS wake
         FROM (SELECT DISTINCT unnest(names) AS name) AS named
@@ -68,7 +71,7 @@ END $$;
 
 -- The earliest n records lie in the n lanes that wake first. A few from each of those show how
 -- late the nth can be, and only what is earlier than that is read in full.
-CREATE FUNCTION agentcron.earliest(due_by_ms bigint, n bigint, skip text[])
+CREATE OR REPLACE FUNCTION agentcron.earliest(due_by_ms bigint, n bigint, skip text[])
 RETURNS tid[] STABLE LANGUAGE plpgsql AS $$ BEGIN
     RETURN ARRAY(WITH first_lanes AS (
         SELECT lane AS name, wake_at_ms AS wake FROM agentcron.lanes
@@ -94,7 +97,7 @@ RETURNS tid[] STABLE LANGUAGE plpgsql AS $$ BEGIN
     ) SELECT place FROM chosen);
 END $$;
 
-CREATE PROCEDURE agentcron.claim(
+CREATE OR REPLACE PROCEDURE agentcron.claim(
     due_by_ms bigint, until_ms bigint, n bigint, skip text[], INOUT heads json, INOUT bodies text[]
 ) LANGUAGE plpgsql AS $$ DECLARE places tid[]; names text[]; BEGIN
     -- Most claims find nothing, and need not wait for a turn.
@@ -110,7 +113,7 @@ CREATE PROCEDURE agentcron.claim(
 END $$;
 
 -- Writes everything if every guard holds. Otherwise reports what it found, and writes nothing.
-CREATE PROCEDURE agentcron.write(
+CREATE OR REPLACE PROCEDURE agentcron.write(
     version_guards jsonb, total_guards jsonb, written_keys jsonb, heads jsonb, adds jsonb,
     bodies text[], INOUT versions json, INOUT totals json
 ) LANGUAGE plpgsql AS $$ DECLARE left_lanes text[]; joined_lanes text[]; BEGIN
@@ -147,7 +150,7 @@ CREATE PROCEDURE agentcron.write(
     COMMIT;
 END $$;
 
-CREATE PROCEDURE agentcron.sweep(now_ms bigint, n bigint, INOUT swept bigint)
+CREATE OR REPLACE PROCEDURE agentcron.sweep(now_ms bigint, n bigint, INOUT swept bigint)
 LANGUAGE plpgsql AS $$ DECLARE names text[]; BEGIN
     PERFORM agentcron.take_turn(durable => true);
     WITH gone AS (

@@ -1,26 +1,17 @@
 """A store in one Redis database, shared by any number of processes and machines."""
 
-import logging
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from msgspec import msgpack
-from redis import ResponseError
 
 from agentcron.adapters.storage import redis_scripts as scripts
 from agentcron.adapters.storage.pool import Pool
-from agentcron.adapters.storage.redis_connection import (
-    NO_CLUSTER,
-    RedisConnection,
-    check_url,
-    explain,
-)
+from agentcron.adapters.storage.redis_connection import RedisConnection, check_url, explain
+from agentcron.adapters.storage.redis_settings import durability, server_settings
 from agentcron.core.errors import CannotStart
 from agentcron.core.ports.store import Change, Key, Record, Tally
-
-log = logging.getLogger(__name__)
 
 SCHEMA_KEY = f"{scripts.PREFIX}schema"
 SCHEMA_VERSION = 1
@@ -33,35 +24,12 @@ Row = list[Any]
 class RedisStore:
     """Raises `CannotStart` if `url` cannot hold the store, and `StoreUnavailable` if not now."""
 
-    def __init__(self, url: str, *, deadline_ms: int = 5000) -> None:
+    def __init__(self, url: str, *, deadline_ms: int = 5000, allow_unsafe: bool = False) -> None:
         check_url(url)
         self._pool = Pool(partial(RedisConnection, url), explain, deadline_ms)
-        with self._pool.opening():
-            with self._pool.connection() as connection:
-                _prepare(connection)
-            for risk in self.durability_risks():
-                log.warning("the store could lose a write", extra={"fields": {"risk": risk}})
-
-    def durability_risks(self) -> list[str]:
-        """How the server could lose an acknowledged write. Each names the setting to change."""
-        with self._pool.connection() as connection:
-            settings = _server_settings(connection)
-        risks = []
-        # The volatile-* policies evict only keys with a time to live, and ours have none.
-        if settings.get("maxmemory_policy", "").startswith("allkeys"):
-            risks.append("Redis evicts keys when it is full. Set maxmemory-policy to noeviction.")
-        if settings.get("aof_enabled") == "0":
-            risks.append("Redis keeps no append-only file. Set appendonly to yes.")
-        if settings.get("appendfsync", "always") != "always":
-            risks.append("Redis answers before a write is on disk. Set appendfsync to always.")
-        if settings.get("no-appendfsync-on-rewrite") == "yes":
-            risks.append("Redis skips syncs while it saves. Set no-appendfsync-on-rewrite to no.")
-        if not settings.keys() >= {"maxmemory_policy", "aof_enabled", "appendfsync"}:
-            risks.append(
-                "Redis does not show all its settings. Check that appendonly is yes, "
-                "appendfsync is always and maxmemory-policy is noeviction."
-            )
-        return risks
+        with self._pool.opening(), self._pool.connection() as connection:
+            durability(server_settings(connection)).enforce(allow_unsafe=allow_unsafe)
+            _prepare(connection)
 
     def get(self, keys: Collection[Key]) -> Mapping[Key, Record]:
         rows = self._run(scripts.GET, list(map(_id, keys)))
@@ -121,13 +89,7 @@ class RedisStore:
             return msgpack.decode(connection.call("EVAL", script, 0, msgpack.encode(arguments)))
 
 
-def refuse_cluster(connection: RedisConnection) -> None:
-    if _server_settings(connection).get("cluster_enabled") == "1":
-        raise CannotStart(NO_CLUSTER)
-
-
 def _prepare(connection: RedisConnection) -> None:
-    refuse_cluster(connection)
     # Reading first lets a process start on a full server, and sweep it.
     if connection.call("GET", SCHEMA_KEY) is None:
         connection.call("SET", SCHEMA_KEY, SCHEMA_VERSION, "NX")
@@ -136,18 +98,6 @@ def _prepare(connection: RedisConnection) -> None:
             f"The Redis store has schema version {version}, and this agentcron reads up to "
             f"{SCHEMA_VERSION}. Upgrade agentcron, or restore a backup from before the upgrade."
         )
-
-
-def _server_settings(connection: RedisConnection) -> dict[str, str]:
-    """As much as the server will tell. Hosted ones often disable CONFIG."""
-    settings: dict[str, str] = {}
-    with suppress(ResponseError):
-        lines = connection.call("INFO").decode(errors="replace").splitlines()
-        settings.update(line.split(":", 1) for line in lines if ":" in line)
-    with suppress(ResponseError):
-        words = [word.decode() for word in connection.call("CONFIG", "GET", "*appendfsync*")]
-        settings.update(zip(words[::2], words[1::2], strict=True))
-    return settings
 
 
 def _batch(changes: Sequence[Change]) -> tuple[list[object], list[str], list[str]]:

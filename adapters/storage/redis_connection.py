@@ -11,17 +11,29 @@ from redis.retry import Retry
 from agentcron.adapters.deadline import Deadline
 from agentcron.adapters.storage.pool import Misconfigured
 from agentcron.core.errors import CannotStart
-from agentcron.core.ports.store import StoreUnavailable
+from agentcron.core.ports.store import StoreNeedsRepair, StoreUnavailable
 
 WRONG_PASSWORD = (
     "Redis refused the user name or password. Correct them in AGENTCRON_STORE, as in "
     "redis://:password@host:6379/0, and percent-encode any punctuation."
 )
 NO_CLUSTER = "Redis Cluster cannot hold the store. Point AGENTCRON_STORE at a single server."
+_USE_THE_PRIMARY = "Point AGENTCRON_STORE at the Redis primary itself, usually on port 6379."
+NO_SENTINEL = f"This is the port of a Redis Sentinel, which holds no data. {_USE_THE_PRIMARY}"
+OUT_OF_MEMORY = "Redis is out of memory. Raise its maxmemory."
 FIXES = {
+    "without any password configured": (
+        "This Redis port takes no password, so remove that from AGENTCRON_STORE. If it is the "
+        "port of a Redis Sentinel, name the primary instead."
+    ),
+    "unknown command": (
+        "The server lacks a command that the store needs, as a Redis Sentinel does. "
+        f"{_USE_THE_PRIMARY}"
+    ),
     "AuthenticationError": WRONG_PASSWORD,
-    "without any password configured": WRONG_PASSWORD,
-    "NoPermissionError": "The Redis user needs these permissions: ~agentcron:* +@all -@admin.",
+    "NoPermissionError": (
+        "The Redis user needs these permissions: ~agentcron:* +@all -@admin +config|get."
+    ),
     "DB index is out of range": "Redis has no such database. End AGENTCRON_STORE with /0.",
     "cluster mode": NO_CLUSTER,
     "CERTIFICATE_VERIFY_FAILED": (
@@ -29,14 +41,17 @@ FIXES = {
         "Name its authority in AGENTCRON_STORE: rediss://host:6379/0?ssl_ca_certs=/path/ca.pem."
     ),
 }
+REPAIRS = {
+    "No space left": "The Redis server's disk is full. Free some space, or enlarge it.",
+    "MISCONF": "Redis cannot write to its disk, which is full or failing. Its log says which.",
+    "maxmemory": OUT_OF_MEMORY,
+}
 CAUSES = {
     "Timeout": "no answer within the deadline",
     "Connection refused": "connection refused",
     "Name or service not known": "unknown host",
     "max number of clients": "too many connections (maxclients)",
     "BusyLoadingError": "it is still loading its data",
-    "maxmemory": "out of memory (maxmemory)",
-    "MISCONF": "it cannot write to its disk",
     "read only replica": "it is a read-only replica",
 }
 
@@ -83,6 +98,8 @@ def explain(error: Exception) -> StoreUnavailable:
     text = f"{name} {error}"
     if fix := next((fix for sign, fix in FIXES.items() if sign in text), None):
         return Misconfigured(fix)
+    if repair := next((repair for sign, repair in REPAIRS.items() if sign in text), None):
+        return StoreNeedsRepair(repair)
     cause = next((cause for sign, cause in CAUSES.items() if sign in text), name)
     return StoreUnavailable(f"Redis: {cause}")
 

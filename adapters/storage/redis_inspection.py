@@ -7,13 +7,16 @@ from redis import ResponseError
 
 from agentcron.adapters.storage.inspection import DEADLINE_MS, Inspection, clock_ahead_ms
 from agentcron.adapters.storage.pool import Pool
-from agentcron.adapters.storage.redis import SCHEMA_KEY, RedisStore, refuse_cluster
+from agentcron.adapters.storage.redis import SCHEMA_KEY, RedisStore
 from agentcron.adapters.storage.redis_connection import (
+    OUT_OF_MEMORY,
     RedisConnection,
     check_url,
     explain,
 )
+from agentcron.adapters.storage.redis_settings import durability, is_out_of_memory, server_settings
 from agentcron.core.ports.clock import Clock
+from agentcron.core.ports.store import StoreNeedsRepair
 
 
 class RedisInspector(RedisStore):
@@ -23,13 +26,15 @@ class RedisInspector(RedisStore):
 
     def inspect(self, clock: Clock) -> Inspection:
         ahead_ms = None
-        with self._pool.opening():
-            with self._pool.connection() as connection:
-                refuse_cluster(connection)
-                is_set_up = connection.call("GET", SCHEMA_KEY) is not None
-                with suppress(ResponseError):  # Hosted servers may disable TIME.
-                    ahead_ms = clock_ahead_ms(clock, partial(_server_ms, connection))
-            return Inspection("Redis", is_set_up, self.durability_risks(), ahead_ms)
+        with self._pool.opening(), self._pool.connection() as connection:
+            settings = server_settings(connection)
+            connection.call("PING")  # A server that cannot write to its disk refuses this too.
+            is_set_up = connection.call("GET", SCHEMA_KEY) is not None
+            with suppress(ResponseError):  # Hosted servers may disable TIME.
+                ahead_ms = clock_ahead_ms(clock, partial(_server_ms, connection))
+        if is_out_of_memory(settings):
+            raise StoreNeedsRepair(OUT_OF_MEMORY)
+        return Inspection("Redis", is_set_up, durability(settings), ahead_ms)
 
 
 def _server_ms(connection: RedisConnection) -> int:

@@ -11,9 +11,10 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from agentcron.adapters.storage import sqlite_files as files
 from agentcron.adapters.storage.sqlite_lock import OWNER_ONLY, WriteLock
 from agentcron.core.ports.store import StoreUnavailable
 
@@ -31,6 +32,8 @@ class Connections:
         self._deadline_sec = deadline_ms / 1000
         self._write_lock = WriteLock(path)
         self._slots: dict[threading.Thread, _Slot] = {}
+        self._database: files.Identities = {}
+        """The file that the first connection found."""
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -44,6 +47,7 @@ class Connections:
         deadline_sec = time.monotonic() + self._deadline_sec
         with self._slot() as slot, self._write_lock.turn(deadline_sec):
             connection = self._connect(slot)
+            self._check_files(slot)  # Also beforehand, so that what is refused is not written.
             connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             # Other programs know nothing of our turns. They get what is left of the deadline.
             _set_patience(connection, deadline_sec - time.monotonic())
@@ -76,9 +80,22 @@ class Connections:
         with slot.in_use:
             try:
                 yield slot
+                # Afterwards, so that no commit to a file that has just gone is acknowledged.
+                self._check_files(slot)
             except (sqlite3.Error, OSError) as error:
+                with suppress(OSError):
+                    self._check_files(slot)
                 slot.close()
                 raise _unavailable(self._path, error) from None
+
+    def _check_files(self, *slots: "_Slot") -> None:
+        """Closes nothing: a connection may hold the only way to a deleted log's writes."""
+        if not files.are_in_place(self._database):
+            raise files.files_lost()
+        for slot in slots:
+            # The log rightly goes with the last connection, which its thread may be closing now.
+            if (log := slot.log) and not files.are_in_place(log) and slot.log is log:
+                raise files.files_lost()
 
     def _new_slot(self) -> "_Slot":
         with _registry_lock:
@@ -90,6 +107,8 @@ class Connections:
 
     def _connect(self, slot: "_Slot") -> sqlite3.Connection:
         if slot.connection is None:
+            # A connection to one file of a database and another's log would corrupt it.
+            self._check_files(*self._slots.copy().values())
             slot.connection = sqlite3.connect(
                 # A file that has gone is a failure, and no reason to start an empty one.
                 f"{self._path.as_uri()}?mode=rw",
@@ -106,6 +125,8 @@ class Connections:
                 PRAGMA journal_size_limit = {LOG_SIZE_AT_REST_BYTES};
                 """
             )
+            self._database = self._database or files.identify([str(self._path)])
+            slot.log = files.identify(f"{self._path}{suffix}" for suffix in files.LOG_SUFFIXES)
         return slot.connection
 
 
@@ -114,6 +135,8 @@ def _set_patience(connection: sqlite3.Connection, duration_sec: float) -> None:
 
 
 def _unavailable(path: Path, error: sqlite3.Error | OSError) -> StoreUnavailable:
+    if fault := files.disk_fault(path, error):
+        return fault
     code = getattr(error, "sqlite_errorcode", None)
     # SQLite's own messages are fixed. Those of Python's wrapper have no code, and can quote data.
     cause = error if code or isinstance(error, OSError) else type(error).__name__
@@ -127,8 +150,11 @@ class _Slot:
     def __init__(self) -> None:
         self.in_use = threading.Lock()
         self.connection: sqlite3.Connection | None = None
+        self.log: files.Identities = {}
+        """The write-ahead log and its index, as the connection has them open."""
 
     def close(self) -> None:
+        self.log = {}
         connection, self.connection = self.connection, None
         if connection is not None:
             connection.close()

@@ -1,14 +1,16 @@
 """What can be learnt about an SQLite store and its disk without writing to either."""
 
 import re
-import shutil
 from contextlib import closing
 from pathlib import Path
 
+from agentcron.adapters.storage import sqlite_files as files
+from agentcron.adapters.storage.durability import Durability
 from agentcron.adapters.storage.inspection import DEADLINE_MS, Inspection
 from agentcron.adapters.storage.sqlite import SqliteStore
 from agentcron.adapters.storage.sqlite_connections import Connections
 from agentcron.adapters.storage.sqlite_schema import check_place, is_ready
+from agentcron.core.ports.store import StoreNeedsRepair
 
 MOUNTS = Path("/proc/self/mounts")
 LOW_DISK_MIB = 1024
@@ -30,12 +32,14 @@ class SqliteAsFound(SqliteStore):
 
 def inspect_sqlite(path: Path) -> Inspection:
     check_place(path)
+    if (free_mib := files.free_mib(path)) < files.FULL_BELOW_MIB:
+        raise StoreNeedsRepair(files.DISK_FULL)
     with closing(Connections(path, DEADLINE_MS)) as connections:
         is_set_up = path.exists() and is_ready(path, connections)
     # Only Linux lists its mounts in a file.
     mounts = MOUNTS.read_text(errors="surrogateescape") if MOUNTS.exists() else ""
-    risks = disk_risks(path, mounts, shutil.disk_usage(path.parent).free // 2**20)
-    return Inspection(f"SQLite at {path}", is_set_up, risks)
+    durability = Durability(doubts=disk_risks(path, mounts, free_mib))
+    return Inspection(f"SQLite at {path}", is_set_up, durability)
 
 
 def disk_risks(path: Path, mounts: str, free_mib: int) -> list[str]:

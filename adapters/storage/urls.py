@@ -44,7 +44,8 @@ def locate(url: str) -> Location:
     )
 
 
-def open_store(url: str) -> Store:
+def open_store(url: str, *, allow_unsafe: bool = False) -> Store:
+    """Refuses a server whose settings can lose a write, unless `allow_unsafe`."""
     kind, address = locate(url)
     match kind:
         case "sqlite":
@@ -54,11 +55,11 @@ def open_store(url: str) -> Store:
         case "redis":
             from agentcron.adapters.storage.redis import RedisStore
 
-            return RedisStore(address)
+            return RedisStore(address, allow_unsafe=allow_unsafe)
         case "postgres":
             from agentcron.adapters.storage.postgres import PostgresStore
 
-            return PostgresStore(address)
+            return PostgresStore(address, allow_unsafe=allow_unsafe)
         case "memory":
             from agentcron.adapters.storage.memory import MemoryStore
 

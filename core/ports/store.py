@@ -19,6 +19,20 @@ class StoreUnavailable(Exception):
     """
 
 
+class StoreNeedsRepair(StoreUnavailable):
+    """Waiting alone will not help, as with a full disk.
+
+    The text names the cause and the fix. API callers see it, so it holds no path or host either.
+    """
+
+
+class StoreLost(StoreNeedsRepair):
+    """The data that this process opened is no longer there."""
+
+    def __str__(self) -> str:
+        return f"{super().__str__()} Stop agentcron, restore a backup, and start it again."
+
+
 class Record(NamedTuple):
     key: Key
     version: str

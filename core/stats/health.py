@@ -1,5 +1,6 @@
 """Whether the service is keeping its promise."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
@@ -23,6 +24,12 @@ class Health:
     """If there was one in the last day."""
     last_1h: Summary
     last_24h: Summary
+
+
+def health_without_data() -> Health:
+    """For when the store's data is gone, so that no worker can beat."""
+    nothing = Summary(Counter())
+    return Health("stale", ["scheduler_stale"], None, None, nothing, nothing)
 
 
 def scheduler_state(tx: Transaction, heartbeat: Heartbeat | None) -> SchedulerState:

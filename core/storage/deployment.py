@@ -1,6 +1,8 @@
 """What every process on one store must agree on: the format, the keys and the public URL."""
 
 import hmac
+from contextlib import suppress
+from functools import partial
 from random import Random
 
 import msgspec
@@ -9,6 +11,7 @@ from agentcron.core.errors import CannotStart, Refusal
 from agentcron.core.identifiers import new_nonce, new_token
 from agentcron.core.ports.cipher import CannotUnseal, Cipher, Sealed
 from agentcron.core.ports.store import Change, Record, Store
+from agentcron.core.storage.guarded import GuardedStore
 from agentcron.core.storage.table import FORMAT_VERSION, Stored, Table
 
 
@@ -30,7 +33,7 @@ MANIFEST_KEY = MANIFESTS.key("manifest")
 
 class Deployment:
     def __init__(self, store: Store, salt: str, public_url: str | None) -> None:
-        self._store = store
+        self.store = store
         self._salt = salt.encode()
         self.public_url = public_url
 
@@ -38,7 +41,7 @@ class Deployment:
         """A process that serves no HTTP reads the URL each time, as the API may have moved."""
         if self.public_url is not None:
             return self.public_url + path
-        return MANIFESTS.decode(self._store.get([MANIFEST_KEY])[MANIFEST_KEY]).public_url + path
+        return MANIFESTS.decode(self.store.get([MANIFEST_KEY])[MANIFEST_KEY]).public_url + path
 
     def fingerprint(self, text: str) -> str:
         """A keyed hash that stays the same when keys are rotated."""
@@ -57,12 +60,22 @@ def open_deployment(
         wanted = Manifest(salts=list(stored.salts), public_url=public_url or stored.public_url)
         if not any(map(cipher.is_current, stored.salts)):
             wanted.salts.append(cipher.seal(salt))
-        change = Change(
-            expect={MANIFEST_KEY: record.version if record else None},
-            put=[MANIFESTS.encode(MANIFEST_KEY, new_nonce(random), wanted)],
-        )
-        if wanted == stored or store.commit([change])[0]:
-            return Deployment(store, salt, public_url)
+        written = MANIFESTS.encode(MANIFEST_KEY, new_nonce(random), wanted)
+        if record is None or wanted != stored:
+            change = Change({MANIFEST_KEY: record.version if record else None}, [written])
+            if not store.commit([change])[0]:
+                continue
+            record = written
+        guarded = GuardedStore(store, record, partial(_has_salt, salt, cipher))
+        return Deployment(guarded, salt, public_url)
+
+
+def _has_salt(salt: str, cipher: Cipher, manifest: Record) -> bool:
+    """The salt is the one thing that a deployment keeps for life."""
+    for sealed in MANIFESTS.decode(manifest).salts:
+        with suppress(CannotUnseal):
+            return cipher.unseal(sealed) == salt
+    return False
 
 
 def existing_manifest(store: Store) -> Record:

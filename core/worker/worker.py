@@ -43,6 +43,7 @@ class Worker:
         self._id = new_nonce(engine.random)
         self._has_beaten = False
         self._more_to_sweep = False
+        self._store_failure = ""
         # Monotonic times.
         self._poll_at_ms = self._chores_at_ms = engine.clock.monotonic_ms()
         self._retry_store_at_ms: int | None = None
@@ -57,7 +58,8 @@ class Worker:
         try:
             self._turn()
         except StoreUnavailable as error:
-            if self._retry_store_at_ms is None:
+            if self._retry_store_at_ms is None or str(error) != self._store_failure:
+                self._store_failure = str(error)
                 log.error("store unavailable", extra={"fields": {"error": str(error)}})
             self._pulse.store_failed()
             self._retry_store_at_ms = self._clock.monotonic_ms() + STORE_RETRY_MS

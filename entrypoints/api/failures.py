@@ -3,10 +3,11 @@
 import logging
 
 from agentcron.core.errors import Refusal
-from agentcron.core.ports.store import StoreUnavailable
+from agentcron.core.ports.store import StoreNeedsRepair, StoreUnavailable
 from agentcron.entrypoints.api.operation import Answer
 
 STORE_RETRY_AFTER_SEC = 2
+_NO_ANSWER = "The store did not answer. Try again shortly."
 
 STATUS_OF = {
     "invalid_request": 400,
@@ -48,14 +49,18 @@ def failure_answer(error: Exception) -> Answer:
     return Answer(STATUS_OF[refusal.code], body, headers)
 
 
+def log_store_failure(error: StoreUnavailable) -> None:
+    log.error("store unavailable", extra={"fields": {"error": str(error)}})
+
+
 def _as_refusal(error: Exception) -> Refusal:
     if isinstance(error, Refusal):
         return error
     if isinstance(error, StoreUnavailable):
-        log.error("store unavailable", extra={"fields": {"error": str(error)}})
+        log_store_failure(error)
         return Refusal(
             "storage_unavailable",
-            "The store did not answer. Try again shortly.",
+            str(error) if isinstance(error, StoreNeedsRepair) else _NO_ANSWER,
             retry_after_sec=STORE_RETRY_AFTER_SEC,
         )
     log.error("request failed", exc_info=error)

@@ -1,19 +1,20 @@
 """The quota that an API key's requests share, when API_ADMISSION_ENABLED is set."""
 
-import logging
 import math
 
 from agentcron.core.agents.authority import authenticate
 from agentcron.core.agents.conditions import spend_quota
 from agentcron.core.errors import Refusal, rate_limited
 from agentcron.core.instants import SECOND_MS
-from agentcron.core.ports.store import StoreUnavailable
+from agentcron.core.ports.store import StoreNeedsRepair, StoreUnavailable
 from agentcron.core.rate_limits import Allowance
-from agentcron.entrypoints.api.failures import STORE_RETRY_AFTER_SEC, failure_answer
+from agentcron.entrypoints.api.failures import (
+    STORE_RETRY_AFTER_SEC,
+    failure_answer,
+    log_store_failure,
+)
 from agentcron.entrypoints.api.long_polling import long_poll
 from agentcron.entrypoints.api.operation import Answer, Call
-
-log = logging.getLogger(__name__)
 
 
 def perform(call: Call) -> Answer:
@@ -42,9 +43,10 @@ def _spend(call: Call) -> Allowance:
     try:
         return call.engine.transact(lambda tx: spend_quota(tx, authenticate(tx, call.api_key)))
     except StoreUnavailable as error:
-        log.error("store unavailable", extra={"fields": {"error": str(error)}})
+        log_store_failure(error)
+        advice = error if isinstance(error, StoreNeedsRepair) else "Try again shortly."
         raise Refusal(
             "admission_unavailable",
-            "API_ADMISSION_ENABLED is set, and the quota could not be counted. Try again shortly.",
+            f"API_ADMISSION_ENABLED is set, and the quota could not be counted. {advice}",
             retry_after_sec=STORE_RETRY_AFTER_SEC,
         ) from None

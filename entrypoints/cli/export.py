@@ -28,7 +28,7 @@ def export(file: str) -> None:
         key_file = None if settings.secret_keys else existing_key_file(settings.store_url)
         try:
             check_database_exists(settings.store_url)
-            with _output(file) as output, closing(container.store()) as store:
+            with _output(file) as output, closing(container.store(allow_unsafe=True)) as store:
                 rows = export_store(
                     store,
                     container.clock(),

@@ -14,7 +14,12 @@ from agentcron.entrypoints.variables import given_variables, read_variable, unkn
 
 _STRONG_SECRET_LENGTH = 32
 # What the other checks need. No rule ties one of these to another setting.
-_SELF_CONTAINED = ("AGENTCRON_STORE", "AGENTCRON_SECRET_KEY", "AGENTCRON_STATUS_STALE_SEC")
+_SELF_CONTAINED = (
+    "AGENTCRON_STORE",
+    "AGENTCRON_ALLOW_UNSAFE_STORE",
+    "AGENTCRON_SECRET_KEY",
+    "AGENTCRON_STATUS_STALE_SEC",
+)
 
 
 def check_settings(report: Report, environment: Mapping[str, str]) -> Settings:

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from random import SystemRandom
 
 from agentcron.adapters.cipher import AesGcmCipher
+from agentcron.adapters.storage.durability import HOW_TO_ACCEPT
 from agentcron.adapters.storage.inspection import Inspection, inspect_store, open_as_found
 from agentcron.adapters.storage.memory import MemoryStore
 from agentcron.core.alerts.outbox import oldest_alerts
@@ -40,7 +41,7 @@ def examine(environment: Mapping[str, str], clock: Clock) -> Report:
             store = open_as_found(settings.store_url) if inspection.is_set_up else MemoryStore()
             manifest = _check_store(report, inspection, opened.enter_context(closing(store)))
             context = _without_secrets(store, settings)
-        _check_durability(report, inspection)
+        _check_durability(report, inspection, settings)
         if "AGENTCRON_SECRET_KEY" in given and not settings.secret_keys:
             report.add("key", "skipped", "It needs a usable AGENTCRON_SECRET_KEY.")
         else:
@@ -86,11 +87,18 @@ def _without_secrets(store: Store, settings: Settings) -> Context:
     return Context(store, cipher, settings.policy(), deployment, SystemRandom())
 
 
-def _check_durability(report: Report, inspection: Inspection | None) -> None:
+def _check_durability(report: Report, inspection: Inspection | None, settings: Settings) -> None:
     if inspection is None:
         report.add("durability", "skipped", _NEEDS_THE_STORE)
         return
-    for risk in inspection.durability_risks:
+    for risk in inspection.durability.unsafe:
+        if settings.allow_unsafe_store:
+            report.add("durability", "warning", risk)
+        else:
+            report.add(
+                "durability", "failure", f"{risk} Until then, nothing starts. {HOW_TO_ACCEPT}"
+            )
+    for risk in inspection.durability.doubts:
         report.add("durability", "warning", risk)
     report.otherwise("durability", "ok", "No risk of losing a write was found.")
 

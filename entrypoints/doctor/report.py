@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 from agentcron.core.errors import CannotStart
-from agentcron.core.ports.store import StoreUnavailable
+from agentcron.core.ports.store import StoreNeedsRepair, StoreUnavailable
 
 Check = Literal["settings", "store", "durability", "key", "heartbeat", "clock", "zones", "alerts"]
 Level = Literal["ok", "skipped", "warning", "failure"]
@@ -37,7 +37,7 @@ class Report:
     def checking(self, check: Check) -> Iterator[None]:
         try:
             yield
-        except CannotStart as problem:
+        except (CannotStart, StoreNeedsRepair) as problem:
             self.add(check, "failure", str(problem))
         except StoreUnavailable as problem:
             self.add(

@@ -12,13 +12,14 @@ from tests.support.service import CHECKOUT, SECRET_KEY, clean_environment
 pytestmark = pytest.mark.integration
 
 
-def doctor(store_url, clock_offset_ms=0):
+def doctor(store_url, clock_offset_ms=0, **variables):
     injected = json.dumps({"clock_offset_ms": clock_offset_ms})
     done = subprocess.run(
         [sys.executable, "-m", "tests.support.launcher", injected, "doctor", "--json"],
         cwd=CHECKOUT,
         env=clean_environment()
-        | {"AGENTCRON_STORE": store_url, "AGENTCRON_SECRET_KEY": SECRET_KEY},
+        | {"AGENTCRON_STORE": store_url, "AGENTCRON_SECRET_KEY": SECRET_KEY}
+        | variables,
         capture_output=True,
         text=True,
         timeout=60,
@@ -50,8 +51,10 @@ def test_it_names_a_servers_risk_a_wrong_password_and_a_server_that_is_down(tmp_
     with RedisServer(tmp_path, appendonly="no") as server:
         url = server.fresh_url()
         code, found = doctor(url)
-        assert code == 0
+        assert code == 1
         assert "Set appendonly to yes" in found["durability"]
+        code, found = doctor(url, AGENTCRON_ALLOW_UNSAFE_STORE="true")
+        assert (code, found["durability"][:7]) == (0, "warning")
 
         code, found = doctor(url.replace(server.password, "private"))
         assert code == 1

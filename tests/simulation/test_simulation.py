@@ -38,9 +38,9 @@ def first_catch(plant):
     return None
 
 
-def totals_of_clean_seeds(workload):
+def totals_of_clean_seeds(workload, seeds=SEEDS):
     totals = Counter()
-    for seed in range(SEEDS):
+    for seed in range(seeds):
         result = run_seed(seed, workload)
         assert not result.violations, result.report()
         totals.update(result.sim.totals)
@@ -97,7 +97,8 @@ def test_a_watch_wakes_for_every_change_and_nothing_else():
         "checks_not_modified",
         "runs_superseded",
     }
-    assert expected - set(+totals_of_clean_seeds("watching")) == set()
+    # Only one seed in thirty supersedes a run.
+    assert expected - set(+totals_of_clean_seeds("watching", 2 * SEEDS)) == set()
 
 
 @pytest.mark.parametrize("name", PLANTS)

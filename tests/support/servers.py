@@ -128,6 +128,18 @@ class RedisServer(_Server):
             return client.ping()
 
 
+class SentinelServer(RedisServer):
+    """It watches nothing, and has no password."""
+
+    def _url(self, database):
+        return f"redis://127.0.0.1:{self.port}/{database}"
+
+    def _command(self):
+        configuration = self._data / "sentinel.conf"
+        configuration.write_text(f"bind 127.0.0.1\nport {self.port}\n")
+        return [self._binary, configuration, "--sentinel"]
+
+
 class PostgresServer(_Server):
     def fresh_url(self):
         """An empty database."""

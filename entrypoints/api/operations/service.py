@@ -1,10 +1,12 @@
 """The routes that need no credential: the service's status, and the preview of a schedule."""
 
 from agentcron.core.instants import parse_instant
+from agentcron.core.ports.store import StoreLost
 from agentcron.core.schedules.parsing import parse_schedule
 from agentcron.core.schedules.preview import preview
-from agentcron.core.stats.health import check_health
+from agentcron.core.stats.health import check_health, health_without_data
 from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.api.failures import log_store_failure
 from agentcron.entrypoints.api.operation import Call, Routes
 from agentcron.entrypoints.api.schemas.jobs import PreviewInput
 from agentcron.entrypoints.api.views import service as views
@@ -16,7 +18,12 @@ routes = Routes()
 def get_status(tx: Transaction, call: Call) -> views.Status:
     """The time now, the scheduler's heartbeat and its punctuality over all jobs."""
     uptime_ms = call.engine.clock.monotonic_ms() - call.engine.started_monotonic_ms
-    return views.status(check_health(tx), tx.now_ms, uptime_ms)
+    try:
+        health = check_health(tx)
+    except StoreLost as loss:
+        log_store_failure(loss)
+        health = health_without_data()
+    return views.status(health, tx.now_ms, uptime_ms)
 
 
 @routes.add("previewSchedule", "POST /v1/schedules/preview", "public", body=PreviewInput())

@@ -40,7 +40,6 @@ class ServerStoreSuite(StoreContract):
         scheme, rest = self.server.fresh_url().split("://")
         with closing(open_store(f" {scheme.upper()}://{rest}\n")) as store:
             assert isinstance(store, self.store_class)
-            assert store.durability_risks() == []
         assert caplog.records == []
 
     def test_first_opens_may_race(self):

@@ -86,11 +86,11 @@ def test_a_user_needs_only_a_schema_of_its_own(server):
         assert store.commit([Change(put=[RECORD])]) == [True]
 
 
-def test_fsync_off_is_named_at_open(tmp_path, caplog):
-    with (
-        PostgresServer(tmp_path, fsync="off") as server,
-        closing(PostgresStore(server.fresh_url())) as store,
-    ):
-        (risk,) = store.durability_risks()
-    assert "Set fsync to on" in risk
-    assert [(r.levelname, r.fields) for r in caplog.records] == [("WARNING", {"risk": risk})]
+def test_unsafe_settings_are_refused_unless_they_are_accepted(tmp_path, caplog):
+    with PostgresServer(tmp_path, fsync="off", full_page_writes="off") as server:
+        url = server.fresh_url()
+        with pytest.raises(CannotStart, match=r"Set fsync to on.*Set full_page_writes to on"):
+            PostgresStore(url)
+        with closing(PostgresStore(url, allow_unsafe=True)) as store:
+            assert store.commit([Change(put=[RECORD])]) == [True]
+    assert [record.levelname for record in caplog.records] == ["WARNING"] * 2

@@ -1,3 +1,4 @@
+import re
 from contextlib import closing
 
 import pytest
@@ -8,8 +9,11 @@ from agentcron.core.errors import CannotStart
 from agentcron.core.ports.store import Change, StoreUnavailable, Tally
 from tests.adapters.storage.server_suite import RECORD, ServerStoreSuite
 from tests.support.servers import RedisServer
+from tests.support.service import CHECKOUT
 
 pytestmark = pytest.mark.integration
+
+DOCUMENTED_ACL = re.search(r"`(~agentcron:.*?)`", (CHECKOUT / "docs/stores.md").read_text())[1]
 
 
 @pytest.fixture(scope="module")
@@ -77,24 +81,27 @@ def test_a_full_server_refuses_whole_changes_and_can_be_swept(url, admin):
         ("no-appendfsync-on-rewrite", "yes"),
     ],
 )
-def test_a_risky_setting_is_named_at_open(tmp_path, caplog, setting, value):
-    with (
-        RedisServer(tmp_path, **{setting: value}) as server,
-        closing(RedisStore(server.fresh_url())) as store,
-    ):
-        (risk,) = store.durability_risks()
-    assert f"Set {setting} to" in risk
-    assert [(r.levelname, r.fields) for r in caplog.records] == [("WARNING", {"risk": risk})]
+def test_an_unsafe_setting_is_refused_unless_it_is_accepted(tmp_path, caplog, setting, value):
+    with RedisServer(tmp_path, **{setting: value}) as server:
+        url = restricted_to(server.fresh_url(), DOCUMENTED_ACL)
+        with pytest.raises(CannotStart, match=f"Set {setting} to .*AGENTCRON_ALLOW_UNSAFE_STORE"):
+            RedisStore(url)
+        with closing(RedisStore(url, allow_unsafe=True)) as store:
+            assert store.commit([Change(put=[RECORD])]) == [True]
+    (warning,) = caplog.records
+    assert f"Set {setting} to" in warning.fields["risk"]
 
 
-def test_without_config_it_works_and_says_what_to_check(tmp_path):
-    with RedisServer(tmp_path, appendonly="no") as server:
-        url = server.fresh_url()
-        with redis.Redis.from_url(url) as admin:
-            rules = ["resetkeys", "~agentcron:*", "+@all", "-@admin"]
-            admin.execute_command("ACL", "SETUSER", "default", *rules)
+def test_a_server_that_hides_its_settings_works_and_says_what_to_check(tmp_path, caplog):
+    with RedisServer(tmp_path, appendfsync="everysec") as server:
+        url = restricted_to(server.fresh_url(), "~agentcron:* +@all -@admin -info")
         with closing(RedisStore(url)) as store:
             assert store.commit([Change(put=[RECORD])]) == [True]
-            known, unknown = store.durability_risks()
-    assert "Set appendonly to yes" in known
-    assert "Check that" in unknown
+    (warning,) = caplog.records
+    assert "Check that" in warning.fields["risk"]
+
+
+def restricted_to(url, rules):
+    with redis.Redis.from_url(url) as admin:
+        admin.execute_command("ACL", "SETUSER", "default", "resetkeys", *rules.split())
+    return url
