@@ -72,7 +72,7 @@ def test_the_rerun_may_be_killed_too(tmp_path):
     for point in count():
         (directory := tmp_path / str(point)).mkdir()
         with served() as world:
-            assert is_killed_at(9, world, directory)
+            assert is_killed_at(11, world, directory)
             assert world.requests[-1].method == "PUT"
             if not is_killed_at(point, world, directory):
                 break
