@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 STALL_SEC = 8
 SLOWEST_BYTES_PER_SEC = 1024
-# A send that has made some progress waits this long twice.
+# A send waits this long again each time that some of it has left.
 _SEND_TIMEOUT = struct.pack("ll", STALL_SEC // 2, 0)
 _DISCARD_SEC = 5
 _DISCARD_BYTES = 16 * 2**20
@@ -84,6 +84,8 @@ class HttpWorker(ThreadWorker):  # type: ignore[misc]
             conn.initialized = False  # So that gunicorn still waits for, and drops, an idle one.
             conn.parser.unreader = _Receiver(conn.sock)
             conn.sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, _SEND_TIMEOUT)
+            # Or on a reused connection, a body waits 40 ms for its head to be acknowledged.
+            conn.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         conn.parser.unreader.patience_sec = STALL_SEC
         keep_open = super().handle(conn)
         if not keep_open:
