@@ -17,6 +17,12 @@ def new_id(kind: str, instant_ms: int, random: Random) -> str:
     return id_floor(kind, instant_ms) + base32.encode_randomness(random.randbytes(10))
 
 
+def derived_id(kind: str, instant_ms: int, source: str) -> str:
+    """Like `new_id`, but the same every time for the same instant and source."""
+    entropy = hashlib.sha256(f"{source}/{instant_ms}".encode()).digest()[:10]
+    return id_floor(kind, instant_ms) + base32.encode_randomness(entropy)
+
+
 def id_floor(kind: str, instant_ms: int) -> str:
     """Sorts after every id from before `instant_ms`, and before all others."""
     return f"{kind}_{base32.encode_timestamp(max(0, instant_ms).to_bytes(6))}"

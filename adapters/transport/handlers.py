@@ -4,8 +4,9 @@ import asyncio
 import inspect
 import json
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
 from queue import Empty, SimpleQueue
@@ -19,22 +20,35 @@ MAX_THREADS = 256
 THREAD_NAME = "agentcron-handler"
 # With both kinds in flight, only the webhooks' replies can be waited for.
 SHARED_WAIT_MS = 2
+CANCEL_WITHIN_MS = 250
+"""A coroutine gets this long to clean up before it counts as still running."""
 
 Handler = Callable[[Any], object]
 
 log = logging.getLogger(__name__)
 
 
+@dataclass
+class _Call:
+    request: Request
+    deadline: Deadline
+    is_overdue: bool = False
+
+
 class HandlerTransport:
-    """Returning is a 200, returning `HTTPStatus.ACCEPTED` a 202, and raising a 500. A thread cannot
-    be stopped, so after its timeout a handler runs on, and its result is ignored."""
+    """Returning is a 200, returning `HTTPStatus.ACCEPTED` a 202, and raising a 500.
+
+    A coroutine is cancelled at its timeout. A thread cannot be stopped, so it is reported as still
+    running, and how it ends counts. No run ever has two calls at once.
+    """
 
     def __init__(self, by_url: Mapping[str, Handler], webhooks: Transport) -> None:
         self._by_url = by_url
         self._webhooks = webhooks
         self._webhooks_in_flight = 0
         self._threads = ElasticThreads(THREAD_NAME, max_threads=MAX_THREADS)
-        self._running: dict[str, tuple[Deadline, int]] = {}
+        self._running: dict[str, _Call] = {}
+        """By delivery id."""
         self._finished: SimpleQueue[Reply] = SimpleQueue()
 
     def prepare(self, url: str, connections: int) -> None:
@@ -43,9 +57,13 @@ class HandlerTransport:
 
     def submit(self, request: Request) -> None:
         if request.url in self._by_url:
-            deadline = Deadline(request.timeout_ms)
-            self._running[request.id] = deadline, request.timeout_ms
-            self._threads.run(partial(self._call, request, deadline))
+            delivery_id = request.headers["X-Cronjob-Delivery-Id"]
+            call = _Call(request, Deadline(request.timeout_ms))
+            # After a stop and a start, the new attempt waits for the call that is under way.
+            is_under_way = delivery_id in self._running
+            self._running[delivery_id] = call
+            if not is_under_way:
+                self._threads.run(partial(self._call, delivery_id, call))
         else:
             self._webhooks_in_flight += 1
             self._webhooks.submit(request)
@@ -69,25 +87,62 @@ class HandlerTransport:
             finished.append(self._finished.get(timeout=wait_ms / 1000))
             while True:
                 finished.append(self._finished.get_nowait())
-        replies = [reply for reply in finished if self._running.pop(reply.request_id, None)]
-        for request_id, (deadline, timeout_ms) in list(self._running.items()):
-            if deadline.elapsed_ms() >= timeout_ms:
-                del self._running[request_id]
-                replies.append(Reply(request_id, timeout_ms, failure="timeout"))
+        replies = []
+        for reply in finished:
+            call = self._running.pop(reply.request_id)
+            elapsed_ms = min(reply.duration_ms, call.deadline.elapsed_ms())
+            replies.append(reply._replace(request_id=call.request.id, duration_ms=elapsed_ms))
+        for call in self._running.values():
+            request_id, timeout_ms = call.request.id, call.request.timeout_ms
+            if not call.is_overdue and call.deadline.elapsed_ms() >= timeout_ms + CANCEL_WITHIN_MS:
+                call.is_overdue = True
+                replies.append(
+                    Reply(request_id, timeout_ms, None, "timeout", is_still_running=True)
+                )
         return replies
 
-    def _call(self, request: Request, deadline: Deadline) -> None:
-        if deadline.elapsed_ms() >= request.timeout_ms:
-            return  # It timed out while waiting for a thread.
+    def _call(self, delivery_id: str, call: _Call) -> None:
+        request, deadline = call.request, call.deadline
+        status, text = None, ""
         try:
-            result = self._by_url[request.url](json.loads(request.body))
-            result = asyncio.run(result) if inspect.iscoroutine(result) else result
-            status, text = 202 if result is HTTPStatus.ACCEPTED else 200, _reply_text(result)
+            if deadline.elapsed_ms() < request.timeout_ms:  # It may have waited for a thread.
+                result = self._by_url[request.url](json.loads(request.body))
+                if inspect.iscoroutine(result):
+                    result = asyncio.run(
+                        _within(result, request.timeout_ms - deadline.elapsed_ms())
+                    )
+                status, text = 202 if result is HTTPStatus.ACCEPTED else 200, _reply_text(result)
+        except _CancelledError:
+            pass
         except BaseException as error:  # `sys.exit()` too: the attempt must get its reply.
             log.exception("handler failed", extra={"fields": {"handler": request.url}})
             status, text = 500, f"{type(error).__name__}: {error}"
-        body = text.encode(errors="replace")[: request.max_reply_bytes]
-        self._finished.put(Reply(request.id, deadline.elapsed_ms(), status, body=body))
+        body = text.encode(errors="replace")
+        self._finished.put(
+            Reply(
+                delivery_id,
+                deadline.elapsed_ms(),
+                status,
+                None if status else "timeout",
+                body=body[: request.max_reply_bytes],
+                is_whole=len(body) <= request.max_reply_bytes,
+            )
+        )
+
+
+class _CancelledError(Exception):
+    """The attempt's own timeout, which a handler's `TimeoutError` must not be taken for."""
+
+
+async def _within(coroutine: Awaitable[object], timeout_ms: int) -> object:
+    timeout = asyncio.timeout(timeout_ms / 1000)
+    try:
+        async with timeout:
+            return await coroutine
+    except TimeoutError:
+        if timeout.expired():
+            raise _CancelledError from None
+        raise
 
 
 def _reply_text(result: object) -> str:

@@ -1,18 +1,14 @@
 """What a write must satisfy besides authority: the ETags and the two gates."""
 
-import re
-
 from agentcron.core.agents.authority import Caller
 from agentcron.core.agents.model import Agent
 from agentcron.core.errors import Refusal, invalid
-from agentcron.core.identifiers import digest
+from agentcron.core.etags import etag
 from agentcron.core.jobs.ownership import Named
 from agentcron.core.rate_limits import Allowance, spend
 from agentcron.core.storage.transaction import Transaction
 
 CONTRACT_VERSION = "2026-10-14"
-
-_ONE_STRONG_TAG = re.compile(r'"[\x21\x23-\x7e]+"')
 
 
 def agent_etag(agent: Agent) -> str:
@@ -39,27 +35,6 @@ def selects_contract(contract: str | None, if_match: str | None) -> bool:
     return contract is not None
 
 
-def require_condition(if_match: str | None) -> None:
-    if if_match is None:
-        raise Refusal(
-            "configuration_revision_required", "GET this resource, and send its ETag in If-Match."
-        )
-    if not _ONE_STRONG_TAG.fullmatch(if_match):
-        raise Refusal(
-            "configuration_revision_invalid",
-            "If-Match must be one ETag exactly as it came, quotes included: no *, W/ or list.",
-        )
-
-
-def check_condition(if_match: str | None, current_etag: str) -> None:
-    if if_match != current_etag:
-        raise Refusal(
-            "configuration_revision_conflict",
-            "If-Match is stale, or is another resource's ETag. GET this one again, and retry "
-            "with a new Idempotency-Key.",
-        )
-
-
 def require_configuration_gate(tx: Transaction) -> None:
     if not tx.policy.configuration_enabled:
         raise Refusal(
@@ -71,7 +46,3 @@ def require_configuration_gate(tx: Transaction) -> None:
 
 def spend_quota(tx: Transaction, caller: Caller) -> Allowance:
     return spend(tx, f"quota:{caller.key.id}", per_minute=tx.policy.requests_per_minute)
-
-
-def etag(kind: str, resource_id: str, revision: int) -> str:
-    return f'"{kind}-{revision}-{digest(resource_id)[:16]}"'

@@ -40,9 +40,10 @@ def dispatch_due(tx: Transaction, job: Job, owner: Owner, pulse: Pulse) -> Firin
         timetable.suspend(tx, job, "agent_halted", cancel_runs=True)
     if (initial_at_ms := job.initial_due_at_ms) is not None and initial_at_ms <= tx.now_ms:
         owner.initial_requested_at_ms = None
-        lifecycle.open_run(tx, job, tx.now_ms, "scheduled").is_initial = True
+        run = lifecycle.open_run(tx, job, tx.now_ms, "scheduled")
+        run.is_initial, run.occurrence_id = True, lifecycle.occurrence_id(job, job.created_at_ms)
     if job.next_run_at_ms is not None and job.next_run_at_ms <= tx.now_ms:
-        _claim(tx, job, owner, job.next_run_at_ms, pulse)
+        _claim(tx, job, job.next_run_at_ms, pulse)
     return Firing(agent, webhook_job)
 
 
@@ -69,7 +70,7 @@ def payload_json(tx: Transaction, agent: Agent, job: Job, run: Run) -> str:
     return json_text.compact(payload)
 
 
-def _claim(tx: Transaction, job: Job, owner: Owner, target_ms: int, pulse: Pulse) -> None:
+def _claim(tx: Transaction, job: Job, target_ms: int, pulse: Pulse) -> None:
     """The target fires once, however late, and the periods since are missed."""
     watch = watch_of(job)
     # Whether a watch's occurrence is withheld, and what it supersedes, waits for its check.
@@ -77,11 +78,10 @@ def _claim(tx: Transaction, job: Job, owner: Owner, target_ms: int, pulse: Pulse
         lifecycle.log_missed(tx, job, Stretch(1, target_ms), cause)
     else:
         if watch:
-            run = open_check(tx, job, watch, target_ms, "scheduled")
+            open_check(tx, job, watch, target_ms, "scheduled")
         else:
             catchup.supersede_earlier(tx, job)
-            run = lifecycle.open_run(tx, job, target_ms, "scheduled")
-        run.attempts[0].due_at_ms = max(target_ms, min(owner.armed_at_ms, tx.now_ms))
+            lifecycle.open_run(tx, job, target_ms, "scheduled")
         if job.named:
             job.named.last_fired_at_ms = tx.now_ms
     catchup.log_late(tx, job, pulse, job.timing.stretch(target_ms, tx.now_ms), PERIODS_SKIPPED)

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterator
 from itertools import islice, repeat
 
-from agentcron.core.agents.model import Agent, all_job_ids
+from agentcron.core.agents.model import PAST_SCHEDULES, Agent, all_job_ids
 from agentcron.core.agents.schedules import find_schedule
 from agentcron.core.identifiers import is_id
 from agentcron.core.jobs import history
@@ -18,7 +18,8 @@ from agentcron.core.storage.transaction import Transaction
 def jobs_with_runs(tx: Transaction, agent: Agent, schedule_id: str | None = None) -> list[Job]:
     if schedule_id is not None:
         return [find_schedule(tx, agent, schedule_id, even_deleted=True)]
-    jobs = tx.peek(JOBS, all_job_ids(agent))
+    past_ids = [past.job_id for past in tx.scan(PAST_SCHEDULES, agent.id, page_size=1000)]
+    jobs = tx.peek(JOBS, dict.fromkeys([*all_job_ids(agent), *past_ids]))
     return [job for job in jobs if job.has_had_runs]
 
 

@@ -99,6 +99,13 @@ def all_job_ids(agent: Agent) -> list[str]:
     return [agent.job_id, *(entry.job_id for entry in agent.schedules)]
 
 
+class PastSchedule(Stored):
+    """A deleted schedule that its agent's own record has no more room to remember."""
+
+    job_id: str
+    expires_at_ms: int
+
+
 class AgentName(Stored):
     """Stored by workspace and name, which keeps names unique and lists in order."""
 
@@ -111,4 +118,5 @@ def _expiry(agent: Agent) -> int | None:
 
 
 AGENTS = Table("agents", Agent, expiry=_expiry)
+PAST_SCHEDULES = Table("past-schedules", PastSchedule, expiry=lambda past: past.expires_at_ms)
 AGENT_NAMES = Table("agent-names", AgentName)

@@ -6,6 +6,7 @@ from agentcron.core.agents.model import Agent
 from agentcron.core.agents.repository import own_job
 from agentcron.core.agents.schedules import list_schedules
 from agentcron.core.agents.timetable import desired_next_ms
+from agentcron.core.condition import condition_of
 from agentcron.core.jobs.model import Job
 from agentcron.core.storage.transaction import Transaction
 
@@ -29,7 +30,7 @@ def check_triggers(tx: Transaction, agent: Agent) -> list[Check]:
         _emergency(agent),
         _webhook(jobs[0], tx.now_ms),
         _schedules(jobs, tx.now_ms),
-        _deliveries(jobs),
+        _deliveries(tx, jobs),
     ]
 
 
@@ -72,13 +73,13 @@ def _schedules(jobs: list[Job], now_ms: int) -> Check:
     return Check("schedules", "ok" if coming else "warning", f"Schedules due to fire: {coming}.")
 
 
-def _deliveries(jobs: list[Job]) -> Check:
-    failing = [
-        f"{job.named.key if job.named else 'primary'}: {job.consecutive_failures} failed in a "
-        f"row, the last with {job.last_failure}."
+def _deliveries(tx: Transaction, jobs: list[Job]) -> Check:
+    troubles = [
+        f"{job.named.key if job.named else 'primary'}: {condition.state}, with {condition.cause}."
         for job in jobs
-        if job.consecutive_failures
+        if (condition := condition_of(tx, job)).needs_attention
+        or condition.cause == "max_runs_per_day"
     ]
-    if failing:
-        return Check("deliveries", "warning", " ".join(failing))
-    return Check("deliveries", "ok", "No schedule's latest run has failed.")
+    if troubles:
+        return Check("deliveries", "warning", " ".join(troubles))
+    return Check("deliveries", "ok", "No schedule is failing or held back.")

@@ -9,20 +9,20 @@ from msgspec.structs import replace
 from agentcron.core.agents import timetable, watching
 from agentcron.core.agents.firing import PRIMARY_KEY
 from agentcron.core.agents.limits import Usage, check_limits, usage_of
-from agentcron.core.agents.model import Agent, ScheduleEntry
+from agentcron.core.agents.model import PAST_SCHEDULES, Agent, PastSchedule, ScheduleEntry
 from agentcron.core.agents.named_timing import read_timing, starting_now
 from agentcron.core.agents.repository import load_jobs, save_agent
 from agentcron.core.errors import Refusal, invalid
-from agentcron.core.identifiers import new_id, new_uuid
+from agentcron.core.identifiers import is_uuid, new_id, new_uuid
 from agentcron.core.jobs import lifecycle, retiming
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.options import no_occurrence, read_options
 from agentcron.core.jobs.ownership import Named, Owner
 from agentcron.core.jobs.repository import JOBS, save_job
 from agentcron.core.jobs.runs import RETENTION_MS
-from agentcron.core.jobs.settings import DeliverySettings, read_settings
+from agentcron.core.jobs.settings import DEFAULTS, read_settings
 from agentcron.core.schedules.other_schedulers import refuse_ambiguous
-from agentcron.core.schedules.schedule import Interval, Never, same_timing
+from agentcron.core.schedules.schedule import Interval, Never, Once, same_timing
 from agentcron.core.storage.transaction import Transaction
 
 KEY_PATTERN = "[a-z0-9][a-z0-9_-]{0,63}"
@@ -39,7 +39,7 @@ def new_owned_job(tx: Transaction, agent_id: str) -> Job:
         created_at_ms=tx.now_ms,
         updated_at_ms=tx.now_ms,
         schedule=Never(),
-        settings=DeliverySettings(),
+        settings=DEFAULTS,
         owner=Owner(agent_id),
     )
 
@@ -59,6 +59,10 @@ def find_schedule(
 ) -> Job:
     entries = agent.schedules if even_deleted else agent.live_schedules
     for job in load_jobs(tx, (e.job_id for e in entries if e.id == schedule_id.lower())):
+        return job
+    is_known = even_deleted and is_uuid(schedule_id)
+    past = tx.get(PAST_SCHEDULES, schedule_id.lower(), agent.id) if is_known else None
+    for job in load_jobs(tx, [past.job_id] if past else []):
         return job
     raise no_such_schedule()
 
@@ -114,11 +118,16 @@ def update_schedule(tx: Transaction, agent: Agent, job: Job, fields: Mapping[str
     retimed = not same_timing(schedule, job.schedule)
     if (wanted, options, settings) == (current, job.options, job.settings) and not retimed:
         return
-    if wanted.enabled and (retimed or not current.enabled):
+    # A loop is paused and resumed where it stands. Any other timer needs a fresh time.
+    keeps_its_place = job.is_loop and options.steerable and not retimed
+    resumes = wanted.enabled and not current.enabled and keeps_its_place and job.is_unfinished
+    if wanted.enabled and (retimed or not current.enabled) and not resumes:
         schedule = starting_now(tx, job, schedule, fields.get("delay_sec"))
         retimed = True
     is_rebounded = options.bounds != job.options.bounds
-    if retimed or is_rebounded or not wanted.enabled:
+    if keeps_its_place and not wanted.enabled:
+        lifecycle.disarm(tx, job, "schedule_disabled")
+    elif retimed or is_rebounded or not wanted.enabled:
         timetable.disarm(tx, job, "schedule_changed" if wanted.enabled else "schedule_disabled")
     if retimed:
         job.steering = job.steering and replace(job.steering, at_ms=None, pace_ms=None)
@@ -130,10 +139,12 @@ def update_schedule(tx: Transaction, agent: Agent, job: Job, fields: Mapping[str
         watching.cancel_checks(tx, job)
     job.edit_count += 1
     job.mark_revised(tx.now_ms)
+    if job.named.revision == 1:
+        _make_room(tx, agent)
     check_limits(tx, agent, job, before if job.named.revision > 1 else Usage())
     timetable.arm(tx, agent, job)
     if wanted.enabled and timetable.desired_next_ms(job, tx.now_ms) is None:
-        if retimed or (is_rebounded and not job.awaits_directive):
+        if retimed or (is_rebounded and not job.awaits_directive and not resumes):
             raise no_occurrence()
         lifecycle.advance(tx, job, tx.now_ms)  # A loop may have just stopped being steerable.
     save_job(tx, job)
@@ -149,5 +160,32 @@ def delete_schedule(tx: Transaction, agent: Agent, job: Job) -> None:
     remembered.append(ScheduleEntry(named_of(job).id, job.id, deleted_at_ms=tx.now_ms))
     others = [entry for entry in agent.live_schedules if entry.job_id != job.id]
     agent.schedules = others + remembered[-REMEMBERED_DELETIONS:]
+    for entry in remembered[:-REMEMBERED_DELETIONS]:
+        past = PastSchedule(entry.job_id, (entry.deleted_at_ms or 0) + RETENTION_MS)
+        tx.put(PAST_SCHEDULES, entry.id, past, scope=agent.id)
     save_job(tx, job)
     save_agent(tx, agent)
+
+
+def _make_room(tx: Transaction, agent: Agent) -> None:
+    """At the limit, the timers that fired longest ago give way to a new schedule."""
+    excess = (
+        len(agent.live_schedules) + bool(agent.configuration.schedule) - tx.policy.max_schedules
+    )
+    if excess > 0:
+        spent = [job for job in list_schedules(tx, agent) if _is_spent(job)]
+        spent.sort(key=lambda job: job.last_occurrence_ms)
+        # Read again, so that one that is armed meanwhile makes the commit fail.
+        for job in load_jobs(tx, [job.id for job in spent[:excess]]):
+            delete_schedule(tx, agent, job)
+
+
+def needs_a_new_time(job: Job, now_ms: int) -> bool:
+    """A timer that only a new run_at can enable."""
+    is_past = isinstance(job.schedule, Once) and job.timing.next_after(now_ms) is None
+    return is_past and not (job.is_loop and job.is_unfinished)
+
+
+def _is_spent(job: Job) -> bool:
+    """A timer that has fired, and has nothing more to do."""
+    return isinstance(job.schedule, Once) and not (job.is_enabled or job.is_unfinished or job.runs)

@@ -21,7 +21,7 @@ def arm(tx: Transaction, agent: Agent, job: Job) -> None:
     assert job.owner
     job.owner.suspended = not agent.configuration.is_running
     if job.next_run_at_ms is None:
-        job.owner.armed_at_ms = tx.now_ms
+        job.armed_at_ms = tx.now_ms
     job.next_run_at_ms = None if job.owner.suspended else desired_next_ms(job, tx.now_ms)
 
 
@@ -32,11 +32,8 @@ def disarm(tx: Transaction, job: Job, cause: str) -> None:
 
 
 def suspend(tx: Transaction, job: Job, cause: str, *, cancel_runs: bool) -> None:
-    """The whole agent stops. Its timers stay owed."""
-    if isinstance(job.schedule, Once):
-        job.next_run_at_ms = None
-    else:
-        disarm(tx, job, cause)
+    """The whole agent stops. Its timers stay owed, and its retries wait."""
+    lifecycle.disarm(tx, job, cause)
     if job.owner:
         job.owner.initial_requested_at_ms, job.owner.suspended = None, True
     job.edit_count += 1

@@ -18,7 +18,6 @@ SETTINGS = DeliverySettings(retry_base_sec=2, retry_max_backoff_sec=300, timeout
 LEASE_MS = 30 * SECOND_MS
 """Outlasts an attempt and the writes around it. After that, its sender is taken to have died."""
 _LONGEST_HOLD_MS = 2 * SETTINGS.retry_max_backoff_sec * SECOND_MS
-_MAX_DOUBLINGS = 16
 # These refuse the alert itself, which would block its queue. All else is the URL being down.
 _REJECTED = (400, 413, 422)
 _OPERATORS_NETWORKS = (
@@ -81,7 +80,6 @@ def record_reply(tx: Transaction, sent: Alert, reply: Reply) -> None:
         tx.delete(ALERTS, alert.id, alert.queue)
     elif alert and alert.attempts == sent.attempts:
         asked_ms = retries.retry_after_ms(reply.headers.get("retry-after", ""), tx.now_ms)
-        failures = min(alert.attempts, _MAX_DOUBLINGS)
-        wait_ms = retries.backoff_ms(SETTINGS, failures, asked_ms, tx.random)
+        wait_ms = retries.backoff_ms(SETTINGS, alert.attempts, asked_ms, tx.random)
         alert.held_until_ms, alert.last_failure = tx.now_ms + wait_ms, retries.result_code(reply)
         save_alert(tx, alert)

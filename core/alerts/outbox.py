@@ -10,10 +10,12 @@ from agentcron.core.storage.transaction import Transaction
 
 KEPT_MS = 3 * DAY_MS
 
-Event = Literal["job_disabled", "occurrences_missed", "scheduler_stale", "scheduler_recovered"]
+Event = Literal[
+    "job_failing", "job_disabled", "occurrences_missed", "scheduler_stale", "scheduler_recovered"
+]
 Queue = Literal["service", "jobs"]
 QUEUES: tuple[Queue, ...] = ("service", "jobs")
-"""Most urgent first, so that a flood of disabled jobs cannot hold up news of the scheduler."""
+"""Most urgent first, so that a flood of failing jobs cannot hold up news of the scheduler."""
 
 
 class Alert(Stored):
@@ -30,7 +32,7 @@ class Alert(Stored):
 
     @property
     def queue(self) -> Queue:
-        return "jobs" if self.event == "job_disabled" else "service"
+        return "jobs" if self.event.startswith("job_") else "service"
 
     def is_stuck(self, now_ms: int) -> bool:
         return self.last_failure is not None or now_ms - self.raised_at_ms > MINUTE_MS

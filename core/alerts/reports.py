@@ -1,9 +1,10 @@
 """What a job's lifecycle reports. With alerts off, nothing is stored."""
 
 from agentcron.core.alerts.outbox import KEPT_MS, raise_alert
-from agentcron.core.instants import MINUTE_MS
+from agentcron.core.instants import DAY_MS, MINUTE_MS
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.runs import Run
+from agentcron.core.jobs.trouble import trouble_of
 from agentcron.core.ports.store import Tally
 from agentcron.core.stats.tallies import period_start, sample_of
 from agentcron.core.storage.transaction import Transaction
@@ -24,6 +25,24 @@ def report_disabled(tx: Transaction, job: Job) -> None:
             name=job.name,
             consecutive_failures=job.consecutive_failures,
             last_failure=job.last_failure,
+        )
+
+
+def report_trouble(tx: Transaction, job: Job) -> None:
+    """At most once a day for a job. Misses have an alert of their own."""
+    trouble = trouble_of(job) if tx.policy.alerts_enabled else None
+    if trouble is None or trouble.state not in ("failing", "unattended"):
+        return
+    if job.alerted_at_ms is None or job.alerted_at_ms + DAY_MS <= tx.now_ms:
+        job.alerted_at_ms = tx.now_ms
+        raise_alert(
+            tx,
+            "job_failing",
+            f"{job.id} is {trouble.state}: {trouble.cause}.",
+            job_id=job.id,
+            name=job.named.name if job.named else job.name,
+            condition=trouble.state,
+            cause=trouble.cause,
         )
 
 

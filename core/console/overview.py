@@ -1,10 +1,11 @@
 """What is failing and what fires next, among all that a visitor reaches."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import NamedTuple
 
 from agentcron.core.agents.model import AGENTS, live_job_ids
+from agentcron.core.condition import Condition, conditions_of
 from agentcron.core.console import shelving
 from agentcron.core.console.lists import AGENT_STATUSES, JOB_STATUSES, workspace_ids
 from agentcron.core.console.shelves import browse
@@ -41,8 +42,8 @@ class Firing(NamedTuple):
     is_retry: bool
 
 
-def failing(tx: Transaction, visitor: Visitor) -> Failing:
-    """Those that have failed most often in a row, of the first few on each shelf."""
+def failing(tx: Transaction, visitor: Visitor, at_hand: Iterable[Job]) -> Failing:
+    """Those that have failed most often in a row, of `at_hand` and the first few on each shelf."""
     shelves = [shelving.failing_schedule_shelf(home) for home in workspace_ids(tx, visitor)]
     if visitor.is_operator:
         shelves += [shelving.job_shelf(status, failing=True) for status in JOB_STATUSES]
@@ -51,7 +52,10 @@ def failing(tx: Transaction, visitor: Visitor) -> Failing:
         for shelf in shelves
         for entry in islice(browse(tx, [shelf], "id", reverse=True), _FAILURES_READ)
     }
-    jobs = sorted(tx.peek(JOBS, job_ids), key=lambda job: -job.consecutive_failures)
+    candidates = {job.id: job for job in (*tx.peek(JOBS, job_ids), *at_hand)}
+    conditions = conditions_of(tx, candidates.values())
+    jobs = [job for job in candidates.values() if conditions[job.id].needs_attention]
+    jobs.sort(key=lambda job: -job.consecutive_failures)
     others = jobs[ROWS:]
     return Failing(jobs[:ROWS], any(not j.owner for j in others), any(j.owner for j in others))
 
@@ -66,8 +70,9 @@ def sample_jobs(tx: Transaction, visitor: Visitor) -> Sample:
     return Sample(tx.peek(JOBS, job_ids[:MOST_JOBS_READ]), is_whole)
 
 
-def firing_next(jobs: Iterable[Job]) -> list[Firing]:
-    firings = filter(None, map(_next_firing, {job.id: job for job in jobs}.values()))
+def firing_next(jobs: Iterable[Job], conditions: Mapping[str, Condition]) -> list[Firing]:
+    unique = {job.id: job for job in jobs}.values()
+    firings = filter(None, (_next_firing(job, conditions[job.id]) for job in unique))
     return sorted(firings, key=lambda firing: (firing.at_ms, firing.job.id))[:ROWS]
 
 
@@ -81,14 +86,14 @@ def soonest_jobs(tx: Transaction, store: Store, visitor: Visitor) -> list[Job]:
             agents = tx.peek(AGENTS, {job.owner.agent_id for job in jobs if job.owner})
             ours = {agent.id for agent in agents if agent.configuration.workspace.id in homes}
             jobs = [job for job in jobs if job.owner and job.owner.agent_id in ours]
-        if len(records) < limit or len(firing_next(jobs)) == ROWS:
+        if len(records) < limit or len(firing_next(jobs, conditions_of(tx, jobs))) == ROWS:
             break
     return jobs
 
 
-def _next_firing(job: Job) -> Firing | None:
-    firings = [Firing(job.next_run_at_ms, job, False)] if job.next_run_at_ms is not None else []
-    for run in job.open_runs:
-        if run.attempts[-1].outcome == "scheduled" and not (run.is_on_offer or run.is_checking):
+def _next_firing(job: Job, condition: Condition) -> Firing | None:
+    firings = [Firing(at_ms, job, False) for at_ms in condition.next_runs_ms[:1]]
+    for run in job.unheld_runs:
+        if run.is_waiting and not run.is_checking:
             firings.append(Firing(run.attempts[-1].due_at_ms, job, len(run.attempts) > 1))
     return min(firings, key=lambda firing: firing.at_ms, default=None)

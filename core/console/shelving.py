@@ -4,11 +4,10 @@ from typing import Literal
 
 from agentcron.core.agents.model import AGENTS, Configuration
 from agentcron.core.console.shelves import Order, Place, move, places
-from agentcron.core.instants import DAY_MS
 from agentcron.core.jobs.model import Job, Shelved
+from agentcron.core.jobs.trouble import trouble_of, trouble_shown_until_ms
 from agentcron.core.storage.transaction import Transaction
 
-FINISHED_FAILURE_SHOWN_MS = 7 * DAY_MS
 EVERYWHERE = "all"
 """Stands for a workspace's id, on the operator's shelves."""
 
@@ -34,16 +33,10 @@ def agent_status(configuration: Configuration) -> AgentStatus:
     return "active" if configuration.is_active else "inactive"
 
 
-def is_failing(job: Job, now_ms: int) -> bool:
-    until_ms = _failing_until_ms(job)
-    return _has_failed(job) and (until_ms is None or now_ms < until_ms)
-
-
 def shelve_job(tx: Transaction, job: Job) -> None:
-    if _has_failed(job):
-        wanted = Shelved(
-            job.status, job.name or job.key, job.expires_at_ms, True, _failing_until_ms(job)
-        )
+    if trouble_of(job):
+        until_ms = trouble_shown_until_ms(job)
+        wanted = Shelved(job.status, job.name or job.key, job.expires_at_ms, True, until_ms)
     elif job.owner is None:
         wanted = Shelved(job.status, job.name or job.key, job.expires_at_ms)
     else:
@@ -57,16 +50,6 @@ def shelve_agent(
     tx: Transaction, agent_id: str, old: Configuration | None, new: Configuration
 ) -> None:
     move(tx, _agent_places(agent_id, old), _agent_places(agent_id, new))
-
-
-def _has_failed(job: Job) -> bool:
-    return job.consecutive_failures > 0 and job.status != "deleted"
-
-
-def _failing_until_ms(job: Job) -> int | None:
-    """No later run can clear the failure of one that is finished, so time does."""
-    is_finished = job.status == "completed" or (job.named is not None and not job.named.enabled)
-    return job.updated_at_ms + FINISHED_FAILURE_SHOWN_MS if is_finished else None
 
 
 def _job_places(tx: Transaction, job: Job, shelved: Shelved | None) -> set[Place]:

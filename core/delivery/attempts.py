@@ -4,22 +4,25 @@ from agentcron.core.delivery import steering
 from agentcron.core.delivery.directives import directive_in_reply, without_note
 from agentcron.core.delivery.retries import (
     backoff_ms,
+    is_away,
     is_retryable,
     is_success,
+    resend_wait_ms,
     result_code,
     retry_after_ms,
+    shortest_away_wait_ms,
 )
-from agentcron.core.delivery.timing import overdue_at_ms
+from agentcron.core.delivery.timing import STILL_RUNNING_LEASE_MS, overdue_at_ms
 from agentcron.core.identifiers import new_nonce
 from agentcron.core.instants import SECOND_MS
 from agentcron.core.jobs import lifecycle, watching
+from agentcron.core.jobs.endpoints import HANDLER_SCHEME
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.runs import Attempt, AttemptOutcome, Run
 from agentcron.core.ports.transport import Reply
 from agentcron.core.stats.totals import count_attempt, count_delay
 from agentcron.core.storage.transaction import Transaction
 
-MAX_RESENDS_AFTER_LOSS = 3
 EXCERPT_BYTES = 1024
 
 
@@ -60,13 +63,16 @@ def give_up(tx: Transaction, job: Job, run: Run) -> None:
 
 
 def declare_lost(tx: Transaction, job: Job, run: Run) -> None:
-    """Our failure and not the receiver's, so it is sent again at once and uses no retry."""
+    """Our failure and not the receiver's, so the run keeps its turn and uses no retry."""
     _close(tx, run.attempts[-1], "lost", "worker_lost")
-    if run.count("lost") > MAX_RESENDS_AFTER_LOSS:
-        lifecycle.end_run(tx, job, run, "failed", "attempts_lost")
-    else:
-        run.attempts.append(Attempt(due_at_ms=tx.now_ms))
-        _cancel_if_stopped(tx, job, run)
+    run.attempts.append(Attempt(due_at_ms=tx.now_ms + resend_wait_ms(run.count("lost"))))
+    _cancel_if_stopped(tx, job, run)
+
+
+def keep_open(tx: Transaction, run: Run) -> None:
+    """Its handler has outlasted the timeout, and no retry may start beside it."""
+    attempt = run.attempts[-1]
+    attempt.error, attempt.overdue_at_ms = "timeout", tx.now_ms + STILL_RUNNING_LEASE_MS
 
 
 def record_reply(tx: Transaction, job: Job, run: Run, sent_at_ms: int, reply: Reply) -> None:
@@ -76,12 +82,17 @@ def record_reply(tx: Transaction, job: Job, run: Run, sent_at_ms: int, reply: Re
     excerpt = reply.body[:EXCERPT_BYTES].decode(errors="replace")
     attempt.response_excerpt = (without_note(excerpt) if job.options.steerable else excerpt) or None
     if is_success(reply) and job.options.steerable:
-        steering.steer(tx, job, run, directive_in_reply(reply.body, answered_at_ms))
+        steering.steer(tx, job, run, directive_in_reply(reply, answered_at_ms))
+    # A handler stands for whatever it calls, and raising is its only way to say that is down.
+    is_handler = job.endpoint is not None and job.endpoint.lane.startswith(HANDLER_SCHEME)
+    was_away = is_away(reply) or (is_handler and reply.status == 500)
+    may_wait = was_away and job.settings.retry_away_sec > 0
     if reply.status == 202 and (timeout_sec := job.options.completion_timeout_sec):
         accept(tx, run, until_ms=answered_at_ms + timeout_sec * SECOND_MS)
     elif is_success(reply):
         succeed(tx, job, run, attempt)
-    elif is_retryable(reply):
+    elif may_wait or is_retryable(reply):
+        attempt.found_away = may_wait
         asked_ms = retry_after_ms(reply.headers.get("retry-after", ""), answered_at_ms)
         _retry(tx, job, run, result_code(reply), answered_at_ms, asked_ms)
     else:
@@ -97,6 +108,7 @@ def accept(tx: Transaction, run: Run, *, until_ms: int) -> None:
     _count_arrival(tx, run)
     attempt = run.attempts[-1]
     attempt.accepted, attempt.token, attempt.overdue_at_ms = True, None, until_ms
+    attempt.error = None
     if run.is_long_work and run.overtaken and run.overtaken[0] == "superseded":
         run.overtaken = None
 
@@ -127,7 +139,13 @@ def _retry(
 ) -> None:
     _count_arrival(tx, run)
     attempt, failures = run.attempts[-1], run.count("retryable") + 1
-    if failures >= job.settings.retry_max_attempts:
+    failing_for_ms = failed_at_ms - ((run.first_sent or attempt).sent_at_ms or failed_at_ms)
+    most = job.settings.retry_max_attempts
+    has_waited_enough = (
+        failures >= most and failing_for_ms >= job.settings.retry_away_sec * SECOND_MS
+    )
+    if has_waited_enough if attempt.found_away else run.attempts_used + 1 >= most:
+        attempt.found_away = False
         _close(tx, attempt, "failed", error)
         lifecycle.end_run(tx, job, run, "failed", "attempts_exhausted")
         return
@@ -136,6 +154,8 @@ def _retry(
         lifecycle.end_run(tx, job, run, *run.overtaken)
     else:
         wait_ms = backoff_ms(job.settings, failures, asked_ms, tx.random)
+        if attempt.found_away and failures >= most:
+            wait_ms = max(wait_ms, shortest_away_wait_ms(failing_for_ms))
         # A failure may be reported to a host whose clock is behind.
         run.attempts.append(Attempt(due_at_ms=max(failed_at_ms + wait_ms, run.scheduled_at_ms)))
 

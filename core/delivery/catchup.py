@@ -19,7 +19,11 @@ def dispatch_due(tx: Transaction, job: Job, pulse: Pulse) -> None:
     if first_ms is None or first_ms > tx.now_ms:
         return
     newest_ms = unrecorded(job, until_ms=tx.now_ms).last_ms or first_ms
-    ordinary = tx.now_ms - newest_ms < ORDINARY_LATENESS_MS or newest_ms >= pulse.ticking_since_ms
+    ordinary = (
+        tx.now_ms - newest_ms < ORDINARY_LATENESS_MS
+        or newest_ms >= pulse.ticking_since_ms
+        or newest_ms <= job.armed_at_ms
+    )
     late_until_ms = newest_ms - 1 if ordinary else newest_ms
 
     policy = job.settings.catchup_policy
@@ -51,7 +55,7 @@ def withholding_cause(tx: Transaction, job: Job) -> str | None:
     options = job.options
     usual = "skip" if job.inbox or options.completion_timeout_sec else "allow"
     if (options.overlap or usual) == "skip" and any(
-        run.is_long_work or run.attempts[-1].outcome == "in_flight" for run in job.open_runs
+        run.is_long_work or run.is_in_flight for run in job.open_runs
     ):
         return "overlap"
     return "max_runs_per_day" if job.budget_wait_ms(tx.now_ms) else None

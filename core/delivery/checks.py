@@ -6,9 +6,8 @@ from typing import NamedTuple
 from agentcron.core import json_text
 from agentcron.core.agents.model import Agent
 from agentcron.core.delivery import changes
-from agentcron.core.delivery.attempts import MAX_RESENDS_AFTER_LOSS
 from agentcron.core.delivery.readings import read_reply
-from agentcron.core.delivery.retries import is_success, result_code
+from agentcron.core.delivery.retries import is_success, resend_wait_ms, result_code
 from agentcron.core.delivery.timing import overdue_at_ms
 from agentcron.core.errors import Refusal
 from agentcron.core.identifiers import digest, new_nonce
@@ -36,8 +35,6 @@ def start(tx: Transaction, job: Job, run: Run, agent: Agent) -> Started | None:
     watch, check = _parts(job, run)
     check.losses += check.token is not None
     try:
-        if check.losses > MAX_RESENDS_AFTER_LOSS:
-            raise Refusal("lost", f"{check.losses} workers in a row stopped during this check.")
         parameters = json_text.decode(watch.parameters_json.encode())
         call = prepare_call(tx, agent, watch.integration_id, watch.operation_id, parameters)
         lane = _guarded_lane(tx, call.url)
@@ -46,7 +43,8 @@ def start(tx: Transaction, job: Job, run: Run, agent: Agent) -> Started | None:
         changes.fail(tx, job, run, check, problem)
         return None
     check.token, check.turn = new_nonce(tx.random), watch.next_turn()
-    run.attempts[-1].overdue_at_ms = overdue_at_ms(tx.now_ms, job.settings.timeout_ms)
+    lost_at_ms = overdue_at_ms(tx.now_ms, job.settings.timeout_ms)
+    run.attempts[-1].overdue_at_ms = lost_at_ms + resend_wait_ms(check.losses + 1)
     if watch.url_digest != (url_digest := digest(call.url)):
         watch.url_digest, watch.seen = url_digest, None
     etag = watch.seen.etag if watch.seen else None

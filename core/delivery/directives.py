@@ -7,15 +7,18 @@ from typing import Any, NamedTuple
 from agentcron.core import json_text
 from agentcron.core.errors import Refusal, invalid, near_miss
 from agentcron.core.instants import SECOND_MS, parse_instant
+from agentcron.core.ports.transport import Reply
 from agentcron.core.schedules.parsing import MAX_INTERVAL_SEC
 
 MAX_NOTE_BYTES = 4096
-MAX_REPLY_BYTES = 65_536
+MAX_REPLY_BYTES = 256 * 1024
 TIME_FIELDS = ("next_in_sec", "next_at", "stop")
 FIELDS = (*TIME_FIELDS, "note")
 
 # Also as a malformed reply spells it: quoted twice, or in single quotes.
 _NOTE_KEY = re.compile(r"""["']note\\*["']""", re.IGNORECASE)
+# Models often put a number in quotes.
+_NUMBER = re.compile(r"[0-9]{1,12}(\.[0-9]*)?")
 _STEERING_KEY = re.compile(rb"""["'](?:cronjob|next_in_sec|next_at)\\*["']""")
 
 
@@ -27,15 +30,18 @@ class Directive(NamedTuple):
     """If it is set, nothing else is."""
 
 
-def directive_in_reply(body: bytes, now_ms: int) -> Directive | None:
+def directive_in_reply(answer: Reply, now_ms: int) -> Directive | None:
     # What was cut off may have held one.
-    if not _STEERING_KEY.search(body) and len(body) < MAX_REPLY_BYTES:
+    if len(answer.body) >= MAX_REPLY_BYTES:
+        return Directive(problem=f"The reply is over {MAX_REPLY_BYTES} bytes.")
+    if not answer.is_whole:
+        return Directive(problem="The reply was cut short, or could not be decoded.")
+    if not _STEERING_KEY.search(answer.body):
         return None
     try:
-        reply = json_text.decode(body)
+        reply = json_text.decode(answer.body)
     except Refusal as refusal:
-        too_long = f"The reply is over {MAX_REPLY_BYTES} bytes."
-        return Directive(problem=too_long if len(body) >= MAX_REPLY_BYTES else refusal.message)
+        return Directive(problem=refusal.message)
     if isinstance(reply, dict) and ("cronjob" in reply or reply.keys().isdisjoint(TIME_FIELDS)):
         return read_directive(reply.get("cronjob"), now_ms)
     return Directive(problem='Reply with a JSON object, as in {"cronjob": {"next_in_sec": 600}}.')
@@ -68,6 +74,8 @@ def check_field_names(names: Iterable[str]) -> None:
 def _checked(given: Mapping[str, Any], now_ms: int) -> Directive:
     check_field_names(given)
     stop, note = given.get("stop", False), given.get("note")
+    if isinstance(stop, str):
+        stop = {"true": True, "false": False}.get(stop.strip().lower())
     if not isinstance(stop, bool):
         raise invalid("stop", "stop must be true or false.")
     if stop + ("next_in_sec" in given) + ("next_at" in given) > 1:
@@ -85,6 +93,8 @@ def _next_at_ms(given: Mapping[str, Any], now_ms: int) -> int | None:
         return at_ms
     if (delay_sec := given.get("next_in_sec")) is None:
         return None
+    if isinstance(delay_sec, str) and _NUMBER.fullmatch(delay_sec.strip()):
+        delay_sec = float(delay_sec)
     is_number = isinstance(delay_sec, int | float) and not isinstance(delay_sec, bool)
     if not (is_number and 0 <= delay_sec <= MAX_INTERVAL_SEC):
         raise invalid("next_in_sec", f"next_in_sec must be a number from 0 to {MAX_INTERVAL_SEC}.")

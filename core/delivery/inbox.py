@@ -12,7 +12,7 @@ from agentcron.core.delivery.triggers import trigger_for
 from agentcron.core.errors import invalid_state
 from agentcron.core.instants import DAY_MS
 from agentcron.core.jobs import lifecycle
-from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.model import TAKEN_WITHIN_MS, Job
 from agentcron.core.jobs.repository import JOBS, save_job
 from agentcron.core.jobs.runs import Run
 from agentcron.core.storage.transaction import Transaction
@@ -40,17 +40,24 @@ def offer_or_expire(tx: Transaction, job: Job, run: Run) -> None:
     lifecycle.end_run(tx, job, run, "failed" if run.number else "missed", "not_taken")
 
 
+def note_untaken(tx: Transaction, job: Job) -> None:
+    if (at_ms := job.untaken_at_ms) is not None and at_ms <= tx.now_ms:
+        job.untaken_since_ms = at_ms - TAKEN_WITHIN_MS
+
+
 def take(
     tx: Transaction, webhook_job: Job, jobs: list[Job], agent: Agent | None, lease_sec: int
 ) -> Lease | None:
     """The oldest trigger on offer among `jobs`. Of racing consumers, one commits."""
     if not webhook_job.inbox:
         raise invalid_state("Triggers go to a webhook here, so there is no inbox to take from.")
-    offers = [(run.id, job.id) for job in jobs for run in job.open_runs if _can_take(tx, job, run)]
+    offers = [
+        (run.id, job.id) for job in jobs for run in job.unheld_runs if _can_take(tx, job, run)
+    ]
     for run_id, job_id in sorted(offers):
         # Read again, this time as a condition of the commit.
         job = tx.get(JOBS, job_id)
-        for run in job.open_runs if job else ():
+        for run in job.unheld_runs if job else ():
             if job and run.id == run_id:
                 return _lease(tx, job, run, webhook_job, agent, lease_sec)
     return None
@@ -66,6 +73,7 @@ def _lease(
     tx: Transaction, job: Job, run: Run, webhook_job: Job, agent: Agent | None, lease_sec: int
 ) -> Lease:
     attempts.start(tx, job, run)
+    job.untaken_since_ms = None
     expires_at_ms = completions.lease_end_ms(tx, job, run.attempts[-1], lease_sec)
     attempts.accept(tx, run, until_ms=expires_at_ms)
     headers, body = trigger_for(tx, job, run, webhook_job, agent).stamp(tx.now_ms)

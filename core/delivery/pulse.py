@@ -3,6 +3,7 @@
 import logging
 from collections import deque
 
+from agentcron.core.jobs.rewinding import LARGE_SETBACK_MS
 from agentcron.core.ports.clock import Clock
 from agentcron.core.stats.heartbeat import HostPause
 
@@ -21,13 +22,15 @@ class Pulse:
         self._store_failed = False
         self.ticking_since_ms = self._wall_ms
         """Whatever fell due after this has waited for a send slot at most, not for downtime."""
+        self.must_rewind = False
+        """The clock was set far back, and jobs may be waiting for times that were never right."""
         self.pauses: deque[HostPause] = deque(maxlen=REMEMBERED_PAUSES)
 
     def tick(self) -> None:
         wall_ms, monotonic_ms = self._clock.now_ms(), self._clock.monotonic_ms()
         if wall_ms < self._wall_ms:
             setback_ms = self._wall_ms - wall_ms + monotonic_ms - self._monotonic_ms
-            warn_of_setback(setback_ms)
+            self.note_setback(setback_ms)
             self.ticking_since_ms = min(self.ticking_since_ms, wall_ms)
         if self._store_failed:
             self.ticking_since_ms = wall_ms
@@ -46,7 +49,7 @@ class Pulse:
         """An outage is downtime for catch-up, but waiting on the store is no pause of the host."""
         self._store_failed = True
 
-
-def warn_of_setback(setback_ms: int) -> None:
-    if setback_ms >= NOTABLE_SETBACK_MS:
-        log.warning("clock set back", extra={"fields": {"by_ms": setback_ms}})
+    def note_setback(self, setback_ms: int) -> None:
+        if setback_ms >= NOTABLE_SETBACK_MS:
+            log.warning("clock set back", extra={"fields": {"by_ms": setback_ms}})
+        self.must_rewind |= setback_ms > LARGE_SETBACK_MS

@@ -4,11 +4,15 @@ from datetime import UTC
 from email.utils import parsedate_to_datetime
 from random import Random
 
-from agentcron.core.instants import SECOND_MS
+from agentcron.core.instants import HOUR_MS, MINUTE_MS, SECOND_MS
 from agentcron.core.jobs.settings import DeliverySettings
 from agentcron.core.ports.transport import Reply
 
 JITTER = (0.8, 1.2)
+_MAX_DOUBLINGS = 20
+# Those from 521 on are Cloudflare's, for an origin or a tunnel that it cannot reach.
+_AWAY_STATUSES = (408, 429, 502, 503, 521, 522, 523, 530)
+_AWAY_FAILURES = ("dns_error", "connection_error", "tls_error", "ssrf_blocked")
 
 
 def is_success(reply: Reply) -> bool:
@@ -21,8 +25,24 @@ def result_code(reply: Reply) -> str:
 
 def backoff_ms(settings: DeliverySettings, failures: int, asked_ms: int, random: Random) -> int:
     """Exponential with jitter, no sooner than the receiver asked, and no later than the cap."""
-    own_ms = (settings.retry_base_sec * SECOND_MS << (failures - 1)) * random.uniform(*JITTER)
+    doublings = min(failures - 1, _MAX_DOUBLINGS)
+    own_ms = (settings.retry_base_sec * SECOND_MS << doublings) * random.uniform(*JITTER)
     return min(max(round(own_ms), asked_ms), settings.retry_max_backoff_sec * SECOND_MS)
+
+
+def shortest_away_wait_ms(away_for_ms: int) -> int:
+    """However short the backoff, a day's absence adds under 200 attempts to the run."""
+    return min(max(SECOND_MS, away_for_ms // 10), 15 * MINUTE_MS)
+
+
+def resend_wait_ms(losses: int) -> int:
+    """None after one worker's death. After more, the run itself may be what kills them."""
+    return 0 if losses <= 1 else min(SECOND_MS << min(losses, _MAX_DOUBLINGS), HOUR_MS)
+
+
+def is_away(reply: Reply) -> bool:
+    """Whether the receiver cannot have begun the work, so that trying again costs nothing."""
+    return reply.status in _AWAY_STATUSES or reply.failure in _AWAY_FAILURES
 
 
 def retry_after_ms(header: str, now_ms: int) -> int:

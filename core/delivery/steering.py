@@ -22,6 +22,7 @@ def steer(tx: Transaction, job: Job, run: Run, directive: Directive | None) -> N
         result.not_applied = "The job has been deleted."
         return
     state = job.steering = job.steering or Steering()
+    result.is_unreadable = directive.problem is not None
     if directive.problem or run.number < state.run_number:
         result.not_applied = directive.problem or "A later run has steered since."
         return
@@ -31,6 +32,9 @@ def steer(tx: Transaction, job: Job, run: Run, directive: Directive | None) -> N
     if directive.next_at_ms is None and not directive.stop:
         return
     result.not_applied = _outranked_by(job, run, result)
+    if result.not_applied and directive.next_at_ms is not None and job.is_loop:
+        # Not the time, but its pace is still the best guess at when to go on.
+        state.pace_ms = state.pace_ms or max(directive.next_at_ms - tx.now_ms, MIN_SPACING_MS)
     if result.not_applied is None and directive.next_at_ms is not None:
         _set_next(tx, job, run, state, result, directive.next_at_ms)
     elif result.not_applied is None:
@@ -55,7 +59,7 @@ def _set_next(
     at_ms = max(asked_ms, tx.now_ms + 1, max(began_ms, job.last_occurrence_ms) + MIN_SPACING_MS)
     if job.options.ends_at_ms is not None and at_ms > job.options.ends_at_ms:
         result.not_applied = f"{format_instant(at_ms)} is after ends_at."
-        state.pace_ms = None  # Or a loop would wake sooner than it asked to.
+        state.pace_ms = at_ms - tx.now_ms  # Or a loop would wake sooner than it asked to.
         return
     result.next_at_ms = max(at_ms, job.options.starts_at_ms or 0)
     result.postponed = result.next_at_ms > asked_ms

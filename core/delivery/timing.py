@@ -27,6 +27,9 @@ FOLLOW_UP_WITHIN_MS = 250
 RECORD_GRACE_MS = 3000
 """The least time that is left for recording an outcome before it counts as lost."""
 
+STILL_RUNNING_LEASE_MS = 20_000
+"""How long a worker's word holds that a handler is still running. It renews it halfway through."""
+
 
 def overdue_at_ms(decided_at_ms: int, timeout_ms: int) -> int:
     """When a send with no recorded outcome counts as lost."""

@@ -51,6 +51,23 @@ def prepare_call(
     parameters: Mapping[str, Any],
 ) -> Call:
     """Refuses with an obstacle's code, integration_not_found or parameters_invalid."""
+    integration, url, headers = usable_call(tx, agent, integration_id, operation_id, parameters)
+    credential_id = binding_of(tx, integration, agent).credential_id
+    if credential := find_credential(tx, integration, credential_id):
+        carrier = credential.scheme.header
+        headers = {name: text for name, text in headers.items() if name.lower() != carrier.lower()}
+        headers[carrier] = tx.cipher.unseal(credential.header_value)
+    return Call(url, headers)
+
+
+def usable_call(
+    tx: Transaction,
+    agent: Agent,
+    integration_id: str,
+    operation_id: str,
+    parameters: Mapping[str, Any],
+) -> tuple[Integration, str, dict[str, str]]:
+    """Like `prepare_call`, but it leaves the credential out, and so needs no key."""
     integration, operation = _bound_operation(tx, agent, integration_id, operation_id)
     if obstacles := find_obstacles(tx, integration, agent, operation):
         raise _refusal(obstacles[0], "integration_id")
@@ -58,12 +75,7 @@ def prepare_call(
         url, headers = encode(publication_of(integration).base_url, operation, parameters)
     except Refusal as refusal:
         raise Refusal("parameters_invalid", refusal.message, **refusal.details) from None
-    credential_id = binding_of(tx, integration, agent).credential_id
-    if credential := find_credential(tx, integration, credential_id):
-        carrier = credential.scheme.header
-        headers = {name: text for name, text in headers.items() if name.lower() != carrier.lower()}
-        headers[carrier] = tx.cipher.unseal(credential.header_value)
-    return Call(url, headers)
+    return integration, url, headers
 
 
 def _bound_operation(

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from agentcron.core.agents.conditions import etag
 from agentcron.core.agents.model import Agent
 from agentcron.core.agents.repository import own_job
 from agentcron.core.errors import Refusal
+from agentcron.core.etags import etag
 from agentcron.core.integrations.bindings import terms
 from agentcron.core.integrations.credentials import granted_credentials
 from agentcron.core.integrations.model import Integration

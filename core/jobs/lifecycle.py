@@ -3,14 +3,14 @@
     pending_verification -> active                    the webhook answers its challenge
     active -> paused                                  by its owner, a 410 or a reply
     active -> disabled                                by failing for long enough
-    paused, disabled -> active                        resumed, from the next point
+    paused, disabled -> active                        resumed, from the next point or an owed timer
     active -> completed                               the last run is dispatched
     completed -> active                               max_runs is raised, or the timing changed
     any -> deleted                                    for good
 
 Only an active job has a next occurrence, and only once its credentials are issued. A run is
-pending until it ends, and only a failed one can be reopened. An attempt in flight always
-finishes and is recorded.
+pending until it ends, and only one that did not get through can be reopened. An attempt in
+flight always finishes and is recorded.
 
 An agent's job is active until it is deleted: `core.agents.timetable` says when it fires.
 """
@@ -19,22 +19,34 @@ from typing import Literal
 
 from agentcron.core.alerts.reports import report_disabled, report_missed
 from agentcron.core.errors import invalid_state
-from agentcron.core.identifiers import new_id
+from agentcron.core.identifiers import derived_id, new_id
 from agentcron.core.instants import DAY_MS, HOUR_MS
 from agentcron.core.jobs.model import Job, JobStatus
-from agentcron.core.jobs.pacing import PreviousRun, Steering, spend_budget
+from agentcron.core.jobs.pacing import FIRST_PACE_MS, PreviousRun, Steering, spend_budget
 from agentcron.core.jobs.runs import Attempt, Run, RunKind, RunStatus
 from agentcron.core.jobs.verification import Mode, Verification
 from agentcron.core.schedules.schedule import MIN_SPACING_MS, Once, Stretch
+from agentcron.core.stats.tallies import OUTSIDE_WINDOW, PERIODS_SKIPPED, SKIPPED_BY_POLICY
 from agentcron.core.stats.totals import count_ending
 from agentcron.core.storage.transaction import Transaction
 
 CLAIM_WINDOW_MS = HOUR_MS
+MAX_OWED_RUNS = 20
+"""A job whose every run kills its worker must not pile them up for ever."""
 FAILURES_TO_DISABLE = 20
 FAILING_SPAN_TO_DISABLE_MS = DAY_MS
 
 MAX_RUNS_REACHED = "max_runs_reached"
 CREDENTIALS_UNCLAIMED = "credentials_unclaimed"
+UNREADABLE_DIRECTIVE = "unreadable_directive"
+
+_UNWANTED_MISSES = (
+    OUTSIDE_WINDOW,
+    SKIPPED_BY_POLICY,
+    PERIODS_SKIPPED,
+    "behind_backlog",
+    "not_taken",
+)
 
 
 def verify(tx: Transaction, job: Job, verification: Verification, via: Mode) -> None:
@@ -80,7 +92,7 @@ def advance(tx: Transaction, job: Job, past_ms: int) -> None:
     if next_ms is None and job.is_loop and not awaits_directive:
         next_ms = _keep_pace(job, max(past_ms, tx.now_ms))
     is_finished = next_ms is None and not awaits_directive
-    job.next_run_at_ms = None if job.owner and job.owner.suspended else next_ms
+    job.next_run_at_ms = None if job.is_suspended else next_ms
     if job.owner:
         if job.named and is_finished and isinstance(job.schedule, Once):
             job.named.enabled = False
@@ -124,8 +136,23 @@ def resume(tx: Transaction, job: Job) -> None:
         advice = " Raise max_runs to run it again." if job.status_reason == MAX_RUNS_REACHED else ""
         raise invalid_state(f"The job is {job.status}, and cannot be resumed.{advice}")
     if job.status != "active":
-        job.clear_failures()
-        activate(tx, job)
+        # The count toward disabling starts again, but it is failing until a run succeeds.
+        job.consecutive_failures, job.failing_since_ms = 0, job.failing_since_ms and tx.now_ms
+        _set_status(tx, job, "active")
+        rearm(tx, job)
+
+
+def rearm(tx: Transaction, job: Job) -> None:
+    """After a stop. A timetable goes on from its next point, and a timer is owed however late."""
+    job.armed_at_ms = tx.now_ms
+    advance(tx, job, job.last_occurrence_ms if isinstance(job.schedule, Once) else tx.now_ms)
+
+
+def disarm(tx: Transaction, job: Job, cause: str) -> None:
+    """For a stop that `rearm` can undo. What a timetable owes is missed, and a timer stays owed."""
+    if not isinstance(job.schedule, Once):
+        miss_what_is_due(tx, job, cause)
+    job.next_run_at_ms = None
 
 
 def delete(tx: Transaction, job: Job, reason: str) -> None:
@@ -141,14 +168,24 @@ def delete_named(tx: Transaction, job: Job) -> None:
     job.status, job.updated_at_ms = "deleted", tx.now_ms
 
 
+def occurrence_id(job: Job, at_ms: int) -> str:
+    return derived_id("dlv", at_ms, job.id)
+
+
+def first_attempt(tx: Transaction, job: Job, at_ms: int) -> Attempt:
+    """Lateness counts from when the job was free to fire."""
+    return Attempt(due_at_ms=max(at_ms, min(job.armed_at_ms, tx.now_ms)))
+
+
 def open_run(tx: Transaction, job: Job, at_ms: int, kind: RunKind, missed_count: int = 0) -> Run:
     run = Run(
         id=new_id("run", at_ms, tx.random),
         number=0,
         scheduled_at_ms=at_ms,
+        occurrence_id=None if kind == "manual" else occurrence_id(job, at_ms),
         kind=kind,
         missed_count=missed_count,
-        attempts=[Attempt(due_at_ms=at_ms)],
+        attempts=[first_attempt(tx, job, at_ms)],
         edit_count=job.edit_count,
     )
     job.runs.append(run)
@@ -160,6 +197,8 @@ def open_run(tx: Transaction, job: Job, at_ms: int, kind: RunKind, missed_count:
 
 
 def reopen_run(tx: Transaction, job: Job, run: Run) -> None:
+    if run.status == "missed":
+        run.kind = "catchup"
     run.status, run.is_requested = "pending", True
     run.final_at_ms = run.final_reason = run.overtaken = None
     if not run.attempts_made:
@@ -192,11 +231,14 @@ def log_missed(tx: Transaction, job: Job, points: Stretch, cause: str) -> Run | 
         id=new_id("run", points.last_ms, tx.random),
         number=0,
         scheduled_at_ms=points.last_ms,
+        occurrence_id=occurrence_id(job, points.last_ms),
         missed_count=points.size,
+        found_missed_at_ms=tx.now_ms,
     )
     job.runs.append(run)
     job.last_occurrence_ms = max(points.last_ms, job.last_occurrence_ms)
     end_run(tx, job, run, "missed", cause)
+    _set_pace(job, run)
     report_missed(tx, run)
     return run
 
@@ -224,7 +266,7 @@ def overtake(
     """End a run that is waiting. One in flight ends this way only if it needs a retry."""
     attempt = run.attempts[-1]
     # What the receiver has yet to be offered is still owed, however stale.
-    is_owed = status == "superseded" and run.awaits_our_resend
+    is_owed = status == "superseded" and run.awaits_our_resend and len(job.runs) <= MAX_OWED_RUNS
     if attempt.outcome == "scheduled" and not is_owed:
         attempt.outcome = "cancelled"
         end_run(tx, job, run, status, reason)
@@ -235,10 +277,14 @@ def overtake(
 def end_run(tx: Transaction, job: Job, run: Run, status: RunStatus, reason: str | None) -> None:
     run.status, run.final_at_ms, run.final_reason = status, tx.now_ms, reason
     count_ending(tx, status)
-    if status == "succeeded":
+    if status == "succeeded" and job.is_loop and run.steering and run.steering.is_unreadable:
+        _count_failure(tx, job, run, UNREADABLE_DIRECTIVE)  # It no longer paces itself.
+    elif status == "succeeded":
         job.clear_failures()
     elif status in ("failed", "superseded") and run.number:
-        _count_failure(tx, job, run)
+        _count_failure(tx, job, run, run.last_error or reason)
+    elif status == "missed" and reason in _UNWANTED_MISSES:
+        job.last_miss = tx.now_ms, reason
     if job.options.steerable and run.attempts:
         _follow_up(tx, job, run)
 
@@ -261,19 +307,26 @@ def _follow_up(tx: Transaction, job: Job, run: Run) -> None:
     state = job.steering = job.steering or Steering()
     if run.number and (state.previous is None or state.previous.number <= run.number):
         state.previous = PreviousRun(run.number, run.status, tx.now_ms)
-    if job.is_loop and job.is_enabled and job.next_run_at_ms is None:
-        has_asked = run.steering and (run.steering.next_at_ms or run.steering.not_applied)
-        if run.status == "succeeded" and not run.is_requested and not has_asked:
-            state.pace_ms = None  # It could have asked for another, and did not.
-        # An agent's timer stays owed while it is stopped. A job's passes with the pause.
-        advance(tx, job, job.last_occurrence_ms if job.owner else tx.now_ms)
-        job.mark_revised(tx.now_ms)
+    if job.next_run_at_ms is None:
+        _set_pace(job, run)
+        if job.is_loop and job.is_enabled:
+            advance(tx, job, job.last_occurrence_ms)
+            job.mark_revised(tx.now_ms)
 
 
-def _count_failure(tx: Transaction, job: Job, run: Run) -> None:
+def _set_pace(job: Job, run: Run) -> None:
+    """A loop ends only by a run that could have asked for another, and did not."""
+    if job.is_loop and not run.is_requested:
+        state = job.steering = job.steering or Steering()
+        said = run.steering
+        has_asked = said and (said.next_at_ms or said.stopped or said.not_applied)
+        is_done = run.status == "succeeded" and not has_asked
+        state.pace_ms = None if is_done else state.pace_ms or FIRST_PACE_MS
+
+
+def _count_failure(tx: Transaction, job: Job, run: Run, cause: str | None) -> None:
     # A backlog's points span days, though all of its runs may fail within one short outage.
     at_ms = run.scheduled_at_ms if run.kind == "scheduled" else tx.now_ms
-    cause = next((a.error for a in reversed(run.attempts) if a.error), run.final_reason)
     failing_for_ms = job.count_failure(at_ms, cause)
     if (
         _stops_itself(job)
@@ -285,7 +338,7 @@ def _count_failure(tx: Transaction, job: Job, run: Run) -> None:
 
 
 def _stop(tx: Transaction, job: Job, status: JobStatus, reason: str) -> None:
-    miss_what_is_due(tx, job, f"job_{status}")
+    (miss_what_is_due if status == "deleted" else disarm)(tx, job, f"job_{status}")
     _set_status(tx, job, status, reason)
     job.edit_count += 1
     for run in job.open_runs:

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentcron.core.errors import Refusal, invalid, invalid_state
+from agentcron.core.etags import check_condition, etag, require_condition
 from agentcron.core.jobs import credentials, lifecycle, retiming
 from agentcron.core.jobs.credentials import Issued
 from agentcron.core.jobs.endpoints import OutgoingAuth, with_auth
@@ -35,6 +36,17 @@ def managed_job(tx: Transaction, job_id: str, management_token: str | None) -> J
     return job
 
 
+def job_etag(job: Job) -> str:
+    """It changes with each edit and pause, and not as the job runs."""
+    return etag("job", job.id, job.edit_count)
+
+
+def check_unchanged(job: Job, if_match: str | None) -> None:
+    if if_match not in (None, "*"):
+        require_condition(if_match)
+        check_condition(if_match, job_etag(job))
+
+
 def change_settings(tx: Transaction, job: Job, changes: Mapping[str, Any]) -> None:
     if "max_runs" in changes:
         _check_max_runs(job, changes["max_runs"])
@@ -59,6 +71,9 @@ def revise(tx: Transaction, job: Job, spec: JobSpec) -> None:
 def edit(tx: Transaction, job: Job, spec: JobSpec) -> None:
     """An owner's change in place."""
     if spec.settings.max_runs != job.settings.max_runs:
+        # With a new schedule or new options, it may no longer be one-time or finished.
+        if (job.schedule, job.options) == (spec.schedule, spec.options):
+            _check_max_runs(job, spec.settings.max_runs)
         _check_above_run_count(job, spec.settings.max_runs)
     is_retimed = (job.schedule, job.options.bounds) != (spec.schedule, spec.options.bounds)
     revise(tx, job, spec)

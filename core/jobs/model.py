@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from agentcron.core.instants import DAY_MS
+from agentcron.core.instants import DAY_MS, SECOND_MS
 from agentcron.core.jobs.credentials import Credential
 from agentcron.core.jobs.endpoints import Endpoint
 from agentcron.core.jobs.options import NO_OPTIONS, Options
@@ -19,6 +19,11 @@ from agentcron.core.storage.table import Stored
 
 UNVERIFIED_RETENTION_MS = DAY_MS
 INITIAL_WAIT_MS = DAY_MS
+TAKEN_WITHIN_MS = 50 * SECOND_MS
+"""A trigger that lies in an inbox for longer shows that nobody is taking them.
+
+It is shorter than the closest that two occurrences can be, since the second replaces the first.
+"""
 
 JobStatus = Literal["pending_verification", "active", "paused", "completed", "disabled", "deleted"]
 
@@ -65,7 +70,9 @@ class Job(Stored, kw_only=True):
     next_run_at_ms: int | None = None
     """The earliest occurrence not yet recorded. None unless the schedule is running."""
     last_occurrence_ms: int = 0
-    """The latest one recorded. No clock change can bring it, or one before it, back."""
+    """The latest one recorded. Only a clock set back by over an hour can bring it back."""
+    armed_at_ms: int = 0
+    """When it was last set going. A timer that was overdue by then is not late on our account."""
     backlogged: bool = False
     """Late occurrences are going out one at a time."""
     run_count: int = 0
@@ -73,7 +80,13 @@ class Job(Stored, kw_only=True):
     """The open ones. Saving the job moves those that have ended to the run log."""
     consecutive_failures: int = 0
     failing_since_ms: int | None = None
+    """Only a success clears it. Resuming starts it, and the count, again."""
     last_failure: str | None = None
+    last_miss: tuple[int, str] | None = None
+    """When an occurrence was found to be lost, and why, unless a run has succeeded since."""
+    untaken_since_ms: int | None = None
+    """Set while nobody takes the triggers in its inbox."""
+    alerted_at_ms: int | None = None
 
     edit_count: int = 0
     """Edits and pauses. One made after a run began outranks that run's directive."""
@@ -108,6 +121,13 @@ class Job(Stored, kw_only=True):
         return self.is_loop and any(not run.is_requested for run in self.open_runs)
 
     @property
+    def is_unfinished(self) -> bool:
+        """A timer that has yet to fire, or a loop that has more to do."""
+        has_pace = self.is_loop and self.steering is not None and self.steering.pace_ms is not None
+        is_owed = self.timing.next_after(self.last_occurrence_ms) is not None
+        return is_owed or has_pace or self.awaits_directive
+
+    @property
     def has_run_enough(self) -> bool:
         return self.settings.max_runs is not None and self.run_count >= self.settings.max_runs
 
@@ -120,7 +140,7 @@ class Job(Stored, kw_only=True):
 
     def use_inbox(self, wanted: bool, now_ms: int) -> None:
         """A trigger that nobody has taken goes out afresh, the new way, as the budget allows."""
-        self.inbox = wanted
+        self.inbox, self.untaken_since_ms = wanted, None
         spent_at_ms, per_day = [*self.budget_spent_at_ms], self.options.max_runs_per_day
         for run in self.open_runs:
             if not run.is_on_offer:
@@ -138,7 +158,7 @@ class Job(Stored, kw_only=True):
         return at_ms - self.failing_since_ms
 
     def clear_failures(self) -> None:
-        self.consecutive_failures, self.failing_since_ms = 0, None
+        self.consecutive_failures, self.failing_since_ms, self.last_miss = 0, None, None
 
     def mark_revised(self, now_ms: int) -> None:
         """Whoever holds a named schedule's ETag must now read it again."""
@@ -154,6 +174,25 @@ class Job(Stored, kw_only=True):
     @property
     def open_runs(self) -> list[Run]:
         return [run for run in self.runs if run.status == "pending"]
+
+    @property
+    def is_suspended(self) -> bool:
+        return self.owner is not None and self.owner.suspended
+
+    @property
+    def unheld_runs(self) -> list[Run]:
+        """The open ones that may go on. While its agent is stopped, only those in flight do."""
+        return [run for run in self.open_runs if run.is_in_flight or not self.is_suspended]
+
+    @property
+    def untaken_at_ms(self) -> int | None:
+        """When the inbox will count as unattended, if it does not already."""
+        if not self.inbox or self.untaken_since_ms is not None:
+            return None
+        offers_ms = [
+            run.attempts[-1].offered_at_ms or 0 for run in self.unheld_runs if run.is_on_offer
+        ]
+        return max(min(offers_ms), self.armed_at_ms) + TAKEN_WITHIN_MS if offers_ms else None
 
     @property
     def next_dispatch_at_ms(self) -> int | None:
@@ -176,7 +215,8 @@ class Job(Stored, kw_only=True):
             self.initial_due_at_ms,
             self.claim_by_ms,
             self.verification.send_at_ms if self.verification else None,
-            *(run.wake_at_ms for run in self.open_runs),
+            self.untaken_at_ms,
+            *(run.wake_at_ms for run in self.unheld_runs),
         ]
         return min((at_ms for at_ms in obligations if at_ms is not None), default=None)
 

@@ -10,8 +10,6 @@ class Owner(Part):
     """That of the agent's webhook, when this job was last saved."""
     suspended: bool = False
     """The agent is inactive or halted."""
-    armed_at_ms: int = 0
-    """A timer that was overdue by then is not late on our account."""
     initial_requested_at_ms: int | None = None
     """Set on the agent's own job while its initial processing is still to be dispatched."""
 

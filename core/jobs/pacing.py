@@ -1,9 +1,12 @@
 """What a steerable job remembers between runs, and the budget that outranks it."""
 
-from agentcron.core.instants import DAY_MS
+from agentcron.core.instants import DAY_MS, HOUR_MS
 from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.ports.cipher import Sealed
 from agentcron.core.storage.table import Part
+
+FIRST_PACE_MS = HOUR_MS
+"""How a loop goes on when its run could not say, and no earlier one has."""
 
 
 class PreviousRun(Part):

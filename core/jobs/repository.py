@@ -1,5 +1,6 @@
 """Where jobs and their ended runs are kept."""
 
+from agentcron.core.alerts.reports import report_trouble
 from agentcron.core.console.shelving import shelve_job
 from agentcron.core.identifiers import is_id
 from agentcron.core.jobs.model import Job
@@ -37,4 +38,5 @@ def save_job(tx: Transaction, job: Job) -> None:
             tx.put(RUNS, run.id, run, scope=job.id)
     job.runs = job.open_runs
     shelve_job(tx, job)
+    report_trouble(tx, job)
     tx.put(JOBS, job.id, job)

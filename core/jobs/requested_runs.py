@@ -5,7 +5,7 @@ from agentcron.core.instants import MINUTE_MS
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.repository import RUNS, save_job
-from agentcron.core.jobs.runs import Run
+from agentcron.core.jobs.runs import Run, RunStatus
 from agentcron.core.jobs.watching import open_check, watch_of
 from agentcron.core.rate_limits import spend
 from agentcron.core.storage.transaction import Transaction
@@ -13,13 +13,15 @@ from agentcron.core.storage.transaction import Transaction
 PER_MINUTE = 6
 MAX_OPEN = 10
 MAX_ATTEMPTS = 30
+RESENDABLE: tuple[RunStatus, ...] = ("failed", "superseded", "missed")
+
+_COMPLETED = "The job has completed. Raise max_runs, or give it a new schedule."
 
 
 def run_now(tx: Transaction, job: Job) -> Run:
-    if job.status == "completed" or job.has_run_enough:
-        raise invalid_state("The job has completed. Raise max_runs, or give it a new schedule.")
-    if wait_ms := job.budget_wait_ms(tx.now_ms):
-        raise rate_limited("The job has used its max_runs_per_day.", wait_ms=wait_ms)
+    if job.status == "completed":
+        raise invalid_state(_COMPLETED)
+    _require_room(tx, job)
     _admit(tx, job)
     if watch := watch_of(job):
         run = open_check(tx, job, watch, tx.now_ms, "manual")
@@ -35,17 +37,31 @@ def run_now(tx: Transaction, job: Job) -> Run:
 
 
 def retry_run(tx: Transaction, job: Job, run: Run) -> None:
-    """Send a failed run again, under the same delivery id and number."""
-    if run.status != "failed":
-        raise invalid_state(f"The run is {run.status}. Only a failed run can be sent again.")
-    if run.check and run.check.result == "failed":
-        raise invalid_state("The run's check failed, so it has nothing to send. Start a new run.")
-    if len(run.attempts) >= MAX_ATTEMPTS:
+    """Send a run that did not get through again, under the same delivery id."""
+    if run.status not in RESENDABLE:
+        raise invalid_state(
+            f"The run is {run.status}. Only a failed, superseded or missed one can be sent again."
+        )
+    if not run.number and (run.check or watch_of(job)):
+        raise invalid_state("The run has no checked value to send. Start a new run.")
+    if run.attempts_used >= MAX_ATTEMPTS:
         raise invalid_state(f"The run has had {MAX_ATTEMPTS} attempts. Start a new one.")
+    if not run.number:
+        _require_room(tx, job)
     _admit(tx, job)
     tx.delete(RUNS, run.id, scope=job.id)
     lifecycle.reopen_run(tx, job, run)
+    if not run.number and not job.inbox:
+        lifecycle.number_run(tx, job, run)
+        lifecycle.apply_run_limit(tx, job)
     save_job(tx, job)
+
+
+def _require_room(tx: Transaction, job: Job) -> None:
+    if job.has_run_enough:
+        raise invalid_state(_COMPLETED)
+    if wait_ms := job.budget_wait_ms(tx.now_ms):
+        raise rate_limited("The job has used its max_runs_per_day.", wait_ms=wait_ms)
 
 
 def _admit(tx: Transaction, job: Job) -> None:

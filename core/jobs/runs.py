@@ -35,6 +35,8 @@ class Attempt(Part):
     error: str | None = None
     response_excerpt: str | None = None
     after_host_pause: bool = False
+    found_away: bool = False
+    """The receiver was away, so this one used none of the run's attempts."""
 
     @property
     def delay_ms(self) -> int | None:
@@ -47,6 +49,7 @@ class SteeringResult(Part):
     stopped: bool = False
     note_saved: bool = False
     not_applied: str | None = None
+    is_unreadable: bool = False
 
 
 class Sample(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -56,6 +59,7 @@ class Sample(msgspec.Struct, frozen=True, array_like=True, gc=False):
     delay_ms: int | None
     after_host_pause: bool
     missed_by_scheduler: int
+    is_retrying: bool = False
 
 
 class Run(Stored):
@@ -64,6 +68,8 @@ class Run(Stored):
     number: int
     """Zero while it does not count: missed, still being checked, or untaken in an inbox."""
     scheduled_at_ms: int
+    occurrence_id: str | None = None
+    """Derived from the job and the occurrence, so a restored store sends it under the same id."""
     kind: RunKind = "scheduled"
     status: RunStatus = "pending"
     missed_count: int = 0
@@ -84,12 +90,13 @@ class Run(Stored):
     final_at_ms: int | None = None
     final_reason: str | None = None
     missed_in_host_pause: bool = False
+    found_missed_at_ms: int | None = None
     counted: Sample | None = None
     """What the tallies hold for this run, so that the next save adds only the difference."""
 
     @property
     def delivery_id(self) -> str:
-        return "dlv" + self.id.removeprefix("run")
+        return self.occurrence_id or "dlv" + self.id.removeprefix("run")
 
     @property
     def attempts_made(self) -> int:
@@ -128,8 +135,32 @@ class Run(Stored):
     @property
     def awaits_our_resend(self) -> bool:
         """It is waiting because of us, and not because the receiver failed."""
-        is_waiting = self.attempts[-1].outcome == "scheduled" and not self.is_on_offer
-        return is_waiting and (len(self.attempts) == 1 or self.attempts[-2].outcome == "lost")
+        return self.is_waiting and (len(self.attempts) == 1 or self.attempts[-2].outcome == "lost")
+
+    @property
+    def last_error(self) -> str | None:
+        return next((attempt.error for attempt in reversed(self.attempts) if attempt.error), None)
+
+    @property
+    def is_retrying(self) -> bool:
+        return self.status == "pending" and len(self.attempts) > 1 and self.last_error is not None
+
+    @property
+    def is_in_flight(self) -> bool:
+        return self.attempts[-1].outcome == "in_flight"
+
+    @property
+    def is_waiting(self) -> bool:
+        """For the time of its next attempt."""
+        return self.attempts[-1].outcome == "scheduled" and not self.is_on_offer
+
+    @property
+    def attempts_used(self) -> int:
+        """Those that count toward a limit: not ours that were lost, nor those that found nobody."""
+        return sum(
+            attempt.outcome in ("retryable", "failed") and not attempt.found_away
+            for attempt in self.attempts
+        )
 
     @property
     def is_checking(self) -> bool:

@@ -18,7 +18,8 @@ RANGES = {
     "catchup_window_sec": range(604_800 + 1),
     "retry_max_attempts": range(1, 10 + 1),
     "retry_base_sec": range(1, 3600 + 1),
-    "retry_max_backoff_sec": range(1, 86_400 + 1),
+    "retry_max_backoff_sec": range(86_400 + 1),
+    "retry_away_sec": range(86_400 + 1),
     "timeout_ms": range(1000, 30_000 + 1),
 }
 
@@ -32,13 +33,23 @@ class DeliverySettings(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     retry_max_attempts: int = 5
     retry_base_sec: int = 30
     retry_max_backoff_sec: int = 3600
+    retry_away_sec: int = 0
+    """For this long, attempts that find the receiver away use none of `retry_max_attempts`."""
     timeout_ms: int = 10_000
     signature_in_body: bool = False
 
 
+JOBS_API_DEFAULTS = DeliverySettings()
+"""For a webhook job made by `POST /v1/jobs`, whose contract fixes them."""
+DEFAULTS = DeliverySettings(catchup_window_sec=604_800, retry_away_sec=86_400)
+"""For every other job: a machine that slept, or a receiver that was down, costs no wake-up."""
+
+
 def read_settings(fields: Mapping[str, Any], current: DeliverySettings) -> DeliverySettings:
-    """`current`, with those that a request gives."""
+    """`current`, with those that a request gives. A number of attempts, given alone, is final."""
     given = {name: fields[name] for name in DeliverySettings.__struct_fields__ if name in fields}
+    if "retry_max_attempts" in given:
+        given.setdefault("retry_away_sec", 0)
     return msgspec.structs.replace(current, **given)
 
 

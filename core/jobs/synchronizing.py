@@ -1,13 +1,16 @@
-"""Working out wake times afresh, as after an update of the zone data."""
+"""Working out wake times afresh: after an update of the zone data, or a clock set far back."""
 
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+import msgspec
+
 from agentcron.core.delivery.timing import CLAIM_MS, LOOKAHEAD_MS
 from agentcron.core.engine import Engine
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.repository import JOBS, save_job
+from agentcron.core.jobs.rewinding import LARGE_SETBACK_MS, rewind
 from agentcron.core.ports.store import Change, Record
 from agentcron.core.schedules.schedule import Cron, Schedule
 from agentcron.core.schedules.timing import Timing
@@ -27,30 +30,36 @@ def sync_schedules(engine: Engine) -> Synchronized:
     after = None
     while page := engine.store.scan(JOBS.partition(), after=after, limit=PAGE_SIZE):
         checked += len(page)
-        corrected += _sync_page(engine, page)
+        corrected += sync_page(engine, page, LARGE_SETBACK_MS)
         after = page[-1].key[1]
     return Synchronized(checked, corrected)
 
 
-def _sync_page(engine: Engine, page: Sequence[Record]) -> int:
+def sync_page(engine: Engine, page: Sequence[Record], tolerance_ms: int) -> int:
     """One commit for the page. A job that has changed since it was read gets another look."""
     now_ms = engine.clock.now_ms()
     changes: dict[str, Change] = {}
     for record in page:
         tx, job_id = engine.begin(now_ms, {record.key: record}), record.key[1]
-        if _sync(tx, job_id) and (change := tx.change()):
+        if _sync(tx, job_id, tolerance_ms) and (change := tx.change()):
             changes[job_id] = change
     applied = engine.store.commit(list(changes.values())) if changes else []
     return sum(
-        was_applied or engine.transact(partial(_sync, job_id=job_id))
+        was_applied or engine.transact(partial(_sync, job_id=job_id, tolerance_ms=tolerance_ms))
         for job_id, was_applied in zip(changes, applied, strict=True)
     )
 
 
-def _sync(tx: Transaction, job_id: str) -> bool:
-    job = tx.get(JOBS, job_id)
+def _sync(tx: Transaction, job_id: str, tolerance_ms: int) -> bool:
+    try:
+        job = tx.get(JOBS, job_id)
+    except msgspec.DecodeError:
+        return False  # The worker reports it when it falls due. It must not hold up the rest.
     if job is None:
         return False
+    if rewind(tx, job, tolerance_ms):
+        save_job(tx, job)
+        return True
     stored_next_ms, stored_wake_ms = job.next_run_at_ms, tx.stored_wake_ms(JOBS.key(job_id))
     # Timers and intervals owe nothing to zones, and an occurrence that is due stays due.
     if isinstance(job.schedule, Cron) and stored_next_ms and stored_next_ms > tx.now_ms:

@@ -3,7 +3,7 @@
 from agentcron.core.identifiers import new_id
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.model import Job
-from agentcron.core.jobs.runs import Attempt, Run, RunKind, RunStatus
+from agentcron.core.jobs.runs import Run, RunKind, RunStatus
 from agentcron.core.jobs.watches import Check, Watch
 from agentcron.core.storage.transaction import Transaction
 
@@ -18,8 +18,9 @@ def open_check(tx: Transaction, job: Job, watch: Watch, at_ms: int, kind: RunKin
         id=new_id("run", at_ms, tx.random),
         number=0,
         scheduled_at_ms=at_ms,
+        occurrence_id=None if kind == "manual" else lifecycle.occurrence_id(job, at_ms),
         kind=kind,
-        attempts=[Attempt(due_at_ms=at_ms)],
+        attempts=[lifecycle.first_attempt(tx, job, at_ms)],
         check=Check(watch.edition),
     )
     job.runs.append(run)

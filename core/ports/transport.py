@@ -36,6 +36,8 @@ class Reply(NamedTuple):
     """As sent, up to `max_reply_bytes`. A body cut short by the deadline keeps its status."""
     is_whole: bool = True
     """False if the body is not all of the reply: it was cut short, or is over the limit."""
+    is_still_running: bool = False
+    """Only for a Python handler that is past its timeout. A second reply follows when it ends."""
 
 
 class Transport(Protocol):

@@ -22,9 +22,10 @@ class Summary:
     def __init__(self, samples: Counter[Sample]) -> None:
         self.by_status: Counter[RunStatus] = Counter()
         self.delays_ms: Counter[int] = Counter()
-        self.late = self.late_after_pause = self.missed = self.missed_in_pause = 0
+        self.late = self.late_after_pause = self.missed = self.missed_in_pause = self.retrying = 0
         for sample, runs in samples.items():
             self.by_status[sample.status] += runs
+            self.retrying += runs * sample.is_retrying
             self.missed += runs * sample.missed_by_scheduler
             self.missed_in_pause += runs * sample.missed_by_scheduler * sample.after_host_pause
             if sample.delay_ms is not None:
@@ -44,6 +45,13 @@ class Summary:
         succeeded = self.by_status["succeeded"]
         judged = succeeded + self.by_status["failed"] + self.by_status["superseded"]
         return succeeded / judged if judged else None
+
+    @property
+    def delivered_rate(self) -> float | None:
+        """Like `success_rate`, but a run that is being retried has not succeeded either."""
+        failed = self.by_status["failed"] + self.by_status["superseded"] + self.retrying
+        judged = self.by_status["succeeded"] + failed
+        return self.by_status["succeeded"] / judged if judged else None
 
     def delay_percentile_ms(self, percent: int) -> int | None:
         """By nearest rank, so it is a delay that occurred."""

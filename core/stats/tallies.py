@@ -34,7 +34,7 @@ PeriodCount = tuple[int, Sample, int]
 
 def sample_of(run: Run) -> Sample:
     missed = run.missed_count if run.final_reason in _SCHEDULER_WAS_LATE else 0
-    return Sample(run.status, run.first_delay_ms, run.after_host_pause, missed)
+    return Sample(run.status, run.first_delay_ms, run.after_host_pause, missed, run.is_retrying)
 
 
 def count_run(tx: Transaction, job_id: str, run: Run) -> None:
@@ -42,7 +42,8 @@ def count_run(tx: Transaction, job_id: str, run: Run) -> None:
     sample = sample_of(run)
     if sample == run.counted:
         return
-    minute_ms = period_start(run.scheduled_at_ms, MINUTE_MS)
+    # However long ago it was due, a miss is news to the service's health when it is found.
+    minute_ms = period_start(run.found_missed_at_ms or run.scheduled_at_ms, MINUTE_MS)
     for counted, amount in ((run.counted, -1), (sample, 1)):
         if counted is None:
             continue
@@ -50,7 +51,7 @@ def count_run(tx: Transaction, job_id: str, run: Run) -> None:
             tx.add(tally)
         # A job's open runs are read from the job, which saves a write at dispatch.
         if counted.status != "pending":
-            name = _name(period_start(minute_ms, JOB_PERIOD_MS), counted)
+            name = _name(period_start(run.scheduled_at_ms, JOB_PERIOD_MS), counted)
             tx.add(Tally((_job_partition(job_id), name), amount, tx.now_ms + RETENTION_MS))
     run.counted = sample
 
@@ -82,7 +83,8 @@ def job_periods(tx: Transaction, job_id: str, from_ms: int) -> Iterator[PeriodCo
 
 
 def service_hours(tx: Transaction, from_ms: int) -> Iterator[PeriodCount]:
-    return _read(tx, _SERVICE_PARTITIONS[HOUR_MS], from_ms)
+    # What lies further ahead was counted by a clock that has been set back since.
+    return _read(tx, _SERVICE_PARTITIONS[HOUR_MS], from_ms, tx.now_ms + HOUR_MS)
 
 
 def period_start(instant_ms: int, period_ms: int) -> int:
@@ -116,16 +118,15 @@ def _name(start_ms: int, sample: Sample) -> str:
     delay = "" if sample.delay_ms is None else sample.delay_ms
     return (
         f"{start_ms:015}/{sample.status}/{delay}/{sample.after_host_pause:d}/"
-        f"{sample.missed_by_scheduler}"
+        f"{sample.missed_by_scheduler}{'/retrying' if sample.is_retrying else ''}"
     )
 
 
 @lru_cache(maxsize=4096)
 def _parse_sample(text: str) -> Sample:
-    status, delay, paused, missed = text.split("/")
-    return Sample(
-        cast("RunStatus", status), int(delay) if delay else None, paused == "1", int(missed)
-    )
+    status, delay, paused, missed, *retrying = text.split("/")
+    delay_ms = int(delay) if delay else None
+    return Sample(cast("RunStatus", status), delay_ms, paused == "1", int(missed), bool(retrying))
 
 
 def _read(

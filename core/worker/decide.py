@@ -44,8 +44,9 @@ class Send:
 def decide(tx: Transaction, job: Job, pulse: Pulse) -> list[Send]:
     """Changes `job` to what it will be at `tx.now_ms`, which may still be ahead."""
     lifecycle.expire_unclaimed(tx, job)
+    inbox.note_untaken(tx, job)
     for run in job.open_runs:
-        if run.attempts[-1].outcome == "in_flight" and run.wake_at_ms <= tx.now_ms:
+        if run.is_in_flight and run.wake_at_ms <= tx.now_ms:
             attempts.give_up(tx, job, run)
     if not job.owner:
         catchup.dispatch_due(tx, job, pulse)
@@ -61,7 +62,7 @@ def decide(tx: Transaction, job: Job, pulse: Pulse) -> list[Send]:
 
 def _triggers(tx: Transaction, job: Job, webhook_job: Job, agent: Agent | None) -> list[Send]:
     sends = []
-    for run in job.open_runs:
+    for run in job.unheld_runs:
         if run.status != "pending" or run.wake_at_ms > tx.now_ms:
             continue
         if run.check and run.is_checking:
@@ -80,7 +81,7 @@ def _triggers(tx: Transaction, job: Job, webhook_job: Job, agent: Agent | None) 
 
 
 def _checks(tx: Transaction, job: Job, agent: Agent) -> list[Send]:
-    due = [run for run in job.open_runs if run.is_checking and run.wake_at_ms <= tx.now_ms]
+    due = [run for run in job.unheld_runs if run.is_checking and run.wake_at_ms <= tx.now_ms]
     return [
         Send(
             token=started.token,

@@ -1,12 +1,14 @@
 """Step 5 of the cycle: outcomes are written in batches, and only while their token is open."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from agentcron.core.delivery import attempts, challenges, checks
 from agentcron.core.delivery.pulse import Pulse
-from agentcron.core.delivery.retries import result_code
+from agentcron.core.delivery.retries import is_success, result_code
+from agentcron.core.delivery.timing import STILL_RUNNING_LEASE_MS
 from agentcron.core.engine import Engine
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.repository import JOBS, save_job
@@ -49,6 +51,25 @@ def record_outcomes(
         for key, record in reloaded.items()
         for outcome in by_job[key]
     ]
+
+
+def renew_still_running(engine: Engine, outcomes: Iterable[Outcome]) -> None:
+    """Keep their attempts open, so that no worker takes them for lost and sends them again."""
+    for outcome in outcomes:
+        if outcome.renew_at_ms <= (now_ms := engine.clock.now_ms()):
+            engine.transact(partial(_keep_open, outcome=outcome))
+            if not outcome.renew_at_ms:
+                fields = {"job_id": outcome.send.message.job_id}
+                log.warning("handler outlasts its timeout", extra={"fields": fields})
+            outcome.renew_at_ms = now_ms + STILL_RUNNING_LEASE_MS // 2
+
+
+def _keep_open(tx: Transaction, outcome: Outcome) -> None:
+    job = tx.get(JOBS, outcome.send.message.job_id)
+    for run in job.open_runs if job else ():
+        if job and run.attempts[-1].token == outcome.send.token:
+            attempts.keep_open(tx, run)
+            save_job(tx, job)
 
 
 def _change_for(engine: Engine, pulse: Pulse, group: list[Outcome], now_ms: int) -> Change | None:
@@ -99,15 +120,21 @@ def _apply(tx: Transaction, job: Job, pulse: Pulse, outcome: Outcome) -> bool:
 
 def _log(outcome: Outcome) -> None:
     message, reply = outcome.send.message, outcome.reply
-    if reply is None or not log.isEnabledFor(logging.INFO):
+    is_fine = reply and (
+        is_success(reply) or (reply.status == 304 and outcome.send.method == "GET")
+    )
+    level = logging.INFO if is_fine else logging.WARNING
+    if reply is None or not log.isEnabledFor(level):
         return
     fields: dict[str, str | int] = {"job_id": message.job_id}
-    event = "challenge sent"
+    kind = "challenge"
     if isinstance(message, TriggerMessage):
-        event = "trigger sent"
+        kind = "trigger"
         fields["delivery_id"], fields["attempt"] = message.delivery_id, message.attempt
         fields["delay_ms"] = outcome.sent_at_ms - message.scheduled_at_ms
     elif isinstance(message, CheckMessage):
-        event = "check sent"
+        kind = "check"
     fields["result"], fields["duration_ms"] = result_code(reply), reply.duration_ms
-    log.info(event, extra={"fields": fields})
+    if reply.failure == "ssrf_blocked":
+        fields["advice"] = "List the receiver's network in AGENTCRON_ALLOW_NETWORKS."
+    log.log(level, f"{kind} {'sent' if is_fine else 'failed'}", extra={"fields": fields})

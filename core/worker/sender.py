@@ -44,6 +44,8 @@ class Outcome:
     reply: Reply | None = None
     """None if the message never left."""
     record_by_ms: int = 0
+    renew_at_ms: int = 0
+    """For one that is still running past its timeout: when to say so again."""
 
     def may_leave(self, now_ms: int) -> bool:
         """Not early after the clock was set back, nor so late that it could be taken for lost."""
@@ -74,6 +76,8 @@ class Sender:
         self._last_reply_at_ms = clock.monotonic_ms()
         self.load = 0
         """Messages in flight or waiting for a slot."""
+        self.still_running: dict[str, Outcome] = {}
+        """Handlers past their timeout. They hold no slot, and nothing waits for them."""
         self.outcomes: list[Outcome] = []
         self.record_by_ms: int | None = None
         """When the most pressing of `outcomes` can wait no longer."""
@@ -137,18 +141,24 @@ class Sender:
 
     def collect(self, wait_ms: int = 0) -> None:
         """Goes on while replies free slots for what is waiting, since a submit needs a collect."""
-        submitted = bool(self._in_flight)
+        submitted = bool(self._in_flight or self.still_running)
         while submitted:
             replies, submitted, wait_ms = self._transport.collect(wait_ms), False, 0
             monotonic_ms, now_ms = self._clock.monotonic_ms(), self._clock.now_ms()
             for reply in replies:
-                outcome = self._in_flight.pop(reply.request_id)
+                if not (outcome := self._in_flight.pop(reply.request_id, None)):
+                    self._end_still_running(reply, now_ms)
+                    continue
                 outcome.reply, self._last_reply_at_ms = reply, monotonic_ms
                 lane = self._lanes[outcome.send.lane]
                 lane.in_flight -= 1
                 if reply.duration_ms < QUEUE_MS:
                     lane.quick_replies_at_ms.append(monotonic_ms)
-                self._finish(outcome, now_ms)
+                if reply.is_still_running:
+                    self.load -= 1
+                    self.still_running[reply.request_id] = outcome
+                else:
+                    self._finish(outcome, now_ms)
                 submitted |= self._fill(lane)
 
     def put_pressing_first(self) -> int:
@@ -192,8 +202,17 @@ class Sender:
                 self._finish(outcome, now_ms)
         return lane.in_flight > before
 
+    def _end_still_running(self, reply: Reply, now_ms: int) -> None:
+        # It is unknown if an earlier worker of this process began it.
+        if outcome := self.still_running.pop(reply.request_id, None):
+            outcome.reply = reply
+            self._await_recording(outcome, now_ms)
+
     def _finish(self, outcome: Outcome, now_ms: int) -> None:
         self.load -= 1
+        self._await_recording(outcome, now_ms)
+
+    def _await_recording(self, outcome: Outcome, now_ms: int) -> None:
         self.outcomes.append(outcome)
         overdue_ms = overdue_at_ms(outcome.send.decided_at_ms, outcome.send.timeout_ms)
         within_ms = RECORD_WITHIN_MS if outcome.is_delivered else FOLLOW_UP_WITHIN_MS

@@ -7,16 +7,18 @@ late; recording and chores fill the gaps, and have deadlines of their own.
 import logging
 from collections.abc import Container
 
-from agentcron.core.delivery.pulse import Pulse, warn_of_setback
+from agentcron.core.delivery.pulse import Pulse
 from agentcron.core.delivery.timing import POLL_MS
 from agentcron.core.engine import Engine
 from agentcron.core.identifiers import new_nonce
-from agentcron.core.instants import SECOND_MS
+from agentcron.core.instants import MINUTE_MS, SECOND_MS
+from agentcron.core.jobs.repository import JOBS
+from agentcron.core.jobs.synchronizing import PAGE_SIZE, sync_page
 from agentcron.core.ports.store import Change, StoreUnavailable
 from agentcron.core.ports.transport import Transport
 from agentcron.core.stats.heartbeat import LastSend, beat, last_heartbeat
 from agentcron.core.worker.dispatcher import BATCH_SIZE, Dispatcher
-from agentcron.core.worker.recorder import record_outcomes
+from agentcron.core.worker.recorder import record_outcomes, renew_still_running
 from agentcron.core.worker.sender import Outcome, Sender
 
 CHORES_EVERY_MS = SECOND_MS
@@ -26,6 +28,8 @@ STORE_RETRY_MS = 500
 FINAL_RECORD_MS = 5 * SECOND_MS
 """How long a worker that is stopping waits for a store that fails."""
 SWEEP_SIZE = 1000
+SKEW_TOLERANCE_MS = MINUTE_MS
+"""A time that is no further ahead than this may be another worker's, and is not rewound."""
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +48,8 @@ class Worker:
         self._has_beaten = False
         self._more_to_sweep = False
         self._store_failure = ""
+        self._rewound_up_to: str | None = None
+        """While jobs are being rewound: the id of the last one."""
         # Monotonic times.
         self._poll_at_ms = self._chores_at_ms = engine.clock.monotonic_ms()
         self._retry_store_at_ms: int | None = None
@@ -104,6 +110,7 @@ class Worker:
         except StoreUnavailable:
             log.warning("claims left to lapse")
         self._sender.withdraw_waiting()
+        self._sender.collect()
         give_up_at_ms = self._clock.monotonic_ms() + FINAL_RECORD_MS
         while self._sender.load or (self._sender.outcomes and not self._is_time(give_up_at_ms)):
             if self._sender.load:
@@ -118,6 +125,7 @@ class Worker:
             log.error("outcomes lost", extra={"fields": {"count": len(self._sender.outcomes)}})
 
     def _turn(self) -> None:
+        renew_still_running(self._engine, self._sender.still_running.values())
         if self._must_record():
             # Ahead of any dispatch, or we might declare our own answered attempts lost.
             self._record(min(BATCH_SIZE, self._sender.put_pressing_first()))
@@ -134,11 +142,26 @@ class Worker:
             self._dispatcher.dispatch()
         if not self._is_sending():
             self._record()
-        if self._is_time(self._chores_at_ms):
+        if self._is_rewinding():
+            self._rewind_a_page()
+        elif self._is_time(self._chores_at_ms):
             self._do_chores()
         if self._more_to_sweep and not self._is_sending():
             swept = self._engine.store.sweep(now_ms=self._clock.now_ms(), limit=SWEEP_SIZE)
             self._more_to_sweep = swept == SWEEP_SIZE
+
+    def _is_rewinding(self) -> bool:
+        return self._pulse.must_rewind or self._rewound_up_to is not None
+
+    def _rewind_a_page(self) -> None:
+        if self._pulse.must_rewind:
+            self._dispatcher.give_back()
+            self._pulse.must_rewind, self._rewound_up_to = False, ""
+        store = self._engine.store
+        page = store.scan(JOBS.partition(), after=self._rewound_up_to, limit=PAGE_SIZE)
+        if corrected := sync_page(self._engine, page, SKEW_TOLERANCE_MS):
+            log.warning("schedules rewound", extra={"fields": {"count": corrected}})
+        self._rewound_up_to = page[-1].key[1] if page else None
 
     def _must_record(self) -> bool:
         record_by_ms = self._sender.record_by_ms
@@ -163,14 +186,16 @@ class Worker:
         """A conflict needs no retry: it means that another worker has just beaten."""
         tx = self._engine.begin(self._clock.now_ms())
         if not self._has_beaten and (previous := last_heartbeat(tx)):
-            warn_of_setback(previous.at_ms - tx.now_ms)
+            self._pulse.note_setback(previous.at_ms - tx.now_ms)
         self._has_beaten = True
+        if self._is_rewinding():
+            return []  # If we die now, the heartbeat that is still ahead tells our successor.
         backlog = self._dispatcher.agenda.backlog(tx.now_ms)
         beat(tx, self._pulse.pauses, _last_first_send(outcomes), self._id, backlog)
         return [change] if (change := tx.change()) else []
 
     def _has_work(self) -> bool:
-        if self._dispatcher.can_dispatch:
+        if self._dispatcher.can_dispatch or self._is_rewinding():
             return True
         if self._until_next_plan_ms() < QUIET_BEFORE_INSTANT_MS:
             return False

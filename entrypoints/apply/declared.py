@@ -10,14 +10,14 @@ from agentcron.core.delivery.readings import check_pointer
 from agentcron.core.instants import format_instant
 from agentcron.core.jobs.options import NO_OPTIONS, read_options
 from agentcron.core.jobs.ownership import Named
-from agentcron.core.jobs.settings import DeliverySettings
+from agentcron.core.jobs.settings import DEFAULTS, read_settings
 from agentcron.core.schedules.schedule import Never, Once, Schedule
 from agentcron.entrypoints.api.schemas.jobs import AttemptSettings
 from agentcron.entrypoints.api.views.options import options_view
 from agentcron.entrypoints.client.inputs import OutgoingAuth
 
 OPTION_DEFAULTS: dict[str, Any] = {
-    name: getattr(DeliverySettings(), name, getattr(NO_OPTIONS, name, None))
+    name: getattr(DEFAULTS, name, getattr(NO_OPTIONS, name, None))
     for name in AttemptSettings().fields
 }
 """The service shows a schedule's option only where it differs from this."""
@@ -40,6 +40,8 @@ class DeclaredSchedule:
 
     def request(self, fields: dict[str, Any]) -> dict[str, Any]:
         """A delay is sent as one, so that it counts from the write."""
+        if "retry_max_attempts" in fields:  # Alone, it would turn the other off.
+            fields = fields | {"retry_away_sec": self.fields["retry_away_sec"]}
         if self.delay_sec is None or "run_at" not in fields:
             return fields
         return fields | {"run_at": None, "delay_sec": self.delay_sec}
@@ -77,6 +79,7 @@ def declared_schedule(key: str, given: Mapping[str, Any], now_ms: int) -> Declar
         "run_at": format_instant(timing.run_at_ms) if isinstance(timing, Once) else None,
         "enabled": given.get("enabled", named.enabled),
         **{name: given.get(name, default) for name, default in OPTION_DEFAULTS.items()},
+        "retry_away_sec": read_settings(given, DEFAULTS).retry_away_sec,
         **options_view(read_options(given)),
         "watch": _watch(given["watch"]) if given.get("watch") else None,
     }

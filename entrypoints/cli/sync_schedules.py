@@ -10,7 +10,8 @@ def sync_schedules(as_json: bool) -> None:
     """Work out every wake time afresh.
 
     Run it after an update of the time zone data, once the service has been restarted with that
-    data. It is safe beside running workers, and changes nothing that is already right.
+    data, or after a clock that was over an hour ahead. It is safe beside running workers, and
+    changes nothing that is already right.
     """
     from agentcron.core.jobs import synchronizing
 

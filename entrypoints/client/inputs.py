@@ -39,6 +39,7 @@ class AttemptSettings(TypedDict, total=False):
     retry_max_attempts: int
     retry_base_sec: int
     retry_max_backoff_sec: int
+    retry_away_sec: int
     timeout_ms: int
     signature_in_body: bool
 

@@ -9,6 +9,7 @@ from agentcron.core.jobs import credentials, history
 from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.stats.summary import Window
 from agentcron.entrypoints.api.views.jobs import (
+    ConditionView,
     DeletedJob,
     JobView,
     RotatedSecret,
@@ -61,6 +62,10 @@ class JobSetup(_JobHandle):
 class Job(_JobHandle):
     def get(self) -> JobView:
         return cast(JobView, self._read(""))
+
+    def condition(self) -> ConditionView:
+        """Whether it is doing its work, why not, and when it will really run next."""
+        return cast(ConditionView, self._read("/condition"))
 
     def update(self, **changes: Unpack[JobChanges]) -> JobView:
         return cast(JobView, self._write("PATCH", "", changes))

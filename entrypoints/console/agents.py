@@ -5,6 +5,7 @@ from itertools import islice
 from agentcron.core.agents import history, setup
 from agentcron.core.agents.repository import own_job
 from agentcron.core.agents.schedules import list_schedules
+from agentcron.core.condition import conditions_of
 from agentcron.core.integrations.readiness import check_readiness
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console import labels
@@ -25,6 +26,7 @@ def show_agent(tx: Transaction, visit: Visit) -> Page:
         "agent": agent,
         "own_job": jobs[0],
         "jobs": jobs,
+        "conditions": conditions_of(tx, jobs),
         "workspace": labels.workspace_name(tx, agent.configuration.workspace),
         "checks": check_readiness(tx, agent),
         "wakeups_saved": sum(watch.wakeups_saved for watch in watches) if watches else None,

@@ -5,7 +5,9 @@ from typing import Literal, NamedTuple
 
 from agentcron.core.agents.authority import MEMBERS, ORGANIZATIONS, TEAMS
 from agentcron.core.agents.model import AGENTS, Agent, Workspace
-from agentcron.core.console.shelving import agent_status, is_failing
+from agentcron.core.causes import explain
+from agentcron.core.condition import Condition
+from agentcron.core.console.shelving import agent_status
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.runs import ON_TIME_MS, Run
 from agentcron.core.schedules.describe import describe
@@ -13,7 +15,6 @@ from agentcron.core.schedules.schedule import Cron, Never, Once
 from agentcron.core.stats.tallies import sample_of
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console import formats
-from agentcron.entrypoints.console.causes import cause
 
 Tone = Literal["good", "warn", "bad", "info", "idle"]
 
@@ -38,6 +39,17 @@ class State(NamedTuple):
     tone: Tone
 
 
+_CONDITIONS = {
+    "fine": State("Active", "good"),
+    "retrying": State("Retrying", "warn"),
+    "missed": State("Missed", "bad"),
+    "unattended": State("Nobody is taking it", "bad"),
+    "paused": State("Paused", "warn"),
+    "finished": State("Completed", "idle"),
+    "unverified": State("Being set up", "info"),
+}
+
+
 def state(status: str) -> State:
     if status == "retryable":
         return state("failed")
@@ -48,28 +60,21 @@ def agent_state(agent: Agent) -> State:
     return state(agent_status(agent.configuration))
 
 
-def job_state(job: Job, now_ms: int) -> State:
-    if job.owner and job.status != "deleted":
-        if isinstance(job.schedule, Never) and not is_failing(job, now_ms):
+def job_state(job: Job, condition: Condition) -> State:
+    """What stopped it comes first, unless it has finished: then how that went does."""
+    is_over = not condition.next_runs_ms and not job.runs
+    if job.status in ("paused", "disabled", "deleted", "pending_verification"):
+        return state(job.status)
+    match condition.state:
+        case "failing":
+            return State("Failed" if is_over and not job.is_enabled else "Failing", "bad")
+        case "finished" if isinstance(job.schedule, Never):
             return State("Not set", "idle")
-        if not job.is_enabled:
-            return state(_disabled_status(job, now_ms))
-        if job.owner.suspended:
+        case "paused" if condition.cause == "agent_deactivated":
             return State("Agent stopped", "idle")
-    if job.status == "active" and is_failing(job, now_ms):
-        return State("Failing", "bad")
-    return State("Being set up", "info") if job.claim_by_ms else state(job.status)
-
-
-def _disabled_status(job: Job, now_ms: int) -> str:
-    if isinstance(job.schedule, Once) and is_spent(job, now_ms):
-        return "completed" if job.last_occurrence_ms >= job.schedule.run_at_ms else "lapsed"
-    return "paused"
-
-
-def is_spent(job: Job, now_ms: int) -> bool:
-    """A timer whose time has passed. Only a new run_at can enable it."""
-    return isinstance(job.schedule, Once) and job.timing.next_after(now_ms) is None
+        case "held":
+            return State("Halted" if condition.cause == "agent_halted" else "Over budget", "warn")
+    return _CONDITIONS[condition.state]
 
 
 def run_state(run: Run) -> State:
@@ -83,9 +88,9 @@ def run_state(run: Run) -> State:
         return State("Checking", "info")
     if run.is_on_offer:
         return State("In the inbox", "info")
-    if run.attempts[-1].outcome == "in_flight":
+    if run.is_in_flight:
         return State("Running", "info")
-    return State("Retrying", "warn") if len(run.attempts) > 1 else State("Waiting", "info")
+    return State("Retrying", "warn") if run.is_retrying else State("Waiting", "info")
 
 
 def run_story(run: Run) -> str:
@@ -93,15 +98,15 @@ def run_story(run: Run) -> str:
     if run.status == "pending" and run.is_on_offer and not run.attempts_made:
         return "Waiting to be taken"
     if run.status == "superseded" and run.attempts and run.attempts[-1].offered_at_ms:
-        return f"{cause('not_taken')} before the next occurrence"
-    error = next((attempt.error for attempt in reversed(run.attempts) if attempt.error), None)
+        return f"{explain('not_taken')} before the next occurrence"
+    error = run.last_error
     if run.status == "succeeded" or not (run.final_reason or error):
         if (delay_ms := run.first_delay_ms) is None:
             return "Not sent yet"
         late = "On time" if delay_ms <= ON_TIME_MS else f"{formats.duration(delay_ms)} late"
         return f"{late}, after {run.attempts_made} attempts" if run.attempts_made > 1 else late
     reasons = dict.fromkeys(code for code in (run.final_reason, error) if code)
-    return ". ".join(map(cause, reasons))
+    return ". ".join(map(explain, reasons))
 
 
 def title(job: Job) -> str:
@@ -143,11 +148,10 @@ TEMPLATE_FUNCTIONS = (
     state,
     agent_state,
     job_state,
-    is_spent,
     run_state,
     run_story,
     title,
     zone,
     rule,
-    cause,
+    explain,
 )

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from agentcron.core.agents.model import Agent, live_job_ids
+from agentcron.core.condition import conditions_of
 from agentcron.core.console import lists
 from agentcron.core.console.overview import firing_next
-from agentcron.core.console.shelving import is_failing
 from agentcron.core.jobs.repository import JOBS
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console import labels
@@ -27,8 +27,9 @@ def show_jobs(tx: Transaction, visit: Visit) -> Page | Redirect:
     if not visit.visitor.is_operator:
         return Redirect("/")
     search = _search(visit.query)
-    context = {"search": search, "statuses": lists.JOB_STATUSES}
-    return Page("jobs.html", {**context, "found": lists.list_jobs(tx, search)})
+    found = lists.list_jobs(tx, search)
+    context = {"search": search, "statuses": lists.JOB_STATUSES, "found": found}
+    return Page("jobs.html", {**context, "conditions": conditions_of(tx, found.items)})
 
 
 @pages.get("/agents")
@@ -50,9 +51,10 @@ def _search(query: Fields) -> lists.Search:
 
 def _row(tx: Transaction, agent: Agent) -> AgentRow:
     jobs = tx.peek(JOBS, live_job_ids(agent))
+    conditions = conditions_of(tx, jobs)
     return AgentRow(
         agent,
         labels.workspace_name(tx, agent.configuration.workspace),
-        sum(is_failing(job, tx.now_ms) for job in jobs),
-        next((firing.at_ms for firing in firing_next(jobs)), None),
+        sum(condition.needs_attention for condition in conditions.values()),
+        next((firing.at_ms for firing in firing_next(jobs, conditions)), None),
     )

@@ -2,17 +2,16 @@
 
 from typing import get_args
 
+from agentcron.core.agents.schedules import needs_a_new_time
+from agentcron.core.condition import conditions_of
 from agentcron.core.console import controls, punctuality
-from agentcron.core.console.shelving import is_failing
 from agentcron.core.errors import invalid
 from agentcron.core.jobs import history
-from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console import chart, labels
 from agentcron.entrypoints.console.pages import Page, Pages, Redirect, Visit
 
-COMING_SHOWN = 3
 RUNS_SHOWN = 12
 _RUN_STATUSES: dict[str, RunStatus] = {status: status for status in get_args(RunStatus)}
 
@@ -32,11 +31,11 @@ def show_schedule(tx: Transaction, visit: Visit) -> Page:
     context = {
         "job": job,
         "agent": agent,
-        "is_failing": is_failing(job, tx.now_ms),
+        "conditions": conditions_of(tx, [job]),
+        "is_spent": needs_a_new_time(job, tx.now_ms),
         "note": note and tx.cipher.unseal(note),
         "status": status,
         "cursor": cursor,
-        "coming_ms": _coming_ms(job),
         "past": history.first_page(runs, RUNS_SHOWN),
         "chart": chart.draw(punctuality.of_jobs(tx, [job]), labels.zone(job)),
         "may_change": may_change,
@@ -60,7 +59,7 @@ def pause(tx: Transaction, visit: Visit) -> Redirect:
 @pages.post("/jobs/{job_id}/resume", back=show_schedule)
 def resume(tx: Transaction, visit: Visit) -> Redirect:
     controls.resume(tx, visit.visitor, visit.path["job_id"])
-    return _back(visit, "Resumed, from its next occurrence.")
+    return _back(visit, "Resumed.")
 
 
 @pages.post("/jobs/{job_id}/run", back=show_schedule)
@@ -71,13 +70,3 @@ def run_now(tx: Transaction, visit: Visit) -> Redirect:
 
 def _back(visit: Visit, notice: str) -> Redirect:
     return Redirect(f"/jobs/{visit.path['job_id']}", notice)
-
-
-def _coming_ms(job: Job) -> list[int]:
-    runs_left = job.settings.max_runs - job.run_count if job.settings.max_runs else COMING_SHOWN
-    coming_ms: list[int] = []
-    at_ms = job.next_run_at_ms
-    while at_ms is not None and len(coming_ms) < min(COMING_SHOWN, runs_left):
-        coming_ms.append(at_ms)
-        at_ms = job.timing.next_after(at_ms)
-    return coming_ms

@@ -21,6 +21,7 @@ from agentcron.core.storage.deployment import (
 )
 from agentcron.core.storage.transaction import Context, Transaction
 from agentcron.entrypoints.doctor.configuration import check_key, check_settings
+from agentcron.entrypoints.doctor.jobs import check_jobs
 from agentcron.entrypoints.doctor.report import Report
 from agentcron.entrypoints.doctor.timekeeping import check_clock, check_heartbeat, check_zones
 from agentcron.entrypoints.settings import Settings
@@ -62,6 +63,10 @@ def examine(environment: Mapping[str, str], clock: Clock) -> Report:
             with report.checking("alerts"):
                 _check_alerts(report, Transaction(context, clock.now_ms()))
         report.otherwise("alerts", "skipped", _NEEDS_THE_STORE)
+        if context:
+            with report.checking("jobs"):
+                check_jobs(report, Transaction(context, clock.now_ms()))
+        report.otherwise("jobs", "skipped", _NEEDS_THE_STORE)
     return report
 
 

@@ -7,7 +7,9 @@ from typing import Literal, NamedTuple
 from agentcron.core.errors import CannotStart
 from agentcron.core.ports.store import StoreNeedsRepair, StoreUnavailable
 
-Check = Literal["settings", "store", "durability", "key", "heartbeat", "clock", "zones", "alerts"]
+Check = Literal[
+    "settings", "store", "durability", "key", "heartbeat", "clock", "zones", "alerts", "jobs"
+]
 Level = Literal["ok", "skipped", "warning", "failure"]
 
 

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 
+from agentcron.core.condition import condition_of
 from agentcron.core.engine import Engine
 from agentcron.core.errors import invalid_state
 from agentcron.core.jobs import history, keyed, management, requested_runs
@@ -14,7 +15,7 @@ from agentcron.core.jobs.repository import JOBS
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.schemas import jobs as schemas
 from agentcron.entrypoints.api.schemas.fields import load
-from agentcron.entrypoints.api.views.jobs import JobView, job_view
+from agentcron.entrypoints.api.views.jobs import ConditionView, JobView, condition_view, job_view
 from agentcron.entrypoints.api.views.runs import RunDetail, run_detail
 from agentcron.entrypoints.library.declaring import Declaration
 
@@ -53,6 +54,12 @@ class JobCalls:
     def job(self, key: str) -> KeyedJob:
         return self._act(key, lambda tx, job: None)
 
+    def condition(self, key: str) -> ConditionView:
+        """Whether it is doing its work, why not, and when it will really run next."""
+        return self._engine.transact(
+            lambda tx: condition_view(condition_of(tx, keyed.any_job(tx, key)))
+        )
+
     def pause(self, key: str) -> KeyedJob:
         return self._act(key, management.pause)
 
@@ -82,7 +89,7 @@ class JobCalls:
         return self._engine.transact(start)
 
     def retry_run(self, key: str, run_id: str) -> RunDetail:
-        """Send a failed run again, under the same delivery id."""
+        """Send a failed, superseded or missed run again, under the same delivery id."""
 
         def retry(tx: Transaction) -> RunDetail:
             job = keyed.any_job(tx, key)

@@ -11,9 +11,9 @@ KINDS = tuple(dict.fromkeys((*AT_A_CALL, *AT_A_COMMIT, *AT_ANY_TIME, "skew")))
 
 # Either side of each of the worker's time budgets.
 STALLS_MS = (300, 2200, 3500, 6000, 10_000, 20_000, 45_000, 130_000)
-JUMPS_MS = (50, 1500, 4000, 20_000, 70_000, 200_000, 3_600_000)
-MAX_OFFSET_MS = 6 * 3_600_000
-"""Well short of the day after which the service's tallies expire."""
+JUMPS_MS = (50, 1500, 4000, 20_000, 70_000, 200_000, 3_000_000)
+MAX_OFFSET_MS = 28 * 60_000
+"""So no clock goes back by an hour, after which an occurrence may rightly come round again."""
 
 CALM_SEEDS = 0.08
 RACE_RATE = 0.06

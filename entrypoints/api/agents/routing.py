@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Any, Literal
 
-from agentcron.core import ledger
+from agentcron.core import etags, ledger
 from agentcron.core.agents import conditions
 from agentcron.core.agents.authority import Caller, Scope, authenticate
 from agentcron.core.agents.directory import reachable_agent
@@ -107,7 +107,7 @@ def _serve(tx: Transaction, call: Call, rules: Rules, handle: AgentHandler) -> A
     strictness = strictness(tx, call, subject) if callable(strictness) else strictness
     if_match = call.header("If-Match")
     if strictness == "conditional":
-        conditions.require_condition(if_match)
+        etags.require_condition(if_match)
     elif if_match is not None:
         raise invalid("If-Match", "This route takes no If-Match. Leave it out.")
     if strictness != "plain":
@@ -118,7 +118,7 @@ def _serve(tx: Transaction, call: Call, rules: Rules, handle: AgentHandler) -> A
         if strictness != "plain":
             conditions.require_configuration_gate(tx)
         if strictness == "conditional" and rules.etag:
-            conditions.check_condition(if_match, rules.etag(tx, subject))
+            etags.check_condition(if_match, rules.etag(tx, subject))
         call.body  # noqa: B018  Validates it, even for a handler that reads none.
         if "dry_run" in call.raw_query:
             call.query  # noqa: B018  A route that has no dry run must not go ahead for real.

@@ -9,7 +9,7 @@ from agentcron.core.agents.schedules import Kind, named_of
 from agentcron.core.agents.timetable import desired_next_ms
 from agentcron.core.instants import format_instant
 from agentcron.core.jobs.model import Job
-from agentcron.core.jobs.settings import DeliverySettings
+from agentcron.core.jobs.settings import DEFAULTS
 from agentcron.core.jobs.watches import Watch
 from agentcron.core.schedules.schedule import Once
 from agentcron.entrypoints.api.views.common import instant
@@ -20,6 +20,7 @@ class ChangedSettings(TypedDict, total=False):
     retry_max_attempts: int
     retry_base_sec: int
     retry_max_backoff_sec: int
+    retry_away_sec: int
     timeout_ms: int
     signature_in_body: bool
 
@@ -94,6 +95,6 @@ def _watching(watch: Watch | None) -> Watching:
 
 
 def _changed_settings(job: Job) -> ChangedSettings:
-    usual = asdict(DeliverySettings())
+    usual = asdict(DEFAULTS)
     changed = {name: value for name, value in asdict(job.settings).items() if value != usual[name]}
     return cast("ChangedSettings", changed)

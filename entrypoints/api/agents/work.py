@@ -47,7 +47,7 @@ def run_schedule(tx: Transaction, call: Call, subject: Subject) -> AgentRunDetai
 
 @routes.keyed("retryAgentRun", "POST /agents/{id}/runs/{run_id}/retry/", status=202)
 def retry_run(tx: Transaction, call: Call, subject: Subject) -> AgentRunDetail:
-    """Send a failed run again, under the same delivery_id."""
+    """Send a failed, superseded or missed run again, under the same delivery_id."""
     return agent_run_detail(*on_request.retry_run(tx, subject.agent, call.path["run_id"]))
 
 

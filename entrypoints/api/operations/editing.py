@@ -5,10 +5,10 @@ from agentcron.core.jobs import management, registration, webhooks
 from agentcron.core.jobs.endpoints import new_endpoint
 from agentcron.core.jobs.model import Job
 from agentcron.core.storage.transaction import Transaction
-from agentcron.entrypoints.api.operation import Call, Routes
-from agentcron.entrypoints.api.operations.jobs import managed_job
+from agentcron.entrypoints.api.operation import Answer, Call, Routes
+from agentcron.entrypoints.api.operations.jobs import EDITING, job_to_edit, managed_job, tagged
 from agentcron.entrypoints.api.schemas import jobs as schemas
-from agentcron.entrypoints.api.views.jobs import JobView, WebhookState, job_view, webhook_state
+from agentcron.entrypoints.api.views.jobs import WebhookState, webhook_state
 
 routes = Routes()
 
@@ -19,14 +19,16 @@ def _state(tx: Transaction, job: Job) -> WebhookState:
     return webhook_state(job, tx.now_ms)
 
 
-@routes.add("editJob", "PATCH /v1/jobs/{id}/settings", "management_token", body=schemas.EditJob())
-def edit_job(tx: Transaction, call: Call) -> JobView:
+@routes.add(
+    "editJob", "PATCH /v1/jobs/{id}/settings", "management_token", body=schemas.EditJob(), **EDITING
+)
+def edit_job(tx: Transaction, call: Call) -> Answer:
     """Change any of the fields that a job is created with, except its webhook."""
-    job = managed_job(tx, call)
+    job = job_to_edit(tx, call)
     if "outgoing_auth" in call.body:
         management.set_outgoing_auth(tx, job, schemas.outgoing_auth(call.body))
     management.edit(tx, job, schemas.edited_spec(call.body, tx.now_ms, job))
-    return job_view(job, tx.now_ms)
+    return tagged(tx, job)
 
 
 @routes.add("moveWebhook", "PUT /v1/jobs/{id}/webhook", "management_token", body=schemas.MoveJob())

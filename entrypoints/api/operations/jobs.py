@@ -1,34 +1,55 @@
 """Managing a job, with its management token."""
 
+from agentcron.core.condition import condition_of
 from agentcron.core.errors import invalid
 from agentcron.core.jobs import management
 from agentcron.core.jobs.model import Job
 from agentcron.core.storage.transaction import Transaction
-from agentcron.entrypoints.api.operation import Call, Routes
+from agentcron.entrypoints.api.operation import Answer, Call, Routes
 from agentcron.entrypoints.api.schemas import jobs as schemas
 from agentcron.entrypoints.api.views import jobs as views
 
 routes = Routes()
+
+EDITING = {"response": views.JobView, "headers": {"If-Match": False}}
 
 
 def managed_job(tx: Transaction, call: Call) -> Job:
     return management.managed_job(tx, call.path["id"], call.bearer)
 
 
-@routes.add("getJob", "GET /v1/jobs/{id}", "management_token")
-def get_job(tx: Transaction, call: Call) -> views.JobView:
-    """A job's settings, status and next run."""
-    return views.job_view(managed_job(tx, call), tx.now_ms)
-
-
-@routes.add("updateJob", "PATCH /v1/jobs/{id}", "management_token", body=schemas.UpdateJob())
-def update_job(tx: Transaction, call: Call) -> views.JobView:
-    """Change signature_in_body or max_runs. Raising max_runs restarts a job that reached it."""
+def job_to_edit(tx: Transaction, call: Call) -> Job:
     job = managed_job(tx, call)
+    management.check_unchanged(job, call.header("If-Match"))
+    return job
+
+
+def tagged(tx: Transaction, job: Job) -> Answer:
+    return Answer(200, views.job_view(job, tx.now_ms), {"ETag": management.job_etag(job)})
+
+
+@routes.add("getJob", "GET /v1/jobs/{id}", "management_token", response=views.JobView)
+def get_job(tx: Transaction, call: Call) -> Answer:
+    """A job's settings, status and next run."""
+    return tagged(tx, managed_job(tx, call))
+
+
+@routes.add("getCondition", "GET /v1/jobs/{id}/condition", "management_token")
+def get_condition(tx: Transaction, call: Call) -> views.ConditionView:
+    """Whether the job is doing its work, why not, and when it will really run next."""
+    return views.condition_view(condition_of(tx, managed_job(tx, call)))
+
+
+@routes.add(
+    "updateJob", "PATCH /v1/jobs/{id}", "management_token", body=schemas.UpdateJob(), **EDITING
+)
+def update_job(tx: Transaction, call: Call) -> Answer:
+    """Change signature_in_body or max_runs. Raising max_runs restarts a job that reached it."""
+    job = job_to_edit(tx, call)
     if not call.body:
         raise invalid("body", "Send signature_in_body, max_runs or both.")
     management.change_settings(tx, job, call.body)
-    return views.job_view(job, tx.now_ms)
+    return tagged(tx, job)
 
 
 @routes.add("deleteJob", "DELETE /v1/jobs/{id}", "management_token")
@@ -49,7 +70,7 @@ def pause_job(tx: Transaction, call: Call) -> views.JobView:
 
 @routes.add("resumeJob", "POST /v1/jobs/{id}/resume", "management_token")
 def resume_job(tx: Transaction, call: Call) -> views.JobView:
-    """Restart a paused or disabled job at its next occurrence. Those between are not made up."""
+    """Restart a paused or disabled job at its next occurrence. An overdue one-time job fires."""
     job = managed_job(tx, call)
     management.resume(tx, job)
     return views.job_view(job, tx.now_ms)

@@ -2,6 +2,7 @@
 
 from agentcron.core.jobs import admission, registration
 from agentcron.core.jobs.repository import find_job
+from agentcron.core.jobs.settings import DEFAULTS, JOBS_API_DEFAULTS
 from agentcron.core.ledger import ANONYMOUS, Outcome
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.operation import Answer, Call, Routes
@@ -29,9 +30,10 @@ def create_job(tx: Transaction, call: Call) -> Answer:
 def _register(
     tx: Transaction, call: Call, *, trusted: bool
 ) -> views.CreatedJob | views.IssuedCredentials:
-    spec = schemas.job_spec(call.body, tx.now_ms)
+    is_inbox = call.body.get("delivery") == "inbox"
+    spec = schemas.job_spec(call.body, tx.now_ms, None, DEFAULTS if is_inbox else JOBS_API_DEFAULTS)
     address = None if trusted else call.client_address
-    if call.body.get("delivery") == "inbox":
+    if is_inbox:
         job, credentials = registration.register_inbox(tx, spec, stranger_address=address)
         return views.issued_credentials(tx, job, credentials)
     job, setup_token = registration.register(

@@ -55,7 +55,7 @@ def run_job(tx: Transaction, call: Call) -> views.RunDetail:
 
 @routes.add("retryRun", "POST /v1/jobs/{id}/runs/{run_id}/retry", "management_token", status=202)
 def retry_run(tx: Transaction, call: Call) -> views.RunDetail:
-    """Send a failed run again, under the same delivery_id."""
+    """Send a failed, superseded or missed run again, under the same delivery_id."""
     job = managed_job(tx, call)
     run = history.find_run(tx, job, call.path["run_id"])
     requested_runs.retry_run(tx, job, run)

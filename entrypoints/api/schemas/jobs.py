@@ -12,6 +12,8 @@ from agentcron.core.jobs.options import Delivery, read_options
 from agentcron.core.jobs.registration import JobSpec
 from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.jobs.settings import (
+    DEFAULTS,
+    JOBS_API_DEFAULTS,
     RANGES,
     CatchupPolicy,
     DeliverySettings,
@@ -43,7 +45,6 @@ from agentcron.entrypoints.api.schemas.options import OptionsInput
 PREVIEW_COUNTS = range(1, 100 + 1)
 DEFAULT_PREVIEW_COUNT = 5
 
-_DEFAULTS = DeliverySettings()
 _SCHEDULE_DOC = "Exactly one of cron, interval_sec, run_at and delay_sec."
 URL_DOC = "https, and public unless the operator allows its network. It gets a challenge."
 _BODY_SIGNATURE_DOC = "Also sign inside the body, for receivers that never see headers."
@@ -54,7 +55,7 @@ _ROUTE_ADVICE = {
 
 
 def _setting(name: str, doc: str) -> Whole:
-    return Whole(RANGES[name], doc=f"{doc} Default {getattr(_DEFAULTS, name)}.")
+    return Whole(RANGES[name], doc=f"{doc} Default {getattr(JOBS_API_DEFAULTS, name)}.")
 
 
 def _max_runs() -> Whole:
@@ -84,6 +85,9 @@ class AttemptSettings(OptionsInput):
     retry_max_attempts = _setting("retry_max_attempts", "The first attempt included.")
     retry_base_sec = _setting("retry_base_sec", "The first wait, which then doubles.")
     retry_max_backoff_sec = _setting("retry_max_backoff_sec", "The longest wait.")
+    retry_away_sec = Whole(
+        RANGES["retry_away_sec"], doc="How long to keep trying a receiver that is down."
+    )
     timeout_ms = _setting("timeout_ms", "For one attempt.")
     signature_in_body = Flag(doc=_BODY_SIGNATURE_DOC)
 
@@ -180,11 +184,16 @@ class PreviewInput(Schema):
     dialect = Choice(get_args(Dialect), load_default="job", doc="named: for an agent's schedules.")
 
 
-def job_spec(body: Mapping[str, Any], now_ms: int, current: Job | None = None) -> JobSpec:
+def job_spec(
+    body: Mapping[str, Any],
+    now_ms: int,
+    current: Job | None = None,
+    defaults: DeliverySettings = DEFAULTS,
+) -> JobSpec:
     """From a loaded `JobInput`."""
     return JobSpec(
         schedule=_schedule(body, now_ms, current.schedule if current else None),
-        settings=read_settings(body, _DEFAULTS),
+        settings=read_settings(body, defaults),
         name=body.get("name"),
         payload_json=encode_payload(body.get("payload", {})),
         options=read_options(body),

@@ -3,6 +3,8 @@
 import json
 from typing import Any, Literal, NotRequired, TypedDict
 
+from agentcron.core.causes import explain
+from agentcron.core.condition import Condition, State
 from agentcron.core.instants import format_instant
 from agentcron.core.jobs.credentials import Credential, Issued, live
 from agentcron.core.jobs.endpoints import HANDLER_SCHEME, Endpoint
@@ -66,6 +68,7 @@ class JobView(OptionsView):
     retry_max_attempts: int
     retry_base_sec: int
     retry_max_backoff_sec: int
+    retry_away_sec: NotRequired[int]
     timeout_ms: int
     consecutive_failures: int
     created_at: str
@@ -74,6 +77,15 @@ class JobView(OptionsView):
     outgoing_auth: OutgoingAuthView | None
     signature_in_body: bool
     credentials: CredentialsView
+
+
+class ConditionView(TypedDict):
+    state: State
+    cause: str | None
+    explanation: str | None
+    since: str | None
+    next_runs: list[str]
+    retry_at: str | None
 
 
 class DeletedJob(TypedDict):
@@ -136,9 +148,22 @@ def job_view(job: Job, now_ms: int) -> JobView:
         },
     }
     view.update(options_view(job.options))  # type: ignore[typeddict-item]
+    if settings.retry_away_sec:
+        view["retry_away_sec"] = settings.retry_away_sec
     if job.inbox:
         view["delivery"] = "inbox"
     return view
+
+
+def condition_view(condition: Condition) -> ConditionView:
+    return {
+        "state": condition.state,
+        "cause": condition.cause,
+        "explanation": condition.cause and explain(condition.cause),
+        "since": instant(condition.since_ms),
+        "next_runs": list(map(format_instant, condition.next_runs_ms)),
+        "retry_at": instant(condition.retry_at_ms),
+    }
 
 
 def webhook_state(job: Job, now_ms: int) -> WebhookState:

@@ -1,11 +1,11 @@
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from agentcron.entrypoints.cli.job.create import create, finish
 from agentcron.entrypoints.cli.job.options import with_session
-from agentcron.entrypoints.cli.job.text import job_lines, run_lines, table
+from agentcron.entrypoints.cli.job.text import condition_text, next_run, run_lines, table
 
 if TYPE_CHECKING:
     from agentcron.core.jobs.runs import RunStatus
@@ -29,8 +29,12 @@ def job() -> None:
 def list_(session: "Session") -> None:
     """List the jobs that you created at this service."""
     jobs = [_summary(session, saved) for saved in session.saved_jobs()]
-    rows = [(one["job_id"], one["name"], one["status"], one["next_run_at"]) for one in jobs]
-    lines = table([("JOB", "NAME", "STATUS", "NEXT RUN"), *rows])
+    rows = [
+        (one["job_id"], one["name"], one["status"], next_run(told), condition_text(told))
+        for one in jobs
+        for told in [one.get("condition")]
+    ]
+    lines = table([("JOB", "NAME", "STATUS", "NEXT RUN", "CONDITION"), *rows])
     session.report({"jobs": jobs}, lines if jobs else [f"No jobs at {session.url}."])
 
 
@@ -40,11 +44,13 @@ def _summary(session: "Session", saved: "SavedJob") -> dict[str, Any]:
     summary = {"job_id": saved.job_id, "name": saved.name, "next_run_at": None}
     if saved.management_token is None:
         return summary | {"status": "unfinished"}
+    handle = session.client.job(saved.job_id, saved.management_token)
     try:
-        view = session.client.job(saved.job_id, saved.management_token).get()
+        view, condition = handle.get(), handle.condition()
     except Unauthorized:
         return summary | {"status": "token_refused"}
-    return summary | {"status": view["status"], "next_run_at": view["next_run_at"]}
+    told = {"status": view["status"], "next_run_at": view["next_run_at"], "condition": condition}
+    return summary | told
 
 
 @job.command()
@@ -52,8 +58,7 @@ def _summary(session: "Session", saved: "SavedJob") -> dict[str, Any]:
 @with_session
 def show(session: "Session", id_or_name: str) -> None:
     """Show a job's settings and status."""
-    view = session.job(id_or_name).get()
-    session.report(view, job_lines(view))
+    session.report_job(session.job(id_or_name).get())
 
 
 @job.command()
@@ -65,7 +70,12 @@ def show(session: "Session", id_or_name: str) -> None:
 @with_session
 def runs(session: "Session", id_or_name: str, status: "RunStatus | None", count: int) -> None:
     """List a job's runs, newest first."""
-    found = list(islice(session.job(id_or_name).runs(status=status), count))
+    handle = session.job(id_or_name)
+    # Only a run's detail says why it is still open.
+    found = [
+        handle.run(run["run_id"]) if run["status"] == "pending" else run
+        for run in islice(handle.runs(status=status), count)
+    ]
     session.report({"runs": found}, run_lines(found))
 
 
@@ -83,14 +93,16 @@ def run(session: "Session", id_or_name: str) -> None:
 @click.argument("id_or_number", metavar="RUN")
 @with_session
 def retry(session: "Session", id_or_name: str, id_or_number: str) -> None:
-    """Send a failed run again, under the same delivery id.
+    """Send a failed, superseded or missed run again, under the same delivery id.
 
-    RUN is the run's id, or its number as `agentcron job runs` shows it.
+    RUN is the run's id, or its number, as `agentcron job runs` shows them.
     """
+    from agentcron.core.jobs.requested_runs import RESENDABLE
+
     handle, run_id = session.job(id_or_name), id_or_number.strip()
     if run_id.isdecimal():
-        failed = (run for run in handle.runs(status="failed") if run["run_number"] == int(run_id))
-        if not (found := next(failed, None)):
+        runs = chain.from_iterable(handle.runs(status=status) for status in RESENDABLE)
+        if not (found := next((run for run in runs if run["run_number"] == int(run_id)), None)):
             raise click.ClickException(f"The job has no failed run with the number {run_id}.")
         run_id = found["run_id"]
     retried = handle.retry_run(run_id)
@@ -102,8 +114,7 @@ def retry(session: "Session", id_or_name: str, id_or_number: str) -> None:
 @with_session
 def pause(session: "Session", id_or_name: str) -> None:
     """Stop a job's triggers until it is resumed."""
-    view = session.job(id_or_name).pause()
-    session.report(view, job_lines(view))
+    session.report_job(session.job(id_or_name).pause())
 
 
 @job.command()
@@ -111,8 +122,7 @@ def pause(session: "Session", id_or_name: str) -> None:
 @with_session
 def resume(session: "Session", id_or_name: str) -> None:
     """Start a paused or disabled job again."""
-    view = session.job(id_or_name).resume()
-    session.report(view, job_lines(view))
+    session.report_job(session.job(id_or_name).resume())
 
 
 @job.command()

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 
 from agentcron.entrypoints.cli.job.options import with_session
-from agentcron.entrypoints.cli.job.text import job_lines, printable
+from agentcron.entrypoints.cli.job.text import printable
 
 if TYPE_CHECKING:
     from agentcron.entrypoints.cli.job.session import Session
@@ -67,6 +67,7 @@ def _json_object(_context: click.Context, _option: click.Parameter, text: str | 
 @click.option("--retry-max-attempts", type=int, help="Attempts of a run, the first included.")
 @click.option("--retry-base-sec", type=int, help="The wait before the first retry.")
 @click.option("--retry-max-backoff-sec", type=int, help="The longest wait before a retry.")
+@click.option("--retry-away-sec", type=int, help="How long to retry a receiver that is down.")
 @click.option("--timeout-ms", type=int, help="How long an attempt may take.")
 @click.option("--signature-in-body", is_flag=True, help="Also sign inside the body.")
 @_wait_option
@@ -80,6 +81,7 @@ def create(
     **options: Any,
 ) -> None:
     """Create a job, and wait until its webhook, if it has one, is verified."""
+    from agentcron.core.jobs.settings import DEFAULTS, read_settings
     from agentcron.entrypoints.cli.job.setup import register
 
     fields = {key: value for key, value in options.items() if value is not None}
@@ -92,6 +94,10 @@ def create(
     timing = fields.keys() & {"cron", "timezone", "interval_sec", "run_at", "delay_sec"}
     schedule = cast("Timing", {key: fields.pop(key) for key in timing})
     fields["name"] = (name or "").strip() or None
+    # The route's own defaults would drop a wake-up after a night's sleep or a short outage.
+    settings = read_settings(fields, DEFAULTS)
+    fields["catchup_window_sec"] = settings.catchup_window_sec
+    fields["retry_away_sec"] = settings.retry_away_sec
     saved = register(session, webhook_url, schedule, fields)
     if not inbox:
         _note(f"Verifying the webhook. If this stops, run `agentcron job finish {saved.job_id}`.")
@@ -112,8 +118,7 @@ def _finish(session: "Session", job_id: str, wait_sec: int, *, resend: bool) -> 
 
     wait_for_credentials(session, job_id, wait_sec, resend=resend)
     _note(f"Its secret and token are in {session.credentials.path}.")
-    view = session.job(job_id).get()
-    session.report(view, job_lines(view))
+    session.report_job(session.job(job_id).get())
 
 
 def _note(text: str) -> None:

@@ -11,8 +11,9 @@ import click
 from urllib3.util import parse_url
 
 from agentcron.client import ApiError, Client, Job, NoAnswer
+from agentcron.entrypoints.api.views.jobs import JobView
 from agentcron.entrypoints.cli.job.credentials import CredentialsFile, SavedJob
-from agentcron.entrypoints.cli.job.text import printable
+from agentcron.entrypoints.cli.job.text import job_lines, printable
 
 _TIMEOUT_SEC = 10
 
@@ -37,6 +38,10 @@ class Session:
                 f"That job is not set up yet. Run `agentcron job finish {saved.job_id}`."
             )
         return self.client.job(saved.job_id, saved.management_token)
+
+    def report_job(self, view: JobView) -> None:
+        condition = self.job(view["job_id"]).condition()
+        self.report({**view, "condition": condition}, job_lines(view, condition))
 
     def report(self, answer: Mapping[str, object], lines: Iterable[str]) -> None:
         click.echo(json.dumps(answer) if self.as_json else "\n".join(map(printable, lines)))

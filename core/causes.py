@@ -2,8 +2,6 @@
 
 from http import HTTPStatus
 
-from agentcron.entrypoints.console.formats import words
-
 _CAUSES = {
     # A job's status
     "paused_by_owner": "Its owner paused it",
@@ -22,12 +20,16 @@ _CAUSES = {
     "connection_error": "The connection failed",
     "tls_error": "The TLS handshake or certificate failed",
     "invalid_response": "The answer was not valid HTTP",
-    "ssrf_blocked": "The address guard refused the address",
+    "ssrf_blocked": "Its address is private, and AGENTCRON_ALLOW_NETWORKS does not list it",
     "webhook_not_connected": "No webhook was connected",
     "worker_lost": "The worker stopped before it could record an answer",
     "lease_expired": "The consumer's lease ran out",
     "completion_timeout": "The receiver did not report back in time",
+    "reported_failed": "The receiver reported a failure",
+    "still_running": "Its handler is still running, past its timeout",
     # A run
+    "unreadable_directive": "Its reply did not say when to run next in a form that can be read",
+    "clock_set_back": "The clock was far ahead, and has been set back",
     "attempts_exhausted": "Every attempt failed",
     "attempts_lost": "Workers kept stopping while they sent it",
     "next_occurrence_dispatched": "The next occurrence replaced its retries",
@@ -37,6 +39,9 @@ _CAUSES = {
     "reply_too_large": "The reply was too large",
     "not_json": "The reply was not JSON",
     "target_missing": "The reply had nothing at select",
+    "integration_not_found": "Its integration is gone",
+    "binding_disabled": "Its integration is not enabled for the agent",
+    "operation_not_selected": "Its operation is no longer published",
     "lost": "Workers kept stopping while they made it",
     # A miss
     "outside_catchup_window": "The scheduler was down or behind, past the catch-up window",
@@ -44,7 +49,7 @@ _CAUSES = {
     "periods_skipped": "The scheduler was down or behind, and one late run stood in",
     "behind_backlog": "Earlier catch-up runs held it past the catch-up window",
     "overlap": "The run before it was still going",
-    "max_runs_per_day": "It had used its max_runs_per_day",
+    "max_runs_per_day": "Its max_runs_per_day was used up",
     "steered": "A reply moved the next run",
     "schedule_changed": "The schedule was changed",
     "schedule_disabled": "The schedule was paused",
@@ -64,14 +69,18 @@ _CAUSES = {
 _PHRASES = {str(status.value): f" {status.phrase}" for status in HTTPStatus}
 
 
-def cause(code: str) -> str:
+def explain(code: str) -> str:
     """A code that has no sentence, such as a receiver's own report, is shown as it is."""
     if code.startswith("check_"):
         check_code = code.removeprefix("check_")
         return (
-            f"Check failed: {_CAUSES.get(check_code) or _answer(check_code) or words(check_code)}"
+            f"Check failed: {_CAUSES.get(check_code) or _answer(check_code) or _words(check_code)}"
         )
     return _CAUSES.get(code) or _answer(code) or code
+
+
+def _words(code: str) -> str:
+    return code.replace("_", " ").capitalize()
 
 
 def _answer(code: str) -> str | None:
