@@ -29,4 +29,6 @@ class Receivers:
                 return Reply(request.id, 1, failure="connection_error")
             case "throttles":
                 return reply._replace(status=429, headers={"retry-after": "45"})
-        return reply._replace(status={"fails": 503, "rejects": 400, "is_gone": 410}[kind])
+            case "fails":
+                return reply._replace(status=random.choice((500, 503)))
+        return reply._replace(status={"rejects": 400, "is_gone": 410}[kind])

@@ -36,7 +36,9 @@ class Simulation:
         self.random = random = Random(seed)
         self.now_ms = START_OF_2027_MS + random.randrange(DAY_MS)
         self.store = MemoryStore()
-        self.policy = Policy(sends_per_host=random.choice((1, 1, 2)), max_runs_per_day=10_000)
+        self.policy = Policy(
+            sends_per_host=random.choice((1, 1, 2)), max_runs_per_day=10_000, max_schedules=4
+        )
         self.history = History()
         self.totals = Counter()
         self.faults = Faults(self, FAULTS_FOR_MS)

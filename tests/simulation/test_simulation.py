@@ -55,6 +55,9 @@ def test_the_promise_holds_under_every_kind_of_fault():
         *(f"runs_{kind}" for kind in ("succeeded", "failed", "superseded", "cancelled", "catchup")),
         *(f"runs_missed_{cause}" for cause in ("catchup_skipped", "outside_catchup_window")),
         "runs_missed_job_paused",
+        "timers_resumed_late",
+        "away_waited_for",
+        "away_given_up",
         "attempts_lost",
         "conflicts",
     }
@@ -71,6 +74,8 @@ def test_agents_keep_it_through_edits_halts_and_moves():
         "runs_cancelled",
         "attempts_lost",
         "fences",
+        "runs_held",
+        "timers_made_room",
     }
     assert expected - set(+totals_of_clean_seeds("agents")) == set()
 
@@ -83,6 +88,9 @@ def test_steering_long_work_and_inboxes_keep_it():
         *(f"steered_{kind}" for kind in ("loop", "timetable", "stop")),
         *(f"attempts_{end}" for end in ("completion_timeout", "lease_expired", "reported_failed")),
         *(f"runs_missed_{cause}" for cause in ("max_runs_per_day", "overlap")),
+        *(f"sent_again_{status}" for status in ("failed", "superseded", "missed")),
+        "loops_kept_pace",
+        "loops_took_the_first_pace",
         "steering_not_applied",
         "takes_raced",
     }

@@ -1,12 +1,13 @@
 """Delivery is at least once, always with the same delivery id, and never early."""
 
 from datetime import datetime
+from hashlib import sha256
 
 from tests.simulation.checks.job_story import Revision, delivery_id
 from tests.simulation.history import Finished, Sent
 
 LEAVE_WITHIN_MS = 6500
-MAX_LOSSES = 4
+_BASE32 = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 
 
 def one_delivery_id_per_occurrence(_sim, story):
@@ -19,8 +20,20 @@ def one_delivery_id_per_occurrence(_sim, story):
             yield f"{delivery} was used for two occurrences"
 
 
+def ids_follow_from_the_occurrence(_sim, story):
+    """So a restored store, which remembers no run, arrives at the same one."""
+    for run in story.runs.values():
+        at_ms = run["scheduled_at_ms"]
+        bits = at_ms << 80 | int.from_bytes(
+            sha256(f"{story.job_id}/{at_ms}".encode()).digest()[:10]
+        )
+        derived = "dlv_" + "".join(_BASE32[bits >> shift & 31] for shift in range(125, -1, -5))
+        if run["kind"] != "manual" and delivery_id(run) != derived:
+            yield f"{run['id']} goes out as {delivery_id(run)}, not {derived}"
+
+
 def delivered_at_least_once(_sim, story):
-    """The documented exceptions are a run that was cancelled, and one lost four times over."""
+    """Unless it was cancelled. No seed is long enough for 20 runs to be owed at once."""
     stopped_while_open = {
         run["id"]
         for revision in story.revisions
@@ -30,17 +43,14 @@ def delivered_at_least_once(_sim, story):
     yield from undelivered(story, stopped_while_open)
 
 
-def undelivered(story, stopped_while_open):
+def undelivered(story, stopped_while_open, may_wait=False):
     arrived = {sent.body["delivery_id"] for sent in story.sends}
     for run in story.runs.values():
-        losses = sum(attempt["outcome"] == "lost" for attempt in run["attempts"])
+        is_excused = run["status"] == "missed" or (may_wait and run["status"] == "pending")
         if run["status"] == "cancelled":
             if run["id"] not in stopped_while_open:
                 yield f"{run['id']} was cancelled, though nobody stopped the job"
-        elif run["final_reason"] == "attempts_lost":
-            if losses != MAX_LOSSES:
-                yield f"{run['id']} was given up after {losses} lost attempts"
-        elif run["status"] != "missed" and delivery_id(run) not in arrived:
+        elif not is_excused and delivery_id(run) not in arrived:
             yield f"{run['id']} is {run['status']}, but never reached its receiver"
 
 

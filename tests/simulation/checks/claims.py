@@ -33,6 +33,29 @@ def a_halt_cancels_retries(_sim, story):
                 yield f"{step.revision.process} started an attempt of {run['id']} after a halt"
 
 
+def retries_wait_while_inactive(sim, story):
+    for step in story.steps:
+        if step.revision and not step.after.is_active:
+            sim.totals["runs_held"] += any(run["status"] == "pending" for run in step.revision.runs)
+            for run, _ in step.revision.started:
+                yield f"an attempt of {run['id']} started while its agent was inactive"
+
+
+def only_a_spent_timer_makes_room(sim, story):
+    timer_ms, recorded_ms, is_deleted = None, 0, False
+    for step in story.steps:
+        if step.call and "timetable" in step.call.details:
+            timer_ms = step.call.details["timetable"].timer_ms
+        if not step.revision:
+            continue
+        was_deleted, is_deleted = is_deleted, step.revision.job["status"] == "deleted"
+        if is_deleted and not (was_deleted or step.call or step.after.is_deleted):
+            sim.totals["timers_made_room"] += 1
+            if step.revision.runs or not timer_ms or timer_ms > recorded_ms:
+                yield "it was deleted to make room, though it had more to do"
+        recorded_ms = max([recorded_ms, *(run["scheduled_at_ms"] for run in step.revision.runs)])
+
+
 def nothing_fenced_is_dispatched(_sim, story):
     """A fence voids the revision, and a claim takes the one in force to the next."""
     number, is_deleted = 0, False
@@ -45,7 +68,8 @@ def nothing_fenced_is_dispatched(_sim, story):
             yield f"a claim wrote revision {written} over revision {number}"
         if number and step.fences and not is_deleted and written <= number:
             yield f"a fence left revision {number} in force"
-        number, is_deleted = written, is_deleted or step.kind == "delete_schedule"
+        number = written
+        is_deleted |= bool(step.revision) and step.revision.job["status"] == "deleted"
 
 
 def no_instant_is_recorded_twice(_sim, story):
@@ -70,9 +94,10 @@ def claims_follow_the_timetable(sim, story):
 
 
 def claimed_runs_are_delivered(_sim, story):
-    """Disabling, deactivating and deleting a schedule leave a claimed run its retries."""
+    """Disabling or deleting a schedule leaves a run its retries. Deactivating holds them."""
     halted = [step.revision for step in story.steps if step.revision and step.after.is_stopped_dead]
-    yield from undelivered(story, {run["id"] for revision in halted for run in revision.runs})
+    halted_ids = {run["id"] for revision in halted for run in revision.runs}
+    yield from undelivered(story, halted_ids, may_wait=not story.steps[-1].after.is_active)
 
 
 def receipts_commit_with_their_effects(sim, _stories):

@@ -3,7 +3,9 @@
 import json
 from datetime import datetime
 
-from tests.simulation.checks.steering_story import NOTE_PREFIX, SPACING_MS, effect, run_id_of
+from tests.simulation.checks.steering_story import NOTE_PREFIX, SPACING_MS, effect
+
+FIRST_PACE_MS = 3_600_000
 
 
 def a_directive_applies_once(_sim, story):
@@ -60,11 +62,15 @@ def only_what_was_asked_is_applied(_sim, story):
                 yield f"{run['id']} asked for {asked}, and got {applied}"
 
 
-def a_loop_outlives_failure(_sim, story):
-    """With a last delay, it ends only by a success that asks for no more, a limit or an edit."""
-    delay_ms = None
+def a_loop_outlives_failure(sim, story):
+    """It ends only by a success that asks for no more, a limit or an edit, and not by a pause.
+
+    It goes on by its last delay, or in an hour if it has never asked for one.
+    """
+    delay_ms, has_asked = None, False
     for step in story.steps:
         job, now_ms = step.write.job, step.write.latest_clock_ms
+        has_asked |= any("steering" in run for run in step.write.runs)
         if "timetable" in step.edited or not step.is_loop:
             delay_ms = None
             continue
@@ -75,16 +81,27 @@ def a_loop_outlives_failure(_sim, story):
                     step.write.call.now_ms if step.write.call else now_ms, *_sent_ms(run)
                 )
                 delay_ms = max(effect(run) - earliest_ms, SPACING_MS)
-        if any(map(_asks_for_no_more, step.ended)) or any(map(_asks_past_the_end, step.ended)):
+        if any(not run.get("is_requested") for run in step.ended):
+            delay_ms = delay_ms or FIRST_PACE_MS
+        if any(map(_asks_for_no_more, step.ended)) or any(map(_asks_past_the_end, step.write.runs)):
             delay_ms = None
         ends_at_ms = step.fields["ends_at_ms"]
         has_room = delay_ms and (ends_at_ms is None or now_ms + 2 * delay_ms <= ends_at_ms)
-        was_running = step.job_before.get("status") == "active"
-        if has_room and was_running and job.get("status_reason") == "schedule_finished":
+        was_going = step.job_before.get("status") in ("active", "paused")
+        if has_room and was_going and job.get("status_reason") == "schedule_finished":
             endings = [run["status"] for run in step.ended]
             yield f"the loop ended after {endings}, though it had a delay to go on by"
         if job["status"] == "active" and not (job.get("next_run_at_ms") or job.get("runs")):
             yield "the loop is active, with nothing open and nothing to come"
+
+        was_ms, at_ms = (each.get("steering", {}).get("at_ms") for each in (step.job_before, job))
+        if delay_ms and at_ms and at_ms != was_ms and not step.steered:
+            sim.totals["loops_kept_pace" if has_asked else "loops_took_the_first_pace"] += 1
+            last_ms = job.get("last_occurrence_ms", 0)
+            if at_ms > max(now_ms, last_ms) + delay_ms:
+                yield f"the loop goes on at {at_ms}, later than its delay of {delay_ms} ms"
+            if not has_asked and at_ms < last_ms + FIRST_PACE_MS:
+                yield f"the loop goes on at {at_ms}, sooner than its first pace"
 
 
 def notes_last_and_are_sealed(_sim, story):
@@ -113,7 +130,7 @@ def _asks_for_no_more(run):
 
 def _asked(story, step, run):
     """The time or the stop in the completion, or the 2xx reply, that this write records."""
-    if step.write.kind == "complete" and run_id_of(step.details["trigger"]) == run["id"]:
+    if step.write.kind == "complete" and story.run_id_of(step.details["trigger"]) == run["id"]:
         return _reading(step.details["directive"], step.write.call.now_ms)
     token = step.before(run)["attempts"][-1].get("token")
     for sent in story.sends:

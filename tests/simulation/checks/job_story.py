@@ -46,6 +46,10 @@ class JobStory:
     """Each as last written."""
     tokens: set[str] = field(default_factory=set)
 
+    def run_id_of(self, trigger):
+        sent_as = trigger["delivery_id"]
+        return next((run["id"] for run in self.runs.values() if delivery_id(run) == sent_as), None)
+
     def revise(self, write, job, ended_runs):
         runs = [_RUN_DEFAULTS | run for run in (*job.get("runs", ()), *ended_runs)]
         runs.sort(key=lambda run: run["scheduled_at_ms"])
@@ -107,4 +111,4 @@ def judge(sim, stories, checks_of_each, checks_of_all):
 
 
 def delivery_id(run):
-    return run["id"].replace("run_", "dlv_")
+    return run.get("occurrence_id") or run["id"].replace("run_", "dlv_")

@@ -1,6 +1,6 @@
 """What no reply, request or consumer can get a job past. A seed is shorter than a budget's day."""
 
-from tests.simulation.checks.steering_story import SPACING_MS, effect, run_id_of
+from tests.simulation.checks.steering_story import SPACING_MS, effect
 
 
 def occurrences_keep_their_spacing(_sim, story):
@@ -65,7 +65,7 @@ def one_delivery_id_per_run(_sim, story):
         number, delivery = trigger["run_number"], trigger["delivery_id"]
         if ids.setdefault(number, delivery) != delivery:
             yield f"run {number} went out as {ids[number]} and as {delivery}"
-        if story.runs.get(run_id_of(trigger), {}).get("number") != number:
+        if story.runs.get(story.run_id_of(trigger), {}).get("number") != number:
             yield f"{delivery} went out as run {number}, which the log does not bear out"
 
 

@@ -7,7 +7,7 @@ ORDINARY_LATENESS_MS = 60_000
 
 def each_occurrence_is_recorded_once(sim, story):
     """Walks the timetable beside the log. What is owed follows from the owner's calls alone."""
-    next_after = _timetable(story)
+    next_after, is_timer = _timetable(story), _is_timer(story)
     owed_ms, recorded_ms, dispatched, max_runs = None, 0, 0, None
     for revision in story.revisions:
         call, job = revision.call, revision.job
@@ -31,11 +31,14 @@ def each_occurrence_is_recorded_once(sim, story):
         is_gone = not call and job.get("status_reason") == "webhook_gone_410"
         if revision.kind in ("pause", "delete") or is_gone:
             stopped_ms = call.now_ms if call else job["updated_at_ms"]
-            if owed_ms is not None and owed_ms <= stopped_ms:
+            stays_owed = is_timer and revision.kind != "delete"
+            if owed_ms is not None and owed_ms <= stopped_ms and not stays_owed:
                 yield f"stopping the job dropped the occurrence at {owed_ms}"
             owed_ms = None
         elif owed_ms is None and (revision.kind in ("create", "resume") or was_used_up):
-            owed_ms = next_after(max(call.now_ms, recorded_ms))
+            is_overdue_too = is_timer and revision.kind == "resume"
+            owed_ms = next_after(recorded_ms if is_overdue_too else max(call.now_ms, recorded_ms))
+            sim.totals["timers_resumed_late"] += owed_ms is not None and owed_ms <= call.now_ms
     if owed_ms is not None and owed_ms <= sim.wall_ms:
         yield f"the occurrence at {owed_ms} was never recorded"
     if owed_ms != story.revisions[-1].job.get("next_run_at_ms"):
@@ -44,20 +47,27 @@ def each_occurrence_is_recorded_once(sim, story):
 
 def misses_have_true_causes(_sim, story):
     next_after, has_had_backlog = _timetable(story), False
+    status, resumed_ms = None, 0
     for revision in story.revisions:
+        if revision.kind == "resume" and status == "paused":
+            resumed_ms = revision.call.now_ms
+        status = revision.job["status"]
         settings = revision.job["settings"]
         policy, now_ms = settings["catchup_policy"], revision.latest_clock_ms
         for run in revision.new_runs:
             at_ms = run["scheduled_at_ms"]
             is_newest = (next_after(at_ms) or now_ms + 1) > now_ms
-            is_late = now_ms - at_ms >= ORDINARY_LATENESS_MS or not is_newest
+            # A timer that fell due in a pause is not late, however long that was.
+            is_late = at_ms > resumed_ms and (
+                now_ms - at_ms >= ORDINARY_LATENESS_MS or not is_newest
+            )
             is_outside = now_ms - at_ms > settings["catchup_window_sec"] * 1000
             has_expired = is_late and is_outside and policy != "skip"
             holds = {
                 "catchup_skipped": is_late and policy == "skip",
                 "outside_catchup_window": has_expired,
                 "behind_backlog": has_expired and has_had_backlog,
-                "job_paused": revision.job["status"] == "paused",
+                "job_paused": status == "paused" and not _is_timer(story),
                 "job_deleted": revision.kind == "delete",
             }
             if run["status"] == "missed":
@@ -84,3 +94,7 @@ def run_numbers_have_no_gaps(_sim, story):
 def _timetable(story):
     created = story.revisions[0].call
     return partial(created.details["timetable"].next_after, created.now_ms)
+
+
+def _is_timer(story):
+    return story.revisions[0].call.details["timetable"].timer_ms is not None

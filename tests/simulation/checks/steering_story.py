@@ -67,6 +67,9 @@ class SteeringStory(JobStory):
             for run in step.steered:
                 kind = "loop" if step.is_loop else "timetable"
                 yield "steered_stop" if effect(run) == "stop" else f"steered_{kind}"
+            for run in step.write.runs:
+                if (status := step.before(run).get("status", "pending")) != "pending":
+                    yield f"sent_again_{status}"
             if step.write.kind in ("take", "complete"):
                 yield f"counted_{step.write.kind}"
         for run in self.runs.values():
@@ -81,7 +84,3 @@ def effect(run):
     """The time that the run says it set, "stop", or None."""
     result = run.get("steering", {})
     return "stop" if result.get("stopped") else result.get("next_at_ms")
-
-
-def run_id_of(trigger):
-    return trigger["delivery_id"].replace("dlv_", "run_")

@@ -19,12 +19,21 @@ def service_tallies_equal_the_log(sim, stories):
     runs = [run for story in stories for run in story.runs.values()]
     for partition, period_ms in _SERVICE_PERIODS_MS.items():
         logged = Counter(
-            (run["scheduled_at_ms"] // period_ms, run["status"], _missed(run)) for run in runs
+            (_counted_at_ms(run) // period_ms, run["status"], _missed(run), _is_retrying(run))
+            for run in runs
         )
         tallied = Counter()
-        for (start_ms, status, _, _, missed), amount in _stored(sim, partition):
-            tallied[int(start_ms) // period_ms, status, int(missed)] += amount
+        for (start_ms, status, _, _, missed, *marks), amount in _stored(sim, partition):
+            key = int(start_ms) // period_ms, status, int(missed), marks == ["retrying"]
+            tallied[key] += amount
         yield from _difference(partition, tallied, logged)
+
+
+def a_miss_is_dated_when_it_is_found(_sim, story):
+    for revision in story.revisions:
+        for run in revision.new_runs:
+            if run["status"] == "missed" and _counted_at_ms(run) != run["final_at_ms"]:
+                yield f"{run['id']} is counted at {_counted_at_ms(run)}, not when it was found"
 
 
 def _stored(sim, partition):
@@ -42,6 +51,18 @@ def _delay(run):
             left_ms = attempt.get("offered_at_ms", attempt["sent_at_ms"])
             return str(left_ms - run["attempts"][0]["due_at_ms"])
     return ""
+
+
+def _counted_at_ms(run):
+    return run.get("found_missed_at_ms", run["scheduled_at_ms"])
+
+
+def _is_retrying(run):
+    return run["status"] == "pending" and len(run["attempts"]) > 1 and _has_an_error(run)
+
+
+def _has_an_error(run):
+    return any("error" in attempt for attempt in run["attempts"])
 
 
 def _missed(run):

@@ -55,7 +55,7 @@ def only_a_change_wakes_and_every_change_does(sim, story):
         if result == "changed" and told == {size}:
             yield f"{fresh[0]['id']} took the value last delivered for a change"
     for sent in story.sends:
-        run_id = sent.body["delivery_id"].replace("dlv_", "run_")
+        run_id = story.run_id_of(sent.body)
         if sent.body["payload"]["watch"]["value"] != int("1" * sizes[run_id]):
             yield f"{run_id} went out with another value than it had found"
     if story.revisions and delivered.get(watch["edition"], (0, 0))[1] != sim.receivers.size:

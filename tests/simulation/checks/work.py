@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from tests.simulation.checks.steering_story import run_id_of
+_MAY_BE_SENT_AGAIN = ("failed", "superseded", "missed")
 
 
 class Hold(NamedTuple):
@@ -25,7 +25,10 @@ def one_consumer_holds_a_trigger(_sim, story):
                     yield f"{run_id} was taken from its consumer with {left_ms} ms of lease left"
         if kind not in ("take", "renew", "complete"):
             continue
-        run_id, attempt = run_id_of(step.details["trigger"]), step.details["trigger"]["attempt"]
+        run_id, attempt = (
+            story.run_id_of(step.details["trigger"]),
+            step.details["trigger"]["attempt"],
+        )
         hold = holds.get(run_id)
         is_holder = hold is not None and hold.attempt == attempt
         if kind == "take":
@@ -45,9 +48,9 @@ def an_untaken_trigger_uses_nothing(_sim, story):
     for step in story.steps if story.revisions[0].job.get("inbox") else ():
         if step.write.kind == "take":
             trigger = step.details["trigger"]
-            takes[run_id_of(trigger)] += 1
-            if trigger["attempt"] != takes[run_id_of(trigger)]:
-                yield f"take {takes[run_id_of(trigger)]} was given attempt {trigger['attempt']}"
+            takes[run_id := story.run_id_of(trigger)] += 1
+            if trigger["attempt"] != takes[run_id]:
+                yield f"take {takes[run_id]} was given attempt {trigger['attempt']}"
         for run in step.write.runs:
             taken, used = takes[run["id"]], sum("sent_at_ms" in each for each in run["attempts"])
             if used != taken or bool(run["number"]) != bool(taken):
@@ -58,7 +61,7 @@ def an_untaken_trigger_uses_nothing(_sim, story):
         waiting = [
             run["id"]
             for run in step.write.runs
-            if run["status"] == "pending" and run["kind"] != "manual" and not takes[run["id"]]
+            if run["status"] == "pending" and not run.get("is_requested") and not takes[run["id"]]
         ]
         if len(waiting) > 1 and step.fields["catchup_policy"] != "run_all":
             yield f"untaken triggers pile up: {waiting}"
@@ -69,9 +72,12 @@ def work_ends_by_its_rules(_sim, story):
         for run in step.write.runs:
             before = step.before(run)
             if before.get("status", "pending") != "pending":
-                if (step.write.kind, before["status"]) != ("retry", "failed"):
+                if step.write.kind != "retry" or before["status"] not in _MAY_BE_SENT_AGAIN:
                     yield f"{step.write.process} rewrote {run['id']}, which had ended"
-            elif step.write.kind == "complete" and run_id_of(step.details["trigger"]) == run["id"]:
+            elif (
+                step.write.kind == "complete"
+                and story.run_id_of(step.details["trigger"]) == run["id"]
+            ):
                 yield from _bad_completion(step, before, run)
             elif before and _closes_an_attempt(step, run):
                 attempt = before["attempts"][-1]

@@ -13,7 +13,7 @@ from agentcron.core.jobs.endpoints import new_endpoint
 from agentcron.core.jobs.repository import save_job
 from agentcron.core.ports.store import Change
 from tests.simulation.actors import KilledAfterOneCommit
-from tests.simulation.checks import attempts, claims, tallies, writes
+from tests.simulation.checks import attempts, claims, retries, tallies, writes
 from tests.simulation.checks.agent_story import schedule_stories
 from tests.simulation.checks.job_story import judge
 from tests.simulation.history import Call
@@ -25,13 +25,15 @@ OWNER = Caller(None, Member("ada", "Ada"))
 
 ON_A_SCHEDULE = {"relabel": 4, "retime": 5, "disable": 4, "enable": 4, "delete_schedule": 1}
 ON_AN_AGENT = {"deactivate": 3, "halt": 3, "set_primary": 2, "move": 1, "delete_agent": 0.3}
-ACTIONS = {**ON_A_SCHEDULE, **ON_AN_AGENT, "halt_organization": 5}
+ACTIONS = {**ON_A_SCHEDULE, **ON_AN_AGENT, "halt_organization": 5, "create_schedule": 3}
 UNDONE_BY = {"disable": "enable", "deactivate": "activate", "halt": "reset"}
 UNDO_AFTER_MS = (1, 2000, 20_000, 70_000)
 
 CHECKS_OF_EACH_SCHEDULE = (
     claims.nothing_is_claimed_once_stopped,
     claims.a_halt_cancels_retries,
+    claims.retries_wait_while_inactive,
+    claims.only_a_spent_timer_makes_room,
     claims.nothing_fenced_is_dispatched,
     claims.no_instant_is_recorded_twice,
     claims.claims_follow_the_timetable,
@@ -42,6 +44,10 @@ CHECKS_OF_EACH_SCHEDULE = (
     attempts.no_duplicate_without_a_fault,
     attempts.finishing_records_what_was_sent,
     writes.results_are_never_overwritten,
+    attempts.ids_follow_from_the_occurrence,
+    retries.a_lost_attempt_keeps_its_turn,
+    retries.retries_last_as_long_as_the_settings_say,
+    tallies.a_miss_is_dated_when_it_is_found,
     tallies.job_tallies_equal_the_log,
 )
 CHECKS_OF_ALL_SCHEDULES = (
@@ -73,6 +79,9 @@ class AgentsWorkload:
             [kind] = self._random.choices(list(ACTIONS), list(ACTIONS.values()))
             if kind == "halt_organization":
                 self._halt_organization()
+            elif kind == "create_schedule":
+                agent_id, _ = self._targets[self._random.choice(job_ids)]
+                self._create_schedule(agent_id, f"key{self._random.getrandbits(32)}")
             else:
                 self._manage(kind, self._random.choice(job_ids))
 
@@ -80,7 +89,9 @@ class AgentsWorkload:
         owed = []
         for record in self._sim.store.scan("jobs", limit=1000):
             job = json.loads(record.body)
-            if job.get("runs"):
+            is_held = not self._is_active(job["owner"]["agent_id"])
+            last_attempts = [run["attempts"][-1] for run in job.get("runs", ())]
+            if any("token" in attempt or not is_held for attempt in last_attempts):
                 owed.append(f"{job['id']} has an open run")
             if "next_run_at_ms" in job and job["next_run_at_ms"] <= self._sim.wall_ms:
                 owed.append(f"{job['id']} has an occurrence due")
@@ -96,6 +107,10 @@ class AgentsWorkload:
                 if step.claims:
                     sim.totals[f"claims_{step.revision.job['schedule']['kind']}"] += 1
         return judge(sim, stories, CHECKS_OF_EACH_SCHEDULE, CHECKS_OF_ALL_SCHEDULES)
+
+    def _is_active(self, agent_id):
+        [record] = self._sim.store.get([("agents", agent_id)]).values()
+        return json.loads(record.body)["configuration"]["is_active"]
 
     def _set_up(self, name):
         sim, random = self._sim, self._random

@@ -7,7 +7,7 @@ from agentcron.core.jobs import management, registration
 from agentcron.core.jobs.endpoints import new_endpoint
 from agentcron.core.jobs.settings import DeliverySettings
 from agentcron.core.schedules.parsing import parse_schedule
-from tests.simulation.checks import attempts, occurrences, tallies, writes
+from tests.simulation.checks import attempts, occurrences, retries, tallies, writes
 from tests.simulation.checks.job_story import job_stories, judge
 from tests.simulation.history import Call
 from tests.simulation.receivers import HOSTS
@@ -20,6 +20,7 @@ SETTINGS = {
     "retry_max_attempts": (1, 2, 4),
     "retry_base_sec": (1, 10, 50),
     "retry_max_backoff_sec": (5, 70),
+    "retry_away_sec": (0, 0, 10, 200),
     "timeout_ms": (1000, 3000, 8000),
 }
 ACTIONS = {"pause": 6, "resume": 2, "edit": 10, "delete": 1}
@@ -37,6 +38,10 @@ CHECKS_OF_EACH_JOB = (
     writes.acknowledged_writes_survive,
     writes.nothing_is_dispatched_once_stopped,
     writes.results_are_never_overwritten,
+    attempts.ids_follow_from_the_occurrence,
+    retries.a_lost_attempt_keeps_its_turn,
+    retries.retries_last_as_long_as_the_settings_say,
+    tallies.a_miss_is_dated_when_it_is_found,
     tallies.job_tallies_equal_the_log,
 )
 CHECKS_OF_ALL_JOBS = (

@@ -13,7 +13,7 @@ from agentcron.core.jobs.options import Options
 from agentcron.core.jobs.registration import JobSpec
 from agentcron.core.jobs.settings import DeliverySettings
 from agentcron.core.schedules.parsing import parse_schedule
-from tests.simulation.checks import attempts, directives, limits, tallies, work
+from tests.simulation.checks import attempts, directives, limits, retries, tallies, work
 from tests.simulation.checks.job_story import job_stories, judge
 from tests.simulation.checks.steering_story import SteeringStory
 from tests.simulation.history import Call
@@ -26,6 +26,7 @@ SETTINGS = {
     "retry_max_attempts": (1, 1, 2, 4),
     "retry_base_sec": (1, 10, 50),
     "retry_max_backoff_sec": (5, 70),
+    "retry_away_sec": (0, 0, 0, 30),
     "timeout_ms": (1000, 8000),
 }
 OPTIONS = {
@@ -55,6 +56,9 @@ CHECKS_OF_EACH_JOB = (
     attempts.never_early,
     attempts.committed_before_sent,
     attempts.finishing_records_what_was_sent,
+    attempts.ids_follow_from_the_occurrence,
+    retries.a_lost_attempt_keeps_its_turn,
+    tallies.a_miss_is_dated_when_it_is_found,
     tallies.job_tallies_equal_the_log,
 )
 CHECKS_OF_ALL_JOBS = (work.acknowledged_changes_were_made, tallies.service_tallies_equal_the_log)
@@ -165,7 +169,7 @@ class SteeringWorkload:
             "resume": management.resume,
             "edit": partial(_edit, fields=fields),
             "run_now": requested_runs.run_now,
-            "retry": _retry_latest_failure,
+            "retry": partial(_send_again, pick=random.randrange(6)),
         }[kind]
         sim.perform(
             Call(kind, {"fields": fields}),
@@ -180,9 +184,11 @@ def _edit(tx, job, fields):
     management.edit(tx, job, _with(spec, fields, tx.now_ms))
 
 
-def _retry_latest_failure(tx, job):
-    failed = next(history.newest_first(tx, job, status="failed"), None)
-    requested_runs.retry_run(tx, job, history.find_run(tx, job, failed.id if failed else ""))
+def _send_again(tx, job, pick):
+    """Any run that has ended without success, whether or not the core should allow it."""
+    runs = history.newest_first(tx, job)
+    ids = [run.id for run in runs if run.status not in ("pending", "succeeded")] or [""]
+    requested_runs.retry_run(tx, job, history.find_run(tx, job, ids[pick % len(ids)]))
 
 
 def _with(spec, fields, now_ms):

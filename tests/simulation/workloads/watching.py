@@ -15,7 +15,7 @@ from agentcron.core.jobs.credentials import issue_secret
 from agentcron.core.jobs.endpoints import new_endpoint
 from agentcron.core.jobs.repository import JOBS, save_job
 from tests.simulation.actors import CIPHER, PUBLIC_URL
-from tests.simulation.checks import attempts, tallies, watches
+from tests.simulation.checks import attempts, retries, tallies, watches
 from tests.simulation.checks.job_story import job_stories, judge
 from tests.simulation.history import Call
 from tests.simulation.ports import HostClock
@@ -31,6 +31,9 @@ CHECKS_OF_EACH_SCHEDULE = (
     watches.only_wake_ups_are_counted,
     attempts.never_early,
     attempts.committed_before_sent,
+    attempts.ids_follow_from_the_occurrence,
+    retries.a_lost_attempt_keeps_its_turn,
+    tallies.a_miss_is_dated_when_it_is_found,
     tallies.job_tallies_equal_the_log,
 )
 
@@ -140,8 +143,9 @@ class WatchingWorkload:
             require_running(tx, agent)
             if kind == "run_now":
                 return requested_runs.run_now(tx, job)
-            failed = next(history.newest_first(tx, job, status="failed"), None)
-            run = history.find_run(tx, job, failed.id if failed else "")
+            runs = history.newest_first(tx, job)
+            ids = (run.id for run in runs if run.status in ("failed", "superseded", "missed"))
+            run = history.find_run(tx, job, next(ids, ""))
             return requested_runs.retry_run(tx, job, run)
 
         self._sim.perform(call := Call(kind), act)
