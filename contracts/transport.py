@@ -3,7 +3,8 @@
 from agentcron.contracts.transport_connections import Addresses, Connections
 from agentcron.contracts.transport_hints import Hints
 from agentcron.contracts.transport_messages import Messages, Misbehaviour
+from agentcron.contracts.transport_replies import Replies
 
 
-class TransportContract(Messages, Misbehaviour, Connections, Addresses, Hints):
+class TransportContract(Messages, Replies, Misbehaviour, Connections, Addresses, Hints):
     """Subclass this under a name that pytest collects, and supply `make_transport`."""

@@ -129,7 +129,7 @@ class Misbehaviour(UsesRig):
     def test_a_body_cut_short_by_the_deadline_keeps_its_status(self, rig: Rig) -> None:
         receiver = rig.receiver(drips(HEAD + b"Content-Length: 9999\r\n\r\nstart"))
         reply = rig.send(receiver.port, timeout_ms=1500)
-        assert (reply.status, reply.body[:5]) == (200, b"start")
+        assert (reply.status, reply.body[:5], reply.is_whole) == (200, b"start", False)
 
     @pytest.mark.parametrize(
         "start",
@@ -137,7 +137,7 @@ class Misbehaviour(UsesRig):
     )
     def test_a_flooded_body_is_cut_at_the_limit(self, rig: Rig, start: bytes) -> None:
         reply = rig.send(rig.receiver(floods(start, b"x")).port, max_reply_bytes=1000)
-        assert (reply.status, reply.body) == (200, b"x" * 1000)
+        assert (reply.status, reply.body, reply.is_whole) == (200, b"x" * 1000, False)
 
     @pytest.mark.parametrize(("start", "piece"), [(b"-1\r\n", b"x"), (b"0\r\n", b"X: y\r\n")])
     def test_broken_chunks_do_not_lift_the_limit(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pycurl
 
-from agentcron.adapters.transport.headers import ReplyHeaders, header_lines
+from agentcron.adapters.transport.headers import check_headers
 from agentcron.adapters.transport.limits import MAX_HEAD_BYTES, MAX_IDLE_SEC
 from agentcron.core.ports.transport import Failure, Reply, Request
 from agentcron.core.wire.targets import Target
@@ -97,9 +97,18 @@ class Handle:
     def reply(self, request_id: str, duration_ms: int, error: int) -> Reply:
         """Once the final head is whole, its status stands whatever libcurl's `error` is."""
         if self._status:
-            headers = ReplyHeaders(self._head[1:])
-            return Reply(request_id, duration_ms, self._status, None, headers, self._body)
+            # libcurl has checked and unfolded them, and gives each as "Name: value".
+            fields = [line.decode("latin-1").partition(":") for line in self._head[1:]]
+            headers = {name.lower(): value.strip() for name, _, value in fields}
+            is_whole = error == pycurl.E_OK or self._ended_by_closing(error, headers)
+            return Reply(request_id, duration_ms, self._status, None, headers, self._body, is_whole)
         return Reply(request_id, duration_ms, failure=_FAILURES.get(error, "connection_error"))
+
+    def _ended_by_closing(self, error: int, headers: Mapping[str, str]) -> bool:
+        """Many TLS servers end a body of no stated length without TLS's own goodbye."""
+        is_framed = "content-length" in headers or "transfer-encoding" in headers
+        is_closed = error == pycurl.E_RECV_ERROR and not self.curl.getinfo(pycurl.OS_ERRNO)
+        return is_closed and not is_framed
 
     def _on_connected(self, *_: object) -> int:
         # When a kept connection dies, libcurl would go on to as many as five other kept ones.
@@ -132,7 +141,8 @@ class Handle:
 
 def _header_option(headers: Mapping[str, str]) -> list[bytes]:
     """To libcurl, `Name:` means to leave out a header of its own, and `Name;` an empty value."""
-    lines = header_lines(headers)
+    check_headers(headers)
+    lines = [f"{name}: {value}".encode() for name, value in headers.items()]
     if not all(map(str.strip, headers.values())):
         lines = [
             line if line.partition(b":")[2].strip() else line.partition(b":")[0] + b";"

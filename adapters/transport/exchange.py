@@ -1,148 +1,164 @@
-"""One request and its reply on an open socket, bounded in time and in bytes.
+"""Sends one request on an open socket and reads its reply, within limits of time and bytes.
 
-The body is read with the class that urllib3's own response wraps, since the wrapper logs the
-URL and the headers of a malformed reply.
+urllib3 writes the request, and h11 reads the reply. urllib3's own reader cannot serve: it takes a
+103 for the final answer, logs the URL and headers of a malformed reply, and has no total deadline.
 """
 
-import io
-import re
 import socket
 import ssl
 from contextlib import suppress
-from http.client import HTTPException, HTTPResponse
-from typing import Any, cast
+from typing import Any
+
+import h11
+from urllib3.connection import HTTPConnection
 
 from agentcron.adapters.deadline import Deadline
 from agentcron.adapters.transport.failures import AttemptFailed
-from agentcron.adapters.transport.headers import header_lines, parse_headers
+from agentcron.adapters.transport.headers import check_headers
 from agentcron.adapters.transport.limits import MAX_HEAD_BYTES
 from agentcron.core.ports.transport import Reply, Request
 from agentcron.core.wire.targets import Target
 
+_READ_BYTES = 16_384
 _WIRE_BYTES_PER_BODY_BYTE = 6  # The worst that chunking does: "1\r\nx\r\n".
-_STATUS_LINE = re.compile(rb"HTTP/1\.([0-9]) +([1-9][0-9][0-9])\s")
+# h11 must be told of a request before its reply. Those to a GET and a POST are read alike.
+_ANY_REQUEST = h11.Request(method="GET", target="/", headers=[("Host", "any")])
 
 
 class ClosedUnanswered(ConnectionError):
     """The connection ended before the first byte of a reply."""
 
 
+class _Writer(HTTPConnection):
+    """Keeps what it would send, so that head and body can leave together, and leave again."""
+
+    message = b""
+
+    def send(self, data: Any) -> None:
+        self.message += data
+
+
 def encode(request: Request, target: Target) -> bytes:
-    """Head and body, to leave in one write. Raises ValueError for a header that cannot be sent."""
-    start = f"{request.method} {target.path} HTTP/1.1\r\nHost: {target.authority}"
-    lines = [start.encode(), *header_lines(request.headers)]
+    """Raises ValueError for a header that cannot be sent."""
+    check_headers(request.headers)
+    writer = _Writer(target.host, target.port)
+    writer.putrequest(request.method, target.path, skip_host=True, skip_accept_encoding=True)
+    writer.putheader("Host", target.authority)
+    for name, value in request.headers.items():
+        # urllib3 sends text as Latin-1, in which each character stands for one byte.
+        writer.putheader(name, value.encode().decode("latin-1"))
     if request.body or request.method == "POST":
-        lines.append(b"Content-Length: %d" % len(request.body))
-    return b"\r\n".join([*lines, b"", request.body])
-
-
-class _Wire(io.RawIOBase):
-    """A socket on which every call gets only the time and the bytes that are left."""
-
-    def __init__(self, sock: socket.socket, deadline: Deadline, max_bytes: int) -> None:
-        self._sock = sock
-        self._deadline = deadline
-        self._max_bytes = max_bytes
-        self._received_bytes = 0
-
-    def send_all(self, message: bytes) -> None:
-        unsent = memoryview(message)
-        while unsent:
-            self._sock.settimeout(self._deadline.remaining_sec())
-            unsent = unsent[self._sock.send(unsent) :]
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        if self._received_bytes >= self._max_bytes:
-            raise HTTPException("reply too large")
-        self._sock.settimeout(self._deadline.remaining_sec())
-        count = self._sock.recv_into(buffer)
-        self._received_bytes += count
-        return count
-
-    def tell(self) -> int:
-        return self._received_bytes
-
-
-class _SharedReader(io.BufferedReader):
-    """Stands in for the socket of a response, and outlives it."""
-
-    def makefile(self, mode: str) -> "_SharedReader":
-        return self
-
-    def close(self) -> None:
-        pass
+        writer.putheader("Content-Length", str(len(request.body)))
+    writer.endheaders(request.body)
+    return writer.message
 
 
 def exchange(
     sock: socket.socket, message: bytes, request: Request, deadline: Deadline
 ) -> tuple[Reply, bool]:
     """The reply to `message`, and whether the socket is fit to carry another request."""
-    max_bytes = MAX_HEAD_BYTES + _WIRE_BYTES_PER_BODY_BYTE * request.max_reply_bytes
-    wire = _Wire(sock, deadline, max_bytes)
-    reader = _SharedReader(wire)
+    reader = _Reader(sock, deadline)
     try:
-        wire.send_all(message)
-        response, headers = _read_final_head(reader)
+        _send_all(sock, message, deadline)
+        head = reader.final_head()
     except (ConnectionError, ssl.SSLEOFError, ssl.SSLZeroReturnError):
-        if wire.tell():
+        if reader.received_bytes:
             raise
         raise ClosedUnanswered from None
-    except (HTTPException, ValueError):
+    except (h11.RemoteProtocolError, _TooLong):
         raise AttemptFailed("invalid_response") from None
-    body, whole = _read_body(response, request.max_reply_bytes)
-    reply = Reply(request.id, deadline.elapsed_ms(), response.status, None, headers, body)
-    has_surplus = reader.tell() < wire.tell() or (
-        isinstance(sock, ssl.SSLSocket) and sock.pending() > 0
+    body, is_whole = reader.body(request.max_reply_bytes)
+    headers = {name.decode(): value.decode("latin-1") for name, value in head.headers}
+    reply = Reply(
+        request.id, deadline.elapsed_ms(), head.status_code, None, headers, body, is_whole
     )
-    return reply, whole and not response.will_close and not has_surplus
+    return reply, is_whole and reader.leaves_socket_clean()
 
 
-def _read_final_head(reader: _SharedReader) -> tuple[HTTPResponse, dict[str, str]]:
-    """In place of `HTTPResponse.begin`, whose email parser costs more than the rest of a send."""
-    while True:
-        if not (status_line := reader.readline()):
-            raise ConnectionResetError
-        if not (parts := _STATUS_LINE.match(status_line)):
-            raise HTTPException("not HTTP")
-        lines = []
-        while (line := reader.readline()) not in (b"\r\n", b"\n", b""):
-            lines.append(line)
-        if reader.tell() > MAX_HEAD_BYTES:
-            raise HTTPException("head too large")
-        if (status := int(parts[2])) >= 200:
-            headers = parse_headers(lines)
-            return _framed(reader, status, headers, is_http_1_0=parts[1] == b"0"), headers
+def _send_all(sock: socket.socket, message: bytes, deadline: Deadline) -> None:
+    unsent = memoryview(message)
+    while unsent:
+        sock.settimeout(deadline.remaining_sec())
+        unsent = unsent[sock.send(unsent) :]
 
 
-def _framed(
-    reader: _SharedReader, status: int, headers: dict[str, str], *, is_http_1_0: bool
-) -> HTTPResponse:
-    """A response that knows where its body ends (RFC 9112, section 6.3)."""
-    response = HTTPResponse(cast(socket.socket, reader))
-    response.status, response.chunked, response.chunk_left = status, False, None
-    response.length = None
-    if status in (204, 304):
-        response.length = 0
-    elif "transfer-encoding" in headers:
-        response.chunked = headers["transfer-encoding"].lower().endswith("chunked")
-    elif headers.get("content-length", "").isdecimal():
-        response.length = int(headers["content-length"])
-    ends_by_closing = response.length is None and not response.chunked
-    says_close = "close" in headers.get("connection", "").lower()
-    response.will_close = ends_by_closing or says_close or is_http_1_0
-    return response
+def _new_parser() -> h11.Connection:
+    parser = h11.Connection(h11.CLIENT, max_incomplete_event_size=MAX_HEAD_BYTES)
+    parser.send(_ANY_REQUEST)
+    return parser
 
 
-def _read_body(response: HTTPResponse, max_bytes: int) -> tuple[bytes, bool]:
-    """What arrived, and whether that is all of it. The status stands whatever happens here."""
-    body = bytearray()
-    with suppress(OSError, HTTPException, ValueError):
-        while len(body) <= max_bytes:
-            piece = response.read1(io.DEFAULT_BUFFER_SIZE)
-            if not piece:
-                return bytes(body), not response.length
-            body += piece
-    return bytes(body[:max_bytes]), False
+def _status_alone(head: bytes, problem: h11.RemoteProtocolError) -> h11.Response:
+    """A receiver with a sloppy header has still answered, and must not be woken again for it.
+
+    The exception is a bad Content-Length, for which RFC 9112 (section 6.3) discards the reply.
+    """
+    parser = _new_parser()
+    parser.receive_data(head.partition(b"\n")[0] + b"\n\n")
+    event = parser.next_event()
+    if "Content-Length" in str(problem) or not isinstance(event, h11.Response):
+        raise problem
+    return event
+
+
+class _TooLong(Exception):
+    """The receiver goes on sending, though it has used up the bytes that it is allowed."""
+
+
+class _Reader:
+    """Feeds h11 from a socket. Each read gets only the time and the bytes that are left."""
+
+    def __init__(self, sock: socket.socket, deadline: Deadline) -> None:
+        self._sock = sock
+        self._deadline = deadline
+        self._parser = _new_parser()
+        self._allowed_bytes = MAX_HEAD_BYTES
+        self.received_bytes = 0
+
+    def final_head(self) -> h11.Response:
+        """Passes over any 1xx."""
+        while True:
+            unread, _ = self._parser.trailing_data
+            if not b"HTTP/".startswith(unread[:5]):
+                # h11 would wait for a blank line, which another protocol never sends.
+                raise AttemptFailed("invalid_response")
+            try:
+                event = self._parser.next_event() if unread else h11.NEED_DATA
+            except h11.RemoteProtocolError as error:
+                return _status_alone(unread, error)
+            if isinstance(event, h11.Response):
+                return event
+            if event is h11.NEED_DATA and not self._receive():
+                raise ConnectionResetError
+
+    def body(self, max_bytes: int) -> tuple[bytes, bool]:
+        """What arrived, and whether that is all of it. The status stands whatever happens here."""
+        self._allowed_bytes += _WIRE_BYTES_PER_BODY_BYTE * max_bytes
+        body = bytearray()
+        with suppress(OSError, h11.RemoteProtocolError, _TooLong):
+            while len(body) <= max_bytes:
+                event = self._parser.next_event()
+                if isinstance(event, h11.EndOfMessage):
+                    return bytes(body), True
+                if isinstance(event, h11.Data):
+                    body += event.data
+                else:
+                    self._receive()
+        return bytes(body[:max_bytes]), False
+
+    def leaves_socket_clean(self) -> bool:
+        """The receiver keeps the connection, and has sent nothing beyond its reply."""
+        surplus, _ = self._parser.trailing_data
+        is_pending = isinstance(self._sock, ssl.SSLSocket) and self._sock.pending() > 0
+        return self._parser.their_state is h11.DONE and not surplus and not is_pending
+
+    def _receive(self) -> bool:
+        """False once the receiver has closed the connection."""
+        room_bytes = self._allowed_bytes - self.received_bytes
+        if room_bytes <= 0:
+            raise _TooLong
+        self._sock.settimeout(self._deadline.remaining_sec())
+        data = self._sock.recv(min(room_bytes, _READ_BYTES))
+        self.received_bytes += len(data)
+        self._parser.receive_data(data)
+        return bool(data)

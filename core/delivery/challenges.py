@@ -31,7 +31,7 @@ def record_reply(tx: Transaction, job: Job, verification: Verification, reply: R
     verification.send_at_ms = verification.send_token = None
     if not is_success(reply):
         verification.last_result, verification.undelivered = result_code(reply), True
-    elif is_challenge(tx, verification, _echoed(reply.body)):
+    elif reply.is_whole and is_challenge(tx, verification, _echoed(reply.body)):
         lifecycle.verify(tx, job, verification, "echo")
     else:
         verification.last_result = "awaiting_callback"

@@ -1,4 +1,4 @@
-"""From an API's reply to the selected value, and from there to what a trigger says of it."""
+"""Picks the watched value out of an API's reply, and puts it into a trigger's payload."""
 
 import codecs
 import json
@@ -41,9 +41,8 @@ def read_reply(tx: Transaction, reply: Reply, pointer: str) -> Reading:
             "reply_too_large",
             f"The reply is over {MAX_REPLY_BYTES} bytes. Narrow it with the watch's parameters.",
         )
-    length = reply.headers.get("content-length", "")
-    if _WHOLE_NUMBER.fullmatch(length) and int(length) > len(reply.body):
-        raise Refusal("invalid_response", "The reply ended, or ran out of time, before its end.")
+    if not reply.is_whole:
+        raise Refusal("invalid_response", "The reply was cut short, damaged, or ran out of time.")
     try:
         # Not `json_text`, whose checks would hold the worker up for a tenth of a second a megabyte.
         document = _DECODER.decode(reply.body.removeprefix(codecs.BOM_UTF8))

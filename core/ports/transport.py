@@ -33,9 +33,12 @@ class Reply(NamedTuple):
     headers: Mapping[str, str] = {}
     """Names are in lower case."""
     body: bytes = b""
-    """As sent, up to `max_reply_bytes`. A body cut short by the deadline keeps its status."""
+    """As sent, so still compressed if it was, up to `max_reply_bytes`."""
     is_whole: bool = True
-    """False if the body is not all of the reply: it was cut short, or is over the limit."""
+    """False if the body is not all of the reply: it was cut short, or is over the limit.
+
+    The status stands even so, since the receiver has answered.
+    """
     is_still_running: bool = False
     """Only for a Python handler that is past its timeout. A second reply follows when it ends."""
 

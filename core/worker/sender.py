@@ -18,6 +18,7 @@ from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Record
 from agentcron.core.ports.transport import Reply, Transport
 from agentcron.core.wire.messages import TriggerMessage
+from agentcron.core.wire.replies import readable
 from agentcron.core.worker.decide import Send
 from agentcron.core.worker.planner import Plan
 
@@ -149,7 +150,8 @@ class Sender:
                 if not (outcome := self._in_flight.pop(reply.request_id, None)):
                     self._end_still_running(reply, now_ms)
                     continue
-                outcome.reply, self._last_reply_at_ms = reply, monotonic_ms
+                outcome.reply = readable(reply, outcome.send.max_reply_bytes)
+                self._last_reply_at_ms = monotonic_ms
                 lane = self._lanes[outcome.send.lane]
                 lane.in_flight -= 1
                 if reply.duration_ms < QUEUE_MS:

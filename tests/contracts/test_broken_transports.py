@@ -9,6 +9,7 @@ import pytest
 from agentcron.adapters.transport.urllib3 import Urllib3Transport
 from agentcron.contracts import TransportContract as Contract
 from agentcron.contracts.receivers import HEAD, can_bind
+from agentcron.contracts.transport_messages import CHUNKED
 from agentcron.contracts.transport_rig import REFUSED, open_rig
 from agentcron.core.wire.addresses import AddressGuard
 
@@ -37,6 +38,11 @@ class GivesUpEarly(Urllib3Transport):
 class UnpacksBodies(Urllib3Transport):
     def collect(self, wait_ms=0):
         return [r._replace(body=gzip.decompress(r.body)) for r in super().collect(wait_ms)]
+
+
+class CallsEveryBodyWhole(Urllib3Transport):
+    def collect(self, wait_ms=0):
+        return [r._replace(is_whole=True) for r in super().collect(wait_ms)]
 
 
 class FollowsUp(Urllib3Transport):
@@ -91,6 +97,7 @@ def rig(broken, tmp_path):
         (ReadsPastTheLimit, Contract.test_a_flooded_body_is_cut_at_the_limit, [HEAD + b"\r\n"]),
         (GivesUpEarly, Contract.test_a_body_cut_short_by_the_deadline_keeps_its_status, []),
         (UnpacksBodies, Contract.test_does_not_unpack_a_body, []),
+        (CallsEveryBodyWhole, Contract.test_a_body_cut_short_is_not_whole, ["http", CHUNKED]),
         (FollowsRedirects, Contract.test_follows_no_redirect, []),
         (RetriesByItself, Contract.test_no_http_reply_costs_one_send, [b"", "connection_error"]),
         (CallsEveryFailureAConnectionError, Contract.test_an_unknown_root_is_a_tls_error, []),

@@ -1,0 +1,77 @@
+"""Replies cross a real socket and a real transport on their way to the worker."""
+
+import gzip
+
+import pytest
+
+from agentcron.adapters.transport.curl import CurlTransport
+from agentcron.adapters.transport.urllib3 import Urllib3Transport
+from agentcron.contracts.receivers import HEAD, answers_and_hangs_up
+from agentcron.contracts.transport_messages import CHUNKED
+from agentcron.contracts.transport_rig import open_rig
+from tests.core.delivery.watched import Watched
+from tests.core.subjects import JobSubject, directive, new_world
+from tests.support.world import echo
+
+
+@pytest.fixture(params=[Urllib3Transport, CurlTransport])
+def over_the_wire(request, tmp_path):
+    def make_transport(guard, ca_bundle, resolve):
+        return request.param(guard, ca_bundle=ca_bundle, resolve=resolve)
+
+    def answer(asked, sent):
+        port = rig.receiver(answers_and_hangs_up(sent)).port
+        return rig.send(port, max_reply_bytes=asked.max_reply_bytes)
+
+    with open_rig(make_transport, tmp_path) as rig:
+        yield answer
+
+
+def gzipped(body):
+    packed = gzip.compress(body)
+    return HEAD + b"Content-Encoding: gzip\r\nContent-Length: %d\r\n\r\n%s" % (len(packed), packed)
+
+
+def short_of_chunks(body):
+    return CHUNKED + b"%x\r\n%s\r\n" % (len(body), body)
+
+
+def short_of_length(body):
+    return HEAD + b"Content-Length: %d\r\n\r\n%s" % (len(body) + 1, body)
+
+
+each_form = pytest.mark.parametrize(
+    ("form", "counts"), [(gzipped, True), (short_of_chunks, False), (short_of_length, False)]
+)
+
+
+@each_form
+def test_an_echo_counts_only_if_whole(world, over_the_wire, form, counts):
+    world.on_challenge = lambda asked: over_the_wire(asked, form(echo(asked).body))
+    job = world.pending_job()
+    world.run()
+    assert ("hmac_secret" in job.poll().json) == counts
+
+
+@each_form
+def test_a_directive_counts_only_if_whole(over_the_wire, form, counts):
+    it = JobSubject(new_world(), steerable=True)
+    it.world.on_trigger = lambda asked: over_the_wire(asked, form(directive(stop=True).body))
+    it.until(60)
+    assert (it.endings(), it.is_on()) == ([("succeeded", None)], not counts)
+
+
+@each_form
+def test_a_watched_number_counts_only_if_whole(over_the_wire, form, counts):
+    it = Watched(select="")
+    it.world.on_check = lambda asked: over_the_wire(asked, form(b"12"))
+    it.until(60)
+    expected = ("succeeded", None) if counts else ("failed", "check_invalid_response")
+    assert (it.endings(), it.values()) == ([expected], [12] if counts else [])
+
+
+def test_a_watched_bomb_is_too_large(over_the_wire):
+    it = Watched(select="")
+    it.world.on_check = lambda asked: over_the_wire(asked, gzipped(b"1" + b" " * 5_000_000))
+    it.until(60)
+    assert it.endings() == [("failed", "check_reply_too_large")]
