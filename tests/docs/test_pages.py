@@ -13,7 +13,7 @@ import pytest
 
 from tests.support.service import CHECKOUT, clean_environment
 
-PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
+PAGES = sorted([*CHECKOUT.glob("*.md"), *(CHECKOUT / "docs").rglob("*.md")])
 
 
 def script_of(page):
