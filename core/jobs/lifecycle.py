@@ -174,7 +174,8 @@ def occurrence_id(job: Job, at_ms: int) -> str:
 
 def first_attempt(tx: Transaction, job: Job, at_ms: int) -> Attempt:
     """Lateness counts from when the job was free to fire."""
-    return Attempt(due_at_ms=max(at_ms, min(job.armed_at_ms, tx.now_ms)))
+    armed_at_ms = job.armed_at_ms or (job.owner.armed_at_ms if job.owner else 0)
+    return Attempt(due_at_ms=max(at_ms, min(armed_at_ms, tx.now_ms)))
 
 
 def open_run(tx: Transaction, job: Job, at_ms: int, kind: RunKind, missed_count: int = 0) -> Run:

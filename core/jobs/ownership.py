@@ -8,6 +8,8 @@ class Owner(Part):
     agent_id: str
     lane: str = ""
     """That of the agent's webhook, when this job was last saved."""
+    armed_at_ms: int = 0
+    """As release 1 stored it. The job's own `armed_at_ms` takes over at the next change."""
     suspended: bool = False
     """The agent is inactive or halted."""
     initial_requested_at_ms: int | None = None

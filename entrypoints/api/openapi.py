@@ -17,6 +17,7 @@ from agentcron.entrypoints.api.catalog import OPERATIONS
 from agentcron.entrypoints.api.failures import STATUS_OF
 from agentcron.entrypoints.api.operation import Access, Operation
 from agentcron.entrypoints.api.schemas.json_schema import OPENAPI_VERSION, json_schema
+from agentcron.entrypoints.api.views.jobs import JobView
 from agentcron.entrypoints.api.views.service import VERSION
 
 Json = dict[str, Any]
@@ -61,7 +62,7 @@ _RESPONSE_HEADERS = {
     "WWW-Authenticate": ("Bearer, on a 401.", _TEXT),
 }
 _QUOTA_HEADERS = [name for name in _RESPONSE_HEADERS if name.startswith("RateLimit-")]
-_WITH_ETAG = (AgentView, ConfigurationView, NamedSchedule, IntegrationDetail)
+_WITH_ETAG = (JobView, AgentView, ConfigurationView, NamedSchedule, IntegrationDetail)
 
 
 class Error(TypedDict):

@@ -17,7 +17,7 @@ from agentcron.entrypoints.container import Container
 from agentcron.entrypoints.settings import Settings
 from tests.support.service import clean_environment
 
-CHECKS = ["settings", "store", "durability", "key", "heartbeat", "clock", "zones", "alerts"]
+CHECKS = ["settings", "store", "durability", "key", "heartbeat", "clock", "zones", "alerts", "jobs"]
 ALERTS = {"ALERT_URL": "http://127.0.0.1:9/private", "ALERT_SECRET": "private" * 5}
 
 

@@ -60,7 +60,9 @@ def test_an_embedding_program_opens_the_database_with_its_key_file(folder, known
     scheduler.handler("tidy")(handled.append)
     before = scheduler.job("nightly")
     declared = scheduler.ensure_job("nightly", "0 3 * * *", handler="tidy", payload={"depth": 2})
-    assert declared == before
+    # What the program leaves out takes this release's default.
+    defaults = {"catchup_window_sec": 604_800, "retry_away_sec": 86_400}
+    assert declared == before | defaults | {"updated_at": declared["updated_at"]}
     scheduler.run_now("nightly")
     scheduler.advance(timedelta(seconds=1))
     assert [trigger["payload"] for trigger in handled] == [{"depth": 2}]

@@ -22,7 +22,7 @@ ADD_A_FIXTURE = (
     "NAME` with a new name. Leave the fixtures that exist as they are."
 )
 # No release has stored these yet. The next fixture will hold them.
-UNRELEASED_TABLES = {"cancellations"}
+UNRELEASED_TABLES = {"cancellations", "past-schedules"}
 TALLIES_BY_MODULE = {
     "alerts.reports": {"alert-misses"},
     "rate_limits": {"rates"},

@@ -60,20 +60,20 @@ def delete_job(tx: Transaction, call: Call) -> views.DeletedJob:
     return views.deleted_job(job)
 
 
-@routes.add("pauseJob", "POST /v1/jobs/{id}/pause", "management_token")
-def pause_job(tx: Transaction, call: Call) -> views.JobView:
+@routes.add("pauseJob", "POST /v1/jobs/{id}/pause", "management_token", response=views.JobView)
+def pause_job(tx: Transaction, call: Call) -> Answer:
     """Stop triggers and retries until it is resumed."""
     job = managed_job(tx, call)
     management.pause(tx, job)
-    return views.job_view(job, tx.now_ms)
+    return tagged(tx, job)
 
 
-@routes.add("resumeJob", "POST /v1/jobs/{id}/resume", "management_token")
-def resume_job(tx: Transaction, call: Call) -> views.JobView:
+@routes.add("resumeJob", "POST /v1/jobs/{id}/resume", "management_token", response=views.JobView)
+def resume_job(tx: Transaction, call: Call) -> Answer:
     """Restart a paused or disabled job at its next occurrence. An overdue one-time job fires."""
     job = managed_job(tx, call)
     management.resume(tx, job)
-    return views.job_view(job, tx.now_ms)
+    return tagged(tx, job)
 
 
 @routes.add(

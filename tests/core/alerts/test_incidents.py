@@ -31,7 +31,10 @@ def test_each_disabling_is_one_alert_whose_text_holds_nothing_of_the_callers(wor
     world.run(2 * DAY)
     world.live(10)
 
-    [alert] = world.alerts
+    def disablings():
+        return [alert for alert in world.alerts if alert["payload"]["event"] == "job_disabled"]
+
+    [alert] = disablings()
     assert alert["payload"] == {
         "event": "job_disabled",
         "job_id": job.id,
@@ -40,12 +43,12 @@ def test_each_disabling_is_one_alert_whose_text_holds_nothing_of_the_callers(wor
         "last_failure": "http_404",
     }
     assert job.id in alert["text"]
-    assert "channel" not in alert["text"]
+    assert not any("channel" in alert["text"] for alert in world.alerts)
 
     job.call("POST", "/resume")
     world.run(2 * DAY)
     world.live(10)
-    assert len({alert["delivery_id"] for alert in world.alerts}) == len(world.alerts) == 2
+    assert len({alert["delivery_id"] for alert in disablings()}) == len(disablings()) == 2
     assert world.stored() == []
 
 

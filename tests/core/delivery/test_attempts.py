@@ -126,16 +126,18 @@ def test_superseded_runs_count_toward_disabling(world):
     assert job.read("status", "run_count") == ("disabled", 25)
 
 
-def test_a_lost_attempt_is_resent_three_times_outside_the_retry_limit(world):
+def test_a_lost_attempt_is_resent_outside_the_retry_limit(world):
     world.on_trigger = lambda _: None
     job = world.job(schedule=HOURLY, retry_max_attempts=1, timeout_ms=1000)
     world.run(HOUR - SECOND)
     world.tick(SECOND)
-    for _ in range(4):
+    while len(world.triggers) < 5:
         world.restart_worker()
-        world.tick(10_500)
-    assert job.outcomes() == ["lost"] * 4
-    assert job.runs("status", "final_reason") == [("failed", "attempts_lost")]
+        world.tick(SECOND)
+    world.on_trigger = lambda _: reply()
+    world.restart_worker()
+    world.run(5 * MINUTE)
+    assert job.outcomes() == ["lost"] * 5 + ["succeeded"]
     assert len(set(world.sent("delivery_id"))) == 1
 
 

@@ -87,11 +87,11 @@ def test_a_failed_check_wakes_nobody_and_shows_in_readiness_until_one_succeeds(a
     assert (it.endings(), it.told()) == ([("failed", f"check_{cause}")] * 2, [])
     assert (it.runs("run_number", "attempts"), it.saved()) == ([(0, 0)] * 2, 0)
     detail = it.agent.check("deliveries")["detail"]
-    assert detail == f"tick: 2 failed in a row, the last with check_{cause}."
+    assert detail == f"tick: failing, with check_{cause}."
     it.world.on_check = it.world.serve
     it.answer(reply(503))
     it.show("A")
-    assert it.agent.check("deliveries")["status"] == "ok"
+    assert it.agent.check("deliveries")["detail"] == "tick: retrying, with http_503."
 
 
 def test_slow_unchanged_and_failed_checks_are_neither_late_nor_missed():
@@ -199,13 +199,13 @@ def test_a_stalled_answer_does_not_count_for_the_check_that_replaced_it():
     assert it.values() == ["A"]
 
 
-def test_a_check_that_is_lost_four_times_fails():
+def test_a_check_that_is_lost_keeps_its_turn_with_a_growing_wait():
     it = Watched(expression="@every 1h")
-    for second in (3600, 3620, 3639, 3659):
+    for second in (3600, 3620, 3644, 3672):
         it.hold_check(second)
         it.world.restart_worker()
-    it.until(3700)
-    assert (it.endings(), len(it.world.checks)) == ([("failed", "check_lost")], 4)
+    it.until(3800)
+    assert (it.endings(), len(it.world.checks)) == ([("succeeded", None)], 5)
 
 
 def test_of_two_checks_that_overlap_the_later_one_has_the_value():

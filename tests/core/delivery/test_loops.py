@@ -86,7 +86,7 @@ def test_it_outlives_a_pause_over_that_time():
     it.until(500)
     it.resume()
     it.complete()
-    assert it.next() == 700
+    assert it.next() == 300  # Overdue, and so it fires now.
 
 
 def test_a_time_after_ends_at_ends_it(make):

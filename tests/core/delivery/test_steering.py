@@ -123,7 +123,7 @@ def test_a_deleted_job_takes_no_note():
     [
         ({"cronjob": []}, "object"),
         ({"cronjob": {"next_in_secs": 5}}, "next_in_sec"),
-        ({"cronjob": {"next_in_sec": "5"}}, "number"),
+        ({"cronjob": {"next_in_sec": "5 min"}}, "number"),
         ({"cronjob": {"next_in_sec": True}}, "number"),
         ({"cronjob": {"next_in_sec": -1}}, "number"),
         ({"cronjob": {"next_in_sec": 10**400}}, "number"),

@@ -58,11 +58,13 @@ def test_a_pause_logs_an_occurrence_that_was_already_due(world):
     assert world.status()["status"] == "ok"
 
 
-def test_resuming_a_one_time_job_after_its_time_completes_it(world):
+def test_resuming_a_one_time_job_after_its_time_fires_it_once(world):
     job = world.job(schedule={"run_at": world.at(MINUTE)})
     job.call("POST", "/pause")
     world.run(HOUR)
     job.call("POST", "/resume")
+    world.run(HOUR)
+    assert job.runs("status") == [("succeeded",)]
     assert job.read(*STATE) == ("completed", "schedule_finished", None)
 
 

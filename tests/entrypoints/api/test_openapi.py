@@ -86,7 +86,7 @@ def use_the_jobs_api(world):
     for action in "/pause", "/resume", "/rotate-secret":
         job.call("POST", action)
     job.token = job.call("POST", "/rotate-token", {"grace_sec": 60}).json["management_token"]
-    for view in "", "/stats":
+    for view in "", "/stats", "/condition":
         job.call("GET", view)
     job.call("DELETE")
     world.status()

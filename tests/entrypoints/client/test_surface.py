@@ -43,6 +43,7 @@ def use_jobs(world, client):
     [run] = job.runs(until=at)
     assert job.run(run["run_id"])["deliveries"][0]["status_code"] == 200
     assert job.stats(window="1h")["runs"] == 1
+    assert job.condition()["state"] == "fine"
     assert job.delete()["status"] == "deleted"
 
 

@@ -78,6 +78,9 @@ def test_job_filters_follow_every_change(world):
     assert listed(tab, "/jobs", q="a", status="paused", failing=1) == ["a bad"]
     assert listed(tab, "/jobs", status="active", failing=1) == []
     bad.call("POST", "/resume")
+    assert listed(tab, "/jobs", status="active", failing=1) == ["a bad"]
+    world.on_trigger = lambda _: reply()
+    world.run(MINUTE)
     assert listed(tab, "/jobs", failing=1) == []
 
     renamed = good.call("PATCH", "/settings", {"name": "renamed"})

@@ -40,7 +40,8 @@ def test_the_overview_shows_what_fails_and_what_fires_next(world):
     world.run(10 * MINUTE + SECOND)
     text = signed_in(world).get("/").text
     assert between(text, "Failing ", " Fires next") == (
-        "Broken The answer was 503 Service Unavailable 1 in a row"
+        "Broken The answer was 503 Service Unavailable 1 in a row "
+        "Retried The answer was 503 Service Unavailable Retrying"
     )
     coming = between(text, "Fires next", "Punctuality")
     assert re.findall("Retried A retry|Broken|Hourly|Resting|Unclaimed", coming) == [

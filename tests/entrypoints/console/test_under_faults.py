@@ -9,9 +9,9 @@ import pytest
 from agentcron.adapters.clock import ManualClock
 from agentcron.core.agents.model import AGENTS
 from agentcron.core.console.shelves import SHELVES
-from agentcron.core.console.shelving import is_failing
 from agentcron.core.engine import Engine
 from agentcron.core.jobs.repository import JOBS
+from agentcron.core.jobs.trouble import trouble_of
 from agentcron.entrypoints.api.app import create_app
 from tests.simulation.actors import CIPHER
 from tests.simulation.runner import WORKLOADS
@@ -53,7 +53,7 @@ def check_index(engine):
         (f"jobs/{job.status}", job.id) for job in jobs if not job.owner
     }
     failing = {id_ for shelf, id_ in entries if shelf.startswith("failing")}
-    assert failing == {job.id for job in jobs if is_failing(job, tx.now_ms)}
+    assert failing == {job.id for job in jobs if trouble_of(job)}
     listed = [id_ for shelf, id_ in entries if shelf.startswith("agents/all/")]
     assert sorted(listed) == sorted(agent.id for agent in agents)
 

@@ -51,7 +51,7 @@ def test_a_timer_that_was_paused_past_its_time_is_not_completed(world, acme):
     acme.agent.schedule(schedule_key="held", **timer).patch(enabled=False)
     world.run(2 * MINUTE)
     text = signed_in(world).get(f"/agents/{acme.agent.id}").text
-    assert (text.count("UTC Completed"), text.count("UTC Lapsed")) == (1, 1)
+    assert (text.count("UTC Completed"), text.count("UTC Paused")) == (1, 1)
 
 
 def test_an_invisible_name_still_makes_a_link(world):
