@@ -204,6 +204,8 @@ def reopen_run(tx: Transaction, job: Job, run: Run) -> None:
     run.final_at_ms = run.final_reason = run.overtaken = None
     if not run.attempts_made:
         run.first_retried_at_ms = tx.now_ms
+    if run.attempts and run.attempts[-1].outcome == "cancelled":
+        run.attempts.pop()  # It never left, so it must not use up an attempt's number.
     # This host's clock may be behind that of the worker that sent it.
     run.attempts.append(Attempt(due_at_ms=max(tx.now_ms, run.scheduled_at_ms)))
     job.runs.append(run)
