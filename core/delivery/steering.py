@@ -64,7 +64,9 @@ def _set_next(
     result.next_at_ms = max(at_ms, job.options.starts_at_ms or 0)
     result.postponed = result.next_at_ms > asked_ms
     lifecycle.miss_what_is_due(tx, job, "steered")
-    state.at_ms, state.pace_ms = result.next_at_ms, max(at_ms - tx.now_ms, MIN_SPACING_MS)
+    # This host's clock may be behind the one by which the run began.
+    pace_ms = max(at_ms - max(tx.now_ms, began_ms), MIN_SPACING_MS)
+    state.at_ms, state.pace_ms = result.next_at_ms, pace_ms
     job.backlogged = False
     lifecycle.advance(tx, job, tx.now_ms)
     job.mark_revised(tx.now_ms)
