@@ -24,9 +24,8 @@ def ids_follow_from_the_occurrence(_sim, story):
     """So a restored store, which remembers no run, arrives at the same one."""
     for run in story.runs.values():
         at_ms = run["scheduled_at_ms"]
-        bits = at_ms << 80 | int.from_bytes(
-            sha256(f"{story.job_id}/{at_ms}".encode()).digest()[:10]
-        )
+        digest = sha256(f"{story.job_id}/{at_ms}".encode()).digest()
+        bits = at_ms << 80 | int.from_bytes(digest[:10])
         derived = "dlv_" + "".join(_BASE32[bits >> shift & 31] for shift in range(125, -1, -5))
         if run["kind"] != "manual" and delivery_id(run) != derived:
             yield f"{run['id']} goes out as {delivery_id(run)}, not {derived}"

@@ -49,7 +49,7 @@ def _delay(run):
     for attempt in run["attempts"]:
         if "sent_at_ms" in attempt and attempt["outcome"] != "lost":
             left_ms = attempt.get("offered_at_ms", attempt["sent_at_ms"])
-            return str(left_ms - run["attempts"][0]["due_at_ms"])
+            return str(left_ms - run.get("first_retried_at_ms", run["attempts"][0]["due_at_ms"]))
     return ""
 
 

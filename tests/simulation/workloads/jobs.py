@@ -20,7 +20,7 @@ SETTINGS = {
     "retry_max_attempts": (1, 2, 4),
     "retry_base_sec": (1, 10, 50),
     "retry_max_backoff_sec": (5, 70),
-    "retry_away_sec": (0, 0, 10, 200),
+    "retry_away_sec": (0, 0, 1, 1, 200),
     "timeout_ms": (1000, 3000, 8000),
 }
 ACTIONS = {"pause": 6, "resume": 2, "edit": 10, "delete": 1}
@@ -102,6 +102,9 @@ class JobsWorkload:
         call = Call("create", {"timetable": timetable, "settings": settings})
         if created := self._sim.perform(call, create):
             job_id, self._tokens[job_id] = created
+            # Chance alone seldom pauses a timer across its time.
+            if timetable.timer_ms and random.random() < 0.4:
+                self._sim.after(random.randrange(30_000), partial(self._manage, "pause", job_id))
 
     def _manage(self, kind, job_id):
         random, changes = self._random, {}
@@ -116,5 +119,5 @@ class JobsWorkload:
             lambda tx: use_case(tx, management.managed_job(tx, job_id, self._tokens[job_id])),
         )
         if kind == "pause" and self._sim.faults.are_on and random.random() < 0.85:
-            delay_ms = random.choice((1, 2000, 20_000, 70_000))
+            delay_ms = random.choice((1, 2000, 20_000, 70_000, 150_000))
             self._sim.after(delay_ms, partial(self._manage, "resume", job_id))
