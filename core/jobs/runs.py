@@ -52,7 +52,7 @@ class SteeringResult(Part):
     is_unreadable: bool = False
 
 
-class Sample(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+class Sample(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """All that statistics need to know about a run."""
 
     status: RunStatus

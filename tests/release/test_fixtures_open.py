@@ -62,13 +62,15 @@ def spelt_out(it):
         return it
     config, fields = it.__struct_config__, spelt_out(msgspec.structs.astuple(it))
     if config.array_like:
-        return json.loads(msgspec.json.encode(it))
+        return tuple(json.loads(msgspec.json.encode(it)))
     named = dict(zip(it.__struct_encode_fields__, fields, strict=True))
     return named | {config.tag_field: config.tag}
 
 
 def holds(now, before):
-    """Whether `now` is `before`, with nothing but new keys added."""
+    """Whether `now` is `before`, with nothing but new fields added."""
+    if isinstance(before, list) and isinstance(now, tuple):
+        return holds(list(now[: len(before)]), before)
     if isinstance(before, dict) and isinstance(now, dict):
         return all(key in now and holds(now[key], it) for key, it in before.items())
     if isinstance(before, list) and isinstance(now, list):

@@ -201,7 +201,7 @@ def test_a_stalled_answer_does_not_count_for_the_check_that_replaced_it():
 
 def test_a_check_that_is_lost_keeps_its_turn_with_a_growing_wait():
     it = Watched(expression="@every 1h")
-    for second in (3600, 3620, 3644, 3672):
+    for second in (3600, 3620, 3643, 3671):
         it.hold_check(second)
         it.world.restart_worker()
     it.until(3800)
