@@ -47,7 +47,11 @@ def table_of(record):
         with suppress(msgspec.ValidationError):
             again = table.encode(record.key, record.version, table.decode(record))
             if holds(spelt_out(table.decode(again)), json.loads(record.body)):
-                assert again._replace(body="") == record._replace(body="")
+                # It may have a new reason to wake sooner.
+                assert (again.wake_at_ms or 0) <= (record.wake_at_ms or 0)
+                assert again._replace(body="", wake_at_ms=0) == record._replace(
+                    body="", wake_at_ms=0
+                )
                 return table
     raise AssertionError(f"No table reads this record whole: {record}")
 
