@@ -54,7 +54,11 @@ def condition_of(tx: Transaction, job: Job) -> Condition:
     coming_ms = () if stop else _next_runs_ms(job)
     if not stop and agent and (obstacle := _watch_obstacle(tx, job, agent)):
         return Condition("failing", obstacle, job.failing_since_ms, coming_ms, needs_attention=True)
-    if (trouble := trouble_of(job)) and not (stop and stop.state == "held"):
+    trouble = trouble_of(job)
+    # A stopped agent's retries wait, and nobody can take from its inbox.
+    if stop and job.is_suspended and trouble and trouble.state in ("retrying", "unattended"):
+        return stop
+    if trouble and not (stop and stop.state == "held"):
         retries_ms = [r.wake_at_ms for r in job.unheld_runs if r.is_retrying and r.is_waiting]
         until_ms = trouble_shown_until_ms(job)
         is_news = until_ms is None or tx.now_ms < until_ms

@@ -133,6 +133,7 @@ def update_schedule(tx: Transaction, agent: Agent, job: Job, fields: Mapping[str
         job.steering = job.steering and replace(job.steering, at_ms=None, pace_ms=None)
     if retimed or not isinstance(schedule, Interval):
         job.schedule = schedule
+    wanted.stopped_by_reply &= not (wanted.enabled or retimed)
     job.named, job.settings = wanted, settings
     retiming.set_options(tx, job, options)
     if wanted.watch is not current.watch:
@@ -140,7 +141,7 @@ def update_schedule(tx: Transaction, agent: Agent, job: Job, fields: Mapping[str
     job.edit_count += 1
     job.mark_revised(tx.now_ms)
     if job.named.revision == 1:
-        _make_room(tx, agent)
+        make_room(tx, agent)
     check_limits(tx, agent, job, before if job.named.revision > 1 else Usage())
     timetable.arm(tx, agent, job)
     if wanted.enabled and timetable.desired_next_ms(job, tx.now_ms) is None:
@@ -167,7 +168,7 @@ def delete_schedule(tx: Transaction, agent: Agent, job: Job) -> None:
     save_agent(tx, agent)
 
 
-def _make_room(tx: Transaction, agent: Agent) -> None:
+def make_room(tx: Transaction, agent: Agent) -> None:
     """At the limit, the timers that fired longest ago give way to a new schedule."""
     excess = (
         len(agent.live_schedules) + bool(agent.configuration.schedule) - tx.policy.max_schedules
@@ -188,4 +189,5 @@ def needs_a_new_time(job: Job, now_ms: int) -> bool:
 
 def _is_spent(job: Job) -> bool:
     """A timer that has fired, and has nothing more to do."""
-    return isinstance(job.schedule, Once) and not (job.is_enabled or job.is_unfinished or job.runs)
+    is_done = named_of(job).stopped_by_reply or not job.is_unfinished
+    return isinstance(job.schedule, Once) and is_done and not (job.is_enabled or job.runs)

@@ -165,6 +165,8 @@ def _set_primary(tx: Transaction, agent: Agent, job: Job) -> None:
         refuse_ambiguous(schedule, "schedule")
         timetable.disarm(tx, job, "schedule_changed")
         job.schedule = schedule
+        if usage_of(job).schedules > before.schedules:
+            schedules.make_room(tx, agent)
         check_limits(tx, agent, job, before)
         timetable.arm(tx, agent, job)
 

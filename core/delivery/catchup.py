@@ -53,7 +53,9 @@ def dispatch_due(tx: Transaction, job: Job, pulse: Pulse) -> None:
 def withholding_cause(tx: Transaction, job: Job) -> str | None:
     """Why the job's own options rule this occurrence out, if they do."""
     options = job.options
-    usual = "skip" if job.inbox or options.completion_timeout_sec else "allow"
+    # No later occurrence would stand in for a timer's only one.
+    is_long_work = job.inbox or options.completion_timeout_sec
+    usual = "skip" if is_long_work and not job.fires_once else "allow"
     if (options.overlap or usual) == "skip" and any(
         run.is_long_work or run.is_in_flight for run in job.open_runs
     ):

@@ -17,6 +17,7 @@ def settle(
 ) -> None:
     if (job.last_failure or "").startswith(FAILURE_PREFIX):
         job.clear_failures()
+    job.last_miss = None  # This reading makes up for any check that was missed.
     withheld_for = None if run.is_requested else catchup.withholding_cause(tx, job)
     # A trigger that is waiting gives way to this one, or to the news that it is needless.
     is_undone = reading.fingerprint == watch.delivered_fingerprint

@@ -6,7 +6,7 @@ max_runs.
 
 from typing import NamedTuple
 
-from agentcron.core.agents.model import Agent
+from agentcron.core.agents.model import AGENTS, Agent, all_job_ids
 from agentcron.core.delivery import attempts, completions
 from agentcron.core.delivery.triggers import trigger_for
 from agentcron.core.errors import invalid_state
@@ -35,14 +35,29 @@ def offer_or_expire(tx: Transaction, job: Job, run: Run) -> None:
     if attempt.offered_at_ms is None:
         attempt.offered_at_ms, attempt.overdue_at_ms = tx.now_ms, tx.now_ms + OFFER_LIFETIME_MS
         return
-    attempt.outcome = "cancelled"
+    attempt.outcome, job.untaken_since_ms = "cancelled", None
     run.missed_count = run.missed_count or int(not run.number)
     lifecycle.end_run(tx, job, run, "failed" if run.number else "missed", "not_taken")
 
 
 def note_untaken(tx: Transaction, job: Job) -> None:
-    if (at_ms := job.untaken_at_ms) is not None and at_ms <= tx.now_ms:
+    if (at_ms := job.untaken_at_ms) is None or at_ms > tx.now_ms:
+        return
+    if _is_consumer_busy(tx, job):
+        job.attended_at_ms = tx.now_ms
+    else:
         job.untaken_since_ms = at_ms - TAKEN_WITHIN_MS
+
+
+def _is_consumer_busy(tx: Transaction, job: Job) -> bool:
+    """Whether it holds a lease. An agent's schedules share one inbox."""
+    agents = tx.peek(AGENTS, [job.owner.agent_id] if job.owner else [])
+    others = tx.peek(JOBS, [id_ for agent in agents for id_ in all_job_ids(agent) if id_ != job.id])
+    return any(
+        run.is_in_flight and run.wake_at_ms > tx.now_ms
+        for each in (job, *others)
+        for run in each.open_runs
+    )
 
 
 def take(

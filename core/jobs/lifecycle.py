@@ -47,6 +47,7 @@ _UNWANTED_MISSES = (
     "behind_backlog",
     "not_taken",
 )
+_WITHHELD = ("overlap", "max_runs_per_day")
 
 
 def verify(tx: Transaction, job: Job, verification: Verification, via: Mode) -> None:
@@ -127,7 +128,7 @@ def stop_by_reply(tx: Transaction, job: Job) -> None:
         _stop(tx, job, "paused", "stopped_by_reply")
         return
     miss_what_is_due(tx, job, "schedule_disabled")
-    job.named.enabled, job.next_run_at_ms = False, None
+    job.named.enabled, job.named.stopped_by_reply, job.next_run_at_ms = False, True, None
     job.mark_revised(tx.now_ms)
 
 
@@ -286,10 +287,18 @@ def end_run(tx: Transaction, job: Job, run: Run, status: RunStatus, reason: str 
         job.clear_failures()
     elif status in ("failed", "superseded") and run.number:
         _count_failure(tx, job, run, run.last_error or reason)
-    elif status == "missed" and reason in _UNWANTED_MISSES:
+    elif status == "cancelled" and run.count("retryable"):
+        # Stopping a job cures nothing, though a run that was cut short does not count as failed.
+        job.failing_since_ms, job.last_failure = job.failing_since_ms or tx.now_ms, run.last_error
+    elif status == "missed" and reason and _is_a_loss(job, reason):
         job.last_miss = tx.now_ms, reason
     if job.options.steerable and run.attempts:
         _follow_up(tx, job, run)
+
+
+def _is_a_loss(job: Job, cause: str) -> bool:
+    """What a job's own limits withhold is no loss, unless it was the only occurrence."""
+    return cause in _UNWANTED_MISSES or (job.fires_once and cause in _WITHHELD)
 
 
 def _stops_itself(job: Job) -> bool:

@@ -15,7 +15,6 @@ from agentcron.core.jobs.options import no_occurrence
 from agentcron.core.jobs.registration import JobSpec
 from agentcron.core.jobs.repository import JOB_KEYS, find_job, save_job
 from agentcron.core.jobs.settings import check_signable
-from agentcron.core.schedules.schedule import Once
 from agentcron.core.storage.transaction import Transaction
 
 
@@ -49,7 +48,9 @@ def check_unchanged(job: Job, if_match: str | None) -> None:
 
 def change_settings(tx: Transaction, job: Job, changes: Mapping[str, Any]) -> None:
     if "max_runs" in changes:
-        _check_max_runs(job, changes["max_runs"])
+        _check_can_repeat(job)
+        _check_not_finished(job)
+        _check_above_run_count(job, changes["max_runs"])
     job.settings = replace(job.settings, **changes)
     check_signable(job.settings, job.payload_json)
     lifecycle.apply_run_limit(tx, job)
@@ -72,8 +73,9 @@ def edit(tx: Transaction, job: Job, spec: JobSpec) -> None:
     """An owner's change in place."""
     if spec.settings.max_runs != job.settings.max_runs:
         # With a new schedule or new options, it may no longer be one-time or finished.
-        if (job.schedule, job.options) == (spec.schedule, spec.options):
-            _check_max_runs(job, spec.settings.max_runs)
+        _check_can_repeat(replace(job, schedule=spec.schedule, options=spec.options))
+        if (job.schedule, job.options.bounds) == (spec.schedule, spec.options.bounds):
+            _check_not_finished(job)
         _check_above_run_count(job, spec.settings.max_runs)
     is_retimed = (job.schedule, job.options.bounds) != (spec.schedule, spec.options.bounds)
     revise(tx, job, spec)
@@ -126,12 +128,14 @@ def save_edit(tx: Transaction, job: Job) -> None:
     save_job(tx, job)
 
 
-def _check_max_runs(job: Job, max_runs: int | None) -> None:
-    if isinstance(job.schedule, Once) and not job.is_loop:
+def _check_can_repeat(job: Job) -> None:
+    if job.fires_once:
         raise invalid_state("A one-time job runs once, so its max_runs cannot be changed.")
+
+
+def _check_not_finished(job: Job) -> None:
     if job.status == "completed" and job.status_reason != lifecycle.MAX_RUNS_REACHED:
         raise invalid_state(f"The job completed with {job.status_reason}. Create a new one.")
-    _check_above_run_count(job, max_runs)
 
 
 def _check_above_run_count(job: Job, max_runs: int | None) -> None:

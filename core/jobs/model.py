@@ -86,6 +86,8 @@ class Job(Stored, kw_only=True):
     """When an occurrence was found to be lost, and why, unless a run has succeeded since."""
     untaken_since_ms: int | None = None
     """Set while nobody takes the triggers in its inbox."""
+    attended_at_ms: int = 0
+    """When its inbox's consumer was last seen to be busy with another trigger."""
     alerted_at_ms: int | None = None
 
     edit_count: int = 0
@@ -114,6 +116,10 @@ class Job(Stored, kw_only=True):
     def is_loop(self) -> bool:
         """A one-time job that its own replies can arm again."""
         return self.options.steerable and isinstance(self.schedule, Once)
+
+    @property
+    def fires_once(self) -> bool:
+        return isinstance(self.schedule, Once) and not self.is_loop
 
     @property
     def awaits_directive(self) -> bool:
@@ -192,7 +198,9 @@ class Job(Stored, kw_only=True):
         offers_ms = [
             run.attempts[-1].offered_at_ms or 0 for run in self.unheld_runs if run.is_on_offer
         ]
-        return max(min(offers_ms), self.armed_at_ms) + TAKEN_WITHIN_MS if offers_ms else None
+        if not offers_ms:
+            return None
+        return max(min(offers_ms), self.armed_at_ms, self.attended_at_ms) + TAKEN_WITHIN_MS
 
     @property
     def next_dispatch_at_ms(self) -> int | None:

@@ -29,3 +29,5 @@ class Named(Part):
     revision: int = 1
     last_fired_at_ms: int | None = None
     watch: Watch | None = None
+    stopped_by_reply: bool = False
+    """A reply turned it off, and nobody has enabled it since."""

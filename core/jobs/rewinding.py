@@ -28,6 +28,7 @@ def rewind(tx: Transaction, job: Job, tolerance_ms: int) -> bool:
         return False
     job.updated_at_ms = min(job.updated_at_ms, tx.now_ms)
     job.armed_at_ms = min(job.armed_at_ms, tx.now_ms)
+    job.attended_at_ms = min(job.attended_at_ms, tx.now_ms)
     job.budget_spent_at_ms = [min(at_ms, tx.now_ms) for at_ms in job.budget_spent_at_ms]
     if can_repeat:
         _rewind_timetable(tx, job, future_ms)

@@ -38,4 +38,5 @@ def trouble_of(job: Job) -> Trouble | None:
 def trouble_shown_until_ms(job: Job) -> int | None:
     """No later run can clear the trouble of a job that is finished, so in lists time does."""
     is_finished = job.status == "completed" or (job.named is not None and not job.named.enabled)
-    return job.updated_at_ms + FINISHED_TROUBLE_SHOWN_MS if is_finished and not job.runs else None
+    ended_at_ms = max(job.updated_at_ms, job.last_miss[0] if job.last_miss else 0)
+    return ended_at_ms + FINISHED_TROUBLE_SHOWN_MS if is_finished and not job.runs else None
