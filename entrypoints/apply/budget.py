@@ -42,6 +42,12 @@ class Budget:
                 "the entry out."
             )
 
+    def excess_schedules(self, current: Iterable[Usage], growths: list[Usage]) -> int:
+        """How many must go for the new ones to fit."""
+        total = sum(usage.schedules for usage in (*current, *growths))
+        is_growing = any(growth.schedules > 0 for growth in growths)
+        return max(0, total - self.most.schedules) if is_growing else 0
+
     def check_fits(self, current: Iterable[Usage], growths: list[Usage]) -> None:
         """As in the service, only growth is refused."""
         usages = [*current, *growths]

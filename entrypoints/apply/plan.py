@@ -13,7 +13,7 @@ from agentcron.entrypoints.apply.declared import DeclaredAgent
 from agentcron.entrypoints.apply.delivery import delivery_steps
 from agentcron.entrypoints.apply.errors import CannotApply, about
 from agentcron.entrypoints.apply.forecasts import forecast
-from agentcron.entrypoints.apply.schedules import schedule_steps, usage_now
+from agentcron.entrypoints.apply.schedules import schedule_steps, usage_now, with_room_made
 from agentcron.entrypoints.apply.secrets_file import SecretsFile
 from agentcron.entrypoints.apply.steps import Step
 from agentcron.entrypoints.apply.webhook import would_change
@@ -110,6 +110,8 @@ def _timetable_steps(
     ]
     primary = parse_primary(found["schedule"] if found else None, budget.now_ms)
     current = [usage(primary), *(usage_now(schedule, budget) for schedule in existing)]
+    excess = budget.excess_schedules(current, [step.growth for step in steps])
+    steps = with_room_made(steps, existing, budget, excess)
     budget.check_fits(current, [step.growth for step in steps])
     # No step both frees room and takes it, so in this order none is over a limit on the way.
     return sorted(steps, key=lambda step: max(step.growth) > 0)

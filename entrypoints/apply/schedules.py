@@ -41,16 +41,44 @@ def schedule_steps(
     by_key.pop(CHECK_IN_KEY, None)
     for key, stray in by_key.items():
         if prune:
-            freed = growth(usage_now(stray, budget), Usage())
-            yield Step(
-                "remove",
-                _subject(key),
-                write=partial(_delete, stray["id"]),
-                growth=freed,
-                needs_gate=True,
-            )
+            yield _removal(stray, budget)
         else:
             yield Step("note", _subject(key), "not in the file. --prune removes it.")
+
+
+def with_room_made(
+    steps: list[Step], existing: list[NamedSchedule], budget: Budget, count: int
+) -> list[Step]:
+    """`steps`, and the removal of up to `count` spent timers, oldest first.
+
+    The service would do that by itself, but might pick one in the file, which would be set again.
+    """
+    handled = {step.subject for step in steps if step.verb != "note"}
+    spent = [it for it in existing if _is_spent(it) and _subject(it["schedule_key"]) not in handled]
+    spent.sort(key=lambda timer: timer["last_fired_at"] or "")
+    removals = [_removal(timer, budget, "it has fired, and makes room") for timer in spent[:count]]
+    removed = {step.subject for step in removals}
+    return [*(step for step in steps if step.subject not in removed), *removals]
+
+
+def _is_spent(found: NamedSchedule) -> bool:
+    """A loop that is off may only be paused."""
+    return _has_fired(found) and not (found["enabled"] or found.get("steerable"))
+
+
+def _has_fired(found: NamedSchedule) -> bool:
+    return found["run_at"] is not None and (found["last_fired_at"] or "") >= found["run_at"]
+
+
+def _removal(found: NamedSchedule, budget: Budget, why: str = "") -> Step:
+    return Step(
+        "remove",
+        _subject(found["schedule_key"]),
+        why,
+        write=partial(_delete, found["id"]),
+        growth=growth(usage_now(found, budget), Usage()),
+        needs_gate=True,
+    )
 
 
 def usage_now(found: NamedSchedule, budget: Budget) -> Usage:
@@ -105,10 +133,9 @@ def _differences(wanted: DeclaredSchedule, found: NamedSchedule, budget: Budget)
     wanted = wanted.resolved(found["run_at"], budget.now_ms)
     changes = {name: value for name, value in wanted.fields.items() if shown[name] != value}
     # Firing disables a timer. That is no drift from the file, and must never be undone.
-    if found["run_at"] and "run_at" not in changes and changes.get("enabled"):
-        has_fired = (found["last_fired_at"] or "") >= found["run_at"]
-        if has_fired or budget.is_too_late(wanted.timing):
-            del changes["enabled"]
+    is_enabling = found["run_at"] and "run_at" not in changes and changes.get("enabled")
+    if is_enabling and (_has_fired(found) or budget.is_too_late(wanted.timing)):
+        del changes["enabled"]
     return changes
 
 
