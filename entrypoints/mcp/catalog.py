@@ -37,6 +37,7 @@ JOB_TOOLS = _tools(
     ("retry_challenge", "retryVerification", "adds"),
     ("list_jobs", "listJobs", "reads"),
     ("get_job", "getJob", "reads"),
+    ("get_condition", "getCondition", "reads"),
     ("update_job", "updateJob", "overwrites"),
     # Each delay_sec sets the time afresh, here and in set_schedule.
     ("edit_job", "editJob", "replaces", "See create_job."),

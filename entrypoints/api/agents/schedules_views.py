@@ -95,6 +95,6 @@ def _watching(watch: Watch | None) -> Watching:
 
 
 def _changed_settings(job: Job) -> ChangedSettings:
-    usual = asdict(DEFAULTS)
-    changed = {name: value for name, value in asdict(job.settings).items() if value != usual[name]}
+    usual, own = asdict(DEFAULTS), asdict(job.settings)
+    changed = {n: own[n] for n in ChangedSettings.__annotations__ if own[n] != usual[n]}
     return cast("ChangedSettings", changed)

@@ -98,7 +98,11 @@ class EditJob(AttemptSettings):
     payload = Object(doc="Sent in every trigger. Up to 8 KB.")
     max_runs = _max_runs()
     catchup_policy = Choice(get_args(CatchupPolicy), doc="After downtime. Default run_once.")
-    catchup_window_sec = _setting("catchup_window_sec", "Older occurrences are not caught up.")
+    catchup_window_sec = Whole(
+        RANGES["catchup_window_sec"],
+        doc=f"Older occurrences are missed. Default {JOBS_API_DEFAULTS.catchup_window_sec}, or "
+        f"{DEFAULTS.catchup_window_sec} for an inbox.",
+    )
     outgoing_auth = Nested(OutgoingAuthInput, allow_none=True, doc="A header your webhook needs.")
 
     def advice_on(self, name: str) -> str | None:

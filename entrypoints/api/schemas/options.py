@@ -22,5 +22,5 @@ class OptionsInput(Schema):
     overlap = Choice(
         get_args(Overlap),
         allow_none=True,
-        doc="If a run is under way. Default skip for long work or an inbox, else allow.",
+        doc="If a run is under way. Default skip for recurring long work or inboxes, else allow.",
     )

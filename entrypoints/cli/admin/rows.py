@@ -15,6 +15,7 @@ from agentcron.core.agents.authority import (
     Team,
 )
 from agentcron.core.agents.model import Agent
+from agentcron.core.condition import condition_of
 from agentcron.core.instants import format_instant
 from agentcron.core.jobs.model import Job
 from agentcron.core.schedules.describe import describe
@@ -95,22 +96,24 @@ def agent_row(tx: Transaction, agent: Agent) -> Row:
     }
 
 
-def job_row(job: Job) -> Row:
-    endpoint = job.shown_endpoint
+def job_row(tx: Transaction, job: Job) -> Row:
+    endpoint, condition = job.shown_endpoint, condition_of(tx, job)
     return {
         "job_id": job.id,
         "status": job.status,
         "status_reason": job.status_reason,
+        "condition": condition.state,
+        "cause": condition.cause,
         "host": endpoint.host if endpoint else None,
-        "next_run_at": format_instant(job.next_run_at_ms) if job.next_run_at_ms else None,
+        "next_run_at": next(map(format_instant, condition.next_runs_ms), None),
         "run_count": job.run_count,
         "name": job.name,
     }
 
 
-def job_detail(job: Job) -> Row:
+def job_detail(tx: Transaction, job: Job) -> Row:
     return {
-        **job_row(job),
+        **job_row(tx, job),
         "key": job.key,
         "schedule": describe(job.schedule),
         "max_runs": job.settings.max_runs,

@@ -67,8 +67,9 @@ def list_jobs(
     engine: Engine, host: str | None, status: JobStatus | None, limit: int
 ) -> Iterator[Row]:
     """List jobs, newest first."""
-    jobs = operating.list_jobs(engine.begin(engine.clock.now_ms()), host, status)
-    yield from map(rows.job_row, islice(jobs, limit))
+    tx = engine.begin(engine.clock.now_ms())
+    jobs = operating.list_jobs(tx, host, status)
+    yield from (rows.job_row(tx, found) for found in islice(jobs, limit))
     if next(jobs, None):
         note = f"These are the newest {limit}. Raise --limit for more."
         # Rows may still be waiting to be printed.
@@ -80,7 +81,7 @@ def list_jobs(
 @in_transaction
 def show(tx: Transaction, job_id: str) -> Row:
     """Show a job, without its webhook's path, payload or secrets."""
-    return rows.job_detail(find_job(tx, job_id) or any_job(tx, job_id))
+    return rows.job_detail(tx, find_job(tx, job_id) or any_job(tx, job_id))
 
 
 @job.command()
@@ -90,7 +91,7 @@ def pause(tx: Transaction, job_id: str) -> Row:
     """Pause a job. Whoever holds its token can resume it."""
     found = any_job(tx, job_id)
     operating.pause(tx, found)
-    return rows.job_row(found)
+    return rows.job_row(tx, found)
 
 
 @job.command()
@@ -100,7 +101,7 @@ def delete(tx: Transaction, job_id: str) -> Row:
     """Delete a job for good, verified or not."""
     found = any_job(tx, job_id)
     operating.delete(tx, found)
-    return rows.job_row(found)
+    return rows.job_row(tx, found)
 
 
 @job.command("reissue-token")
