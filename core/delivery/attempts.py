@@ -65,7 +65,9 @@ def give_up(tx: Transaction, job: Job, run: Run) -> None:
 def declare_lost(tx: Transaction, job: Job, run: Run) -> None:
     """Our failure and not the receiver's, so the run keeps its turn and uses no retry."""
     _close(tx, run.attempts[-1], "lost", "worker_lost")
-    run.attempts.append(Attempt(due_at_ms=tx.now_ms + resend_wait_ms(run.count("lost"))))
+    resend_at_ms = tx.now_ms + resend_wait_ms(run.count("lost"))
+    # The clock may have been set back since it left.
+    run.attempts.append(Attempt(due_at_ms=max(resend_at_ms, run.scheduled_at_ms)))
     _cancel_if_stopped(tx, job, run)
 
 

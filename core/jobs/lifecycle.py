@@ -82,6 +82,7 @@ def expire_unclaimed(tx: Transaction, job: Job) -> bool:
 def activate(tx: Transaction, job: Job) -> None:
     """Run from the next point. Those that have passed are not made up."""
     _set_status(tx, job, "active")
+    job.armed_at_ms = tx.now_ms
     advance(tx, job, tx.now_ms)
 
 

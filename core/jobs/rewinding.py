@@ -4,8 +4,9 @@ What it did meanwhile stays in its log. An occurrence that comes round again goe
 delivery id that it had, so a receiver can tell. A one-time job that has fired stays fired.
 """
 
+from agentcron.core.delivery.retries import resend_wait_ms, shortest_away_wait_ms
 from agentcron.core.delivery.timing import overdue_at_ms
-from agentcron.core.instants import HOUR_MS, SECOND_MS
+from agentcron.core.instants import DAY_MS, HOUR_MS, SECOND_MS
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.pacing import Steering
@@ -23,7 +24,9 @@ def rewind(tx: Transaction, job: Job, tolerance_ms: int) -> bool:
     future_ms = tx.now_ms + tolerance_ms
     can_repeat = job.is_loop or not isinstance(job.schedule, Once)
     marks_ms = [job.updated_at_ms, job.armed_at_ms, job.last_occurrence_ms * can_repeat]
-    runs = [run for run in job.open_runs if _latest_mark_ms(run) > future_ms]
+    if isinstance(job.schedule, Interval):
+        marks_ms.append(job.schedule.anchor_ms)
+    runs = [run for run in job.open_runs if _latest_mark_ms(job, run) > future_ms]
     if max(marks_ms + job.budget_spent_at_ms) <= future_ms and not runs:
         return False
     job.updated_at_ms = min(job.updated_at_ms, tx.now_ms)
@@ -39,8 +42,18 @@ def rewind(tx: Transaction, job: Job, tolerance_ms: int) -> bool:
     return True
 
 
-def _latest_mark_ms(run: Run) -> int:
-    return max(run.scheduled_at_ms, *(attempt.sent_at_ms or 0 for attempt in run.attempts))
+def _latest_mark_ms(job: Job, run: Run) -> int:
+    """The latest time that the run shows a clock to have reached."""
+    marks_ms = [run.scheduled_at_ms, *(attempt.sent_at_ms or 0 for attempt in run.attempts)]
+    if run.is_waiting and run.attempts_made:
+        marks_ms.append(run.attempts[-1].due_at_ms - _longest_wait_ms(job, run))
+    return max(marks_ms)
+
+
+def _longest_wait_ms(job: Job, run: Run) -> int:
+    if run.awaits_our_resend:
+        return resend_wait_ms(run.count("lost"))
+    return max(job.settings.retry_max_backoff_sec * SECOND_MS, shortest_away_wait_ms(DAY_MS))
 
 
 def _rewind_timetable(tx: Transaction, job: Job, future_ms: int) -> None:
