@@ -42,6 +42,11 @@ class History:
         return not self.arrivals and not self.has_logged_cause
 
     @property
+    def was_given_up_unanswered(self):
+        ended = [run for run in self.runs if run["status"] != "pending"]
+        return any(0 < run["attempts"] <= self.lost_attempts for run in ended)
+
+    @property
     def has_two_delivery_ids(self):
         entries = [*self.runs, *(arrival.body for arrival in self.arrivals)]
         return len({entry["delivery_id"] for entry in entries}) > 1
@@ -55,6 +60,7 @@ class History:
         checks = {
             "the job is gone": not self.is_stored,
             "nothing arrived, and no cause is logged": self.is_lost,
+            "it was given up because workers died": self.was_given_up_unanswered,
             "it has two delivery ids": self.has_two_delivery_ids,
             "it arrived early": self.came_early,
             "its run never ended": bool(self.arrivals) and not self.is_settled,
@@ -121,7 +127,7 @@ def _look_up(traffic, job_id):
         token = credentials["management_token"]
         history.runs = get("/runs", token).get("runs", [])
         for run in history.runs:
-            if run["attempts"] > 1:
+            if run["attempts"] > 1 or run["status"] != "succeeded":
                 attempts = get(f"/runs/{run['run_id']}", token)["deliveries"]
                 history.lost_attempts += sum(attempt["outcome"] == "lost" for attempt in attempts)
     elif setup_token := traffic.setup_tokens.get(job_id):

@@ -25,8 +25,9 @@ def arrival(at_ms=DUE_MS, delivery_id="dlv_1", secret=b"secret"):
     return Arrival(at_ms, "/hook", headers, body.encode())
 
 
-def run(status="succeeded", final_reason=None, delivery_id="dlv_1"):
-    return {"status": status, "final_reason": final_reason, "delivery_id": delivery_id}
+def run(status="succeeded", final_reason=None, **more):
+    usual = {"delivery_id": "dlv_1", "attempts": 1}
+    return {"status": status, "final_reason": final_reason} | usual | more
 
 
 def history(**changes):
@@ -43,7 +44,8 @@ NEVER_STARTED = {"is_started": False, "credentials": None, "runs": [], "arrivals
     [
         {},
         {"arrivals": [arrival(), arrival(DUE_MS + 8000)]},
-        {"arrivals": [], "runs": [run("failed", "attempts_lost")]},
+        {"arrivals": [], "runs": [run("failed", "attempts_exhausted")]},
+        {"runs": [run(attempts=6)], "lost_attempts": 5},
         {"credentials": None, "runs": []},
         NEVER_STARTED | {"challenge_failure": "timeout"},
     ],
@@ -63,6 +65,7 @@ def test_what_the_promise_allows(changes):
         ({"arrivals": [arrival(), arrival(delivery_id="dlv_2")]}, "two delivery ids"),
         ({"runs": [run(delivery_id="dlv_2")]}, "two delivery ids"),
         ({"arrivals": [arrival(DUE_MS - 0.5)]}, "early"),
+        ({"runs": [run("failed", "worker_lost", attempts=4)], "lost_attempts": 4}, "workers died"),
         ({"runs": [run("pending")]}, "never ended"),
         ({"runs": [run(), run()]}, "logged twice"),
         ({"arrivals": [arrival(secret=b"another")]}, "signature"),
