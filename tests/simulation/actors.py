@@ -104,9 +104,13 @@ class WorkerProcess(Process):
         self._worker = None
         self._is_resting = False
         self._not_before_ms = sim.now_ms
+        self.ticked_at_ms = 0
+        """By its own clock, when its last step began."""
+        self.polls_until_ms = 0
+        """Until then it skips no poll, for a change that only its clock shows."""
 
     def next_turn_ms(self, stored_wake_ms):
-        if not self._worker:
+        if not self._worker or self._not_before_ms < self.polls_until_ms:
             return self._not_before_ms
         wall_ms = min(self._next_plan_ms, stored_wake_ms - self._lookahead_ms)
         return max(self._not_before_ms, min(self._by_ms, wall_ms - self.clock.offset_ms))
@@ -118,6 +122,7 @@ class WorkerProcess(Process):
             elif not self._try_to_start():
                 return
             self.sim.faults.strike(self, "before step")
+            self.ticked_at_ms = self.sim.now_ms + self.clock.offset_ms
             self._worker.step()
             self._rest()
 

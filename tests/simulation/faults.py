@@ -32,7 +32,7 @@ class Faults:
         self._at_a_commit = [kind for kind in AT_A_COMMIT if kind in self.kinds]
         self._rate = random.choice((0.015, 0.04, 0.1))
         self._start_ms, self.end_ms = sim.now_ms, sim.now_ms + duration_ms
-        self._outage_until_ms = 0
+        self._outage_until_ms = self._shared_offset_ms = 0
 
     @property
     def are_on(self):
@@ -78,6 +78,16 @@ class Faults:
         self._count(kind, process)
         return kind
 
+    def move_all_clocks(self, by_ms):
+        """By any amount. The times that they showed before no longer count as reached."""
+        self._sim.history.note(self._sim.now_ms, f"FAULT all clocks move by {by_ms} ms")
+        self._shared_offset_ms += by_ms
+        for process in self._sim.processes:
+            process.clock.offset_ms += by_ms
+            process.clock.latest_ms = 0
+        for worker in self._sim.workers:
+            worker.polls_until_ms = self._sim.now_ms + 2500
+
     def _inject(self, kind, process, point=""):
         sim, random = self._sim, self._random
         if kind == "finish" and (process.is_running or not process.engine):
@@ -107,8 +117,9 @@ class Faults:
         moved = self._sim.processes if self._random.random() < 0.5 else [process]
         self._sim.history.note(self._sim.now_ms, f"by {by_ms} ms, on {len(moved)} hosts")
         for each in moved:
-            offset_ms = each.clock.offset_ms + by_ms
-            each.clock.offset_ms = max(-MAX_OFFSET_MS, min(offset_ms, MAX_OFFSET_MS))
+            offset_ms = each.clock.offset_ms - self._shared_offset_ms + by_ms
+            offset_ms = max(-MAX_OFFSET_MS, min(offset_ms, MAX_OFFSET_MS))
+            each.clock.offset_ms = self._shared_offset_ms + offset_ms
 
     def _count(self, kind, process, point=""):
         process.was_disturbed = True

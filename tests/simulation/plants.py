@@ -230,6 +230,13 @@ PLANTS = {
         "had more to do",
         "agents",
     ),
+    "waits for a clock that was hours ahead": Wrap(
+        "worker.worker:Worker._is_rewinding",
+        lambda *_: False,
+        "schedules_go_on_from_the_corrected_time",
+        "for its next occurrence",
+        "setbacks",
+    ),
     "dispatches without expecting the organization": Wrap(
         "agents.delivery:is_halted",
         _only_peek,

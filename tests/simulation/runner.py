@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tests.simulation.simulation import Simulation
 from tests.simulation.workloads.agents import AgentsWorkload
 from tests.simulation.workloads.jobs import JobsWorkload
+from tests.simulation.workloads.setbacks import SetbacksWorkload
 from tests.simulation.workloads.steering import SteeringWorkload
 from tests.simulation.workloads.watching import WatchingWorkload
 
@@ -15,6 +16,7 @@ WORKLOADS = {
     "agents": AgentsWorkload,
     "steering": SteeringWorkload,
     "watching": WatchingWorkload,
+    "setbacks": SetbacksWorkload,
 }
 _SWALLOWED_EXCEPTIONS = ("record postponed", "outcome not recorded")
 

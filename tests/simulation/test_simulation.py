@@ -109,6 +109,16 @@ def test_a_watch_wakes_for_every_change_and_nothing_else():
     assert expected - set(+totals_of_clean_seeds("watching", 2 * SEEDS)) == set()
 
 
+def test_schedules_go_on_after_a_clock_that_was_hours_ahead():
+    expected = {
+        *(f"fault_{kind}" for kind in faults.KINDS),
+        "setbacks_left_to_the_workers",
+        "acknowledged_sync_schedules",
+        "runs_cancelled_by_a_setback",
+    }
+    assert expected - set(+totals_of_clean_seeds("setbacks")) == set()
+
+
 @pytest.mark.parametrize("name", PLANTS)
 def test_a_planted_bug_is_caught_for_the_right_reason(name):
     with pytest.MonkeyPatch.context() as monkeypatch:

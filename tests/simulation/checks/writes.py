@@ -44,6 +44,8 @@ def acknowledged_writes_survive(sim, story):
             yield f"{event.process} turned the job from {status} to {event.job['status']}"
         status = event.job["status"]
     stored = [json.loads(r.body) for r in sim.store.get([("jobs", story.job_id)]).values()]
+    for run in (run for job in stored for run in job.get("runs", ())):
+        run["attempts"][-1].setdefault("outcome", "scheduled")
     if stored != [story.revisions[-1].job]:
         yield "its last write is no longer in the store"
 

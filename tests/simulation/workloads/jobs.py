@@ -74,7 +74,7 @@ class JobsWorkload:
         owed = []
         for record in self._sim.store.scan("jobs", limit=1000):
             job = json.loads(record.body)
-            if job.get("runs"):
+            if not all(self._may_wait(job, run) for run in job.get("runs", ())):
                 owed.append(f"{job['id']} has an open run")
             if job["status"] == "active" and job["next_run_at_ms"] <= self._sim.wall_ms:
                 owed.append(f"{job['id']} has an occurrence due")
@@ -85,6 +85,9 @@ class JobsWorkload:
     def check(self):
         sim, stories = self._sim, job_stories(self._sim.history)
         return judge(sim, stories, CHECKS_OF_EACH_JOB, CHECKS_OF_ALL_JOBS)
+
+    def _may_wait(self, _job, _run):
+        return False
 
     def _create(self):
         random = self._random
