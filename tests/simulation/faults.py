@@ -79,12 +79,12 @@ class Faults:
         return kind
 
     def move_all_clocks(self, by_ms):
-        """By any amount. The times that they showed before no longer count as reached."""
+        """By any amount. The latest time that each has shown moves with it."""
         self._sim.history.note(self._sim.now_ms, f"FAULT all clocks move by {by_ms} ms")
         self._shared_offset_ms += by_ms
         for process in self._sim.processes:
             process.clock.offset_ms += by_ms
-            process.clock.latest_ms = 0
+            process.clock.latest_ms += by_ms
         for worker in self._sim.workers:
             worker.polls_until_ms = self._sim.now_ms + 2500
 

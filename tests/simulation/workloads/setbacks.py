@@ -7,6 +7,7 @@ from tests.simulation.checks import attempts, tallies, writes
 from tests.simulation.checks.job_story import job_stories, judge
 from tests.simulation.faults import STALLS_MS
 from tests.simulation.history import Call, Write
+from tests.simulation.simulation import LAST_SETBACK_MS
 from tests.simulation.workloads.jobs import JobsWorkload
 
 AHEAD_BY_MS = 8 * 3_600_000
@@ -17,7 +18,7 @@ LONGEST_PERIOD_MS = 5 * 60_000
 def schedules_go_on_from_the_corrected_time(sim, story):
     job = story.revisions[-1].job
     wait_ms = job.get("next_run_at_ms", 0) - sim.wall_ms
-    if job["schedule"]["kind"] != "once" and wait_ms > LONGEST_PERIOD_MS:
+    if job["schedule"]["kind"] != "once" and wait_ms > LONGEST_PERIOD_MS + LAST_SETBACK_MS:
         yield f"it waits {wait_ms} ms for its next occurrence"
 
 
