@@ -19,7 +19,7 @@ class GuardedStore:
 
     def get(self, keys: Collection[Key]) -> Mapping[Key, Record]:
         key = self._manifest.key
-        found = dict(self._store.get({*keys, key}))
+        found = dict(self._store.get(list(dict.fromkeys([*keys, key]))))
         self._check(found.get(key))
         if key not in keys:
             del found[key]
