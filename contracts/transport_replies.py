@@ -2,8 +2,8 @@
 
 import pytest
 
-from agentcron.contracts.receivers import HEAD, OK, answers, answers_and_hangs_up
-from agentcron.contracts.transport_messages import CHUNKED
+from agentcron.contracts.receivers import HEAD, OK, answers, answers_and_hangs_up, never_answers
+from agentcron.contracts.transport_messages import CHUNKED, SHORT_MS
 from agentcron.contracts.transport_rig import Rig, UsesRig
 from agentcron.core.ports.transport import Reply
 
@@ -38,6 +38,20 @@ class Replies(UsesRig):
     def test_a_body_cut_short_is_not_whole(self, rig: Rig, scheme: str, sent: bytes) -> None:
         reply = _read_until_closed(rig, scheme, sent)
         assert (reply.status, reply.is_whole) == (200, False)
+
+    def test_a_large_exchange_over_tls_is_whole(self, rig: Rig) -> None:
+        sent, answer = bytes(8_000_000), b"x" * 1_000_000
+        behaviour = answers(HEAD + b"Content-Length: %d\r\n\r\n%s" % (len(answer), answer))
+        receiver = rig.receiver(behaviour, tls=rig.certificate("hook.test"))
+        reply = rig.send(receiver.port, "https://hook.test", body=sent, max_reply_bytes=len(answer))
+        assert (len(receiver.requests[0].body), len(reply.body)) == (len(sent), len(answer))
+        assert reply.is_whole
+
+    def test_a_silent_tls_receiver_times_out(self, rig: Rig) -> None:
+        receiver = rig.receiver(never_answers, tls=rig.certificate("hook.test"))
+        assert (
+            rig.send(receiver.port, "https://hook.test", timeout_ms=SHORT_MS).failure == "timeout"
+        )
 
     def test_a_head_cut_short_is_no_answer(self, rig: Rig) -> None:
         assert _read_until_closed(rig, "http", HEAD + b"X: y\r\n").failure

@@ -97,9 +97,7 @@ class Handle:
     def reply(self, request_id: str, duration_ms: int, error: int) -> Reply:
         """Once the final head is whole, its status stands whatever libcurl's `error` is."""
         if self._status:
-            # libcurl has checked and unfolded them, and gives each as "Name: value".
-            fields = [line.decode("latin-1").partition(":") for line in self._head[1:]]
-            headers = {name.lower(): value.strip() for name, _, value in fields}
+            headers = dict(map(_name_and_value, self._head[1:]))
             is_whole = error == pycurl.E_OK or self._ended_by_closing(error, headers)
             return Reply(request_id, duration_ms, self._status, None, headers, self._body, is_whole)
         return Reply(request_id, duration_ms, failure=_FAILURES.get(error, "connection_error"))
@@ -139,10 +137,17 @@ class Handle:
         return _ABORT if self._body_room_bytes < 0 else None
 
 
+@lru_cache(maxsize=64)  # Most lines are the same in reply after reply.
+def _name_and_value(line: bytes) -> tuple[str, str]:
+    """Splits a header that libcurl has already checked and unfolded."""
+    name, _, value = line.decode("latin-1").partition(":")
+    return name.lower(), value.strip()
+
+
 def _header_option(headers: Mapping[str, str]) -> list[bytes]:
     """To libcurl, `Name:` means to leave out a header of its own, and `Name;` an empty value."""
     check_headers(headers)
-    lines = [f"{name}: {value}".encode() for name, value in headers.items()]
+    lines = list(map(str.encode, map(": ".join, headers.items())))
     if not all(map(str.strip, headers.values())):
         lines = [
             line if line.partition(b":")[2].strip() else line.partition(b":")[0] + b";"

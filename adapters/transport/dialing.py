@@ -34,13 +34,14 @@ def tls_context(ca_bundle: str | None) -> ssl.SSLContext:
 def dial(
     target: Target, addresses: Sequence[str], tls: ssl.SSLContext, deadline: Deadline
 ) -> tuple[str, socket.socket]:
-    """The first address to accept and its socket, with the certificate checked for https."""
+    """The first address to accept, and its non-blocking socket. For https, TLS is set up."""
     address, sock = _race(addresses, target.port, deadline)
     try:
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if target.scheme == "https":
             sock.settimeout(deadline.remaining_sec())  # It covers the whole handshake.
             sock = tls.wrap_socket(sock, server_hostname=target.host.removesuffix("."))
+            sock.setblocking(False)
     except BaseException:
         sock.close()
         raise

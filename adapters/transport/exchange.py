@@ -16,6 +16,7 @@ from agentcron.adapters.deadline import Deadline
 from agentcron.adapters.transport.failures import AttemptFailed
 from agentcron.adapters.transport.headers import check_headers
 from agentcron.adapters.transport.limits import MAX_HEAD_BYTES
+from agentcron.adapters.transport.sockets import has_decrypted_bytes, receive, send_all
 from agentcron.core.ports.transport import Reply, Request
 from agentcron.core.wire.targets import Target
 
@@ -39,7 +40,7 @@ class _Writer(HTTPConnection):
 
 
 def encode(request: Request, target: Target) -> bytes:
-    """Raises ValueError for a header that cannot be sent."""
+    """The request as bytes. Raises ValueError for a header that cannot be sent."""
     check_headers(request.headers)
     writer = _Writer(target.host, target.port)
     writer.putrequest(request.method, target.path, skip_host=True, skip_accept_encoding=True)
@@ -59,7 +60,7 @@ def exchange(
     """The reply to `message`, and whether the socket is fit to carry another request."""
     reader = _Reader(sock, deadline)
     try:
-        _send_all(sock, message, deadline)
+        send_all(sock, message, deadline)
         head = reader.final_head()
     except (ConnectionError, ssl.SSLEOFError, ssl.SSLZeroReturnError):
         if reader.received_bytes:
@@ -73,13 +74,6 @@ def exchange(
         request.id, deadline.elapsed_ms(), head.status_code, None, headers, body, is_whole
     )
     return reply, is_whole and reader.leaves_socket_clean()
-
-
-def _send_all(sock: socket.socket, message: bytes, deadline: Deadline) -> None:
-    unsent = memoryview(message)
-    while unsent:
-        sock.settimeout(deadline.remaining_sec())
-        unsent = unsent[sock.send(unsent) :]
 
 
 def _new_parser() -> h11.Connection:
@@ -149,16 +143,15 @@ class _Reader:
     def leaves_socket_clean(self) -> bool:
         """The receiver keeps the connection, and has sent nothing beyond its reply."""
         surplus, _ = self._parser.trailing_data
-        is_pending = isinstance(self._sock, ssl.SSLSocket) and self._sock.pending() > 0
-        return self._parser.their_state is h11.DONE and not surplus and not is_pending
+        is_kept = self._parser.their_state is h11.DONE
+        return is_kept and not surplus and not has_decrypted_bytes(self._sock)
 
     def _receive(self) -> bool:
         """False once the receiver has closed the connection."""
         room_bytes = self._allowed_bytes - self.received_bytes
         if room_bytes <= 0:
             raise _TooLong
-        self._sock.settimeout(self._deadline.remaining_sec())
-        data = self._sock.recv(min(room_bytes, _READ_BYTES))
+        data = receive(self._sock, min(room_bytes, _READ_BYTES), self._deadline)
         self.received_bytes += len(data)
         self._parser.receive_data(data)
         return bool(data)

@@ -106,7 +106,6 @@ def _is_quiet(sock: socket.socket) -> bool:
     """Anything to read is the receiver's goodbye, or bytes that answer no request."""
     if not wait_for_read(sock, timeout=0):
         return True
-    sock.setblocking(False)
     try:
         sock.recv(1)
     except OSError as error:
