@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from agentcron.adapters.transport.dialing import tls_context
 from agentcron.adapters.transport.failures import failure_of
+from agentcron.adapters.transport.limits import EXPIRY_STEP_SEC
 from agentcron.adapters.transport.resolver import Lookups, Resolver, system_resolver
 from agentcron.core.errors import CannotStart, Refusal
 from agentcron.core.ports.transport import Failure, Reply, Request
@@ -27,8 +28,6 @@ from agentcron.adapters.transport.curl_loop import CurlLoop
 
 MAX_SPARE_HANDLES = 256
 _MAX_ROUTES = 4096
-_EXPIRY_STEP_SEC = 0.01
-"""Finding what is overdue reads every attempt, so it is done at most this often."""
 
 _Lookup = Future[Sequence[str]]
 
@@ -177,4 +176,4 @@ class CurlTransport:
                 else:
                     next_sec = min(next_sec, attempt.ends_sec)
             attempts[:] = [each for each in attempts if each.ends_sec > now_sec]
-        self._expire_at_sec = max(next_sec, now_sec + _EXPIRY_STEP_SEC)
+        self._expire_at_sec = max(next_sec, now_sec + EXPIRY_STEP_SEC)

@@ -1,8 +1,5 @@
 """libcurl's multi interface, driven socket by socket, so that a silent one costs nothing."""
 
-import socket
-from contextlib import suppress
-
 import pycurl
 
 from agentcron.adapters.transport.limits import max_kept_connections
@@ -14,9 +11,6 @@ _EVENTS = {pycurl.POLL_IN: READ, pycurl.POLL_OUT: WRITE, pycurl.POLL_INOUT: READ
 class CurlLoop:
     def __init__(self) -> None:
         self._watcher = Watcher()
-        self._bell, self._bell_push = socket.socketpair()
-        self._bell_push.setblocking(False)
-        self._watcher.add(self._bell.fileno(), READ)
         self._multi = pycurl.CurlMulti()
         self._multi.setopt(pycurl.M_MAXCONNECTS, max_kept_connections())
         self._multi.setopt(pycurl.M_SOCKETFUNCTION, self._watch)
@@ -37,24 +31,18 @@ class CurlLoop:
         if 0 <= (timer_ms := multi.timeout()) < wait_sec * 1000:
             wait_sec = timer_ms / 1000
         for fd in self._watcher.ready(0 if ended else wait_sec):
-            if fd == self._bell.fileno():
-                self._bell.recv(4096)
-            else:
-                multi.socket_action(fd, 0)
+            multi.socket_action(fd, 0)
         if multi.timeout() == 0:
             multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
         return ended + self._ended()
 
     def wake(self) -> None:
         """End the wait of `turn`, from any thread."""
-        with suppress(OSError):  # It is ringing already, or closed.
-            self._bell_push.send(b"!")
+        self._watcher.wake()
 
     def close(self) -> None:
         self._multi.close()
         self._watcher.close()
-        self._bell_push.close()
-        self._bell.close()
 
     def _ended(self) -> list[tuple[pycurl.Curl, int]]:
         _, succeeded, failed = self._multi.info_read()

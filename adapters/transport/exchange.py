@@ -16,7 +16,7 @@ from agentcron.adapters.deadline import Deadline
 from agentcron.adapters.transport.failures import AttemptFailed
 from agentcron.adapters.transport.headers import check_headers
 from agentcron.adapters.transport.limits import MAX_HEAD_BYTES
-from agentcron.adapters.transport.sockets import has_decrypted_bytes, receive, send_all
+from agentcron.adapters.transport.sockets import Steps, has_decrypted_bytes, receive, send_all
 from agentcron.core.ports.transport import Reply, Request
 from agentcron.core.wire.targets import Target
 
@@ -56,19 +56,22 @@ def encode(request: Request, target: Target) -> bytes:
 
 def exchange(
     sock: socket.socket, message: bytes, request: Request, deadline: Deadline
-) -> tuple[Reply, bool]:
-    """The reply to `message`, and whether the socket is fit to carry another request."""
-    reader = _Reader(sock, deadline)
+) -> Steps[tuple[Reply, bool]]:
+    """The reply to `message`, and whether the socket is fit to carry another request.
+
+    Throw TimeoutError into it to end the wait.
+    """
+    reader = _Reader(sock)
     try:
-        send_all(sock, message, deadline)
-        head = reader.final_head()
+        yield from send_all(sock, message, deadline)
+        head = yield from reader.final_head()
     except (ConnectionError, ssl.SSLEOFError, ssl.SSLZeroReturnError):
         if reader.received_bytes:
             raise
         raise ClosedUnanswered from None
     except (h11.RemoteProtocolError, _TooLong):
         raise AttemptFailed("invalid_response") from None
-    body, is_whole = reader.body(request.max_reply_bytes)
+    body, is_whole = yield from reader.body(request.max_reply_bytes)
     headers = {name.decode(): value.decode("latin-1") for name, value in head.headers}
     reply = Reply(
         request.id, deadline.elapsed_ms(), head.status_code, None, headers, body, is_whole
@@ -100,16 +103,15 @@ class _TooLong(Exception):
 
 
 class _Reader:
-    """Feeds h11 from a socket. Each read gets only the time and the bytes that are left."""
+    """Feeds h11 from a socket. Each read gets only the bytes that are left."""
 
-    def __init__(self, sock: socket.socket, deadline: Deadline) -> None:
+    def __init__(self, sock: socket.socket) -> None:
         self._sock = sock
-        self._deadline = deadline
         self._parser = _new_parser()
         self._allowed_bytes = MAX_HEAD_BYTES
         self.received_bytes = 0
 
-    def final_head(self) -> h11.Response:
+    def final_head(self) -> Steps[h11.Response]:
         """Passes over any 1xx."""
         while True:
             unread, _ = self._parser.trailing_data
@@ -122,10 +124,10 @@ class _Reader:
                 return _status_alone(unread, error)
             if isinstance(event, h11.Response):
                 return event
-            if event is h11.NEED_DATA and not self._receive():
+            if event is h11.NEED_DATA and not (yield from self._receive()):
                 raise ConnectionResetError
 
-    def body(self, max_bytes: int) -> tuple[bytes, bool]:
+    def body(self, max_bytes: int) -> Steps[tuple[bytes, bool]]:
         """What arrived, and whether that is all of it. The status stands whatever happens here."""
         self._allowed_bytes += _WIRE_BYTES_PER_BODY_BYTE * max_bytes
         body = bytearray()
@@ -137,7 +139,7 @@ class _Reader:
                 if isinstance(event, h11.Data):
                     body += event.data
                 else:
-                    self._receive()
+                    yield from self._receive()
         return bytes(body[:max_bytes]), False
 
     def leaves_socket_clean(self) -> bool:
@@ -146,12 +148,12 @@ class _Reader:
         is_kept = self._parser.their_state is h11.DONE
         return is_kept and not surplus and not has_decrypted_bytes(self._sock)
 
-    def _receive(self) -> bool:
+    def _receive(self) -> Steps[bool]:
         """False once the receiver has closed the connection."""
         room_bytes = self._allowed_bytes - self.received_bytes
         if room_bytes <= 0:
             raise _TooLong
-        data = receive(self._sock, min(room_bytes, _READ_BYTES), self._deadline)
+        data = yield from receive(self._sock, min(room_bytes, _READ_BYTES))
         self.received_bytes += len(data)
         self._parser.receive_data(data)
         return bool(data)

@@ -5,6 +5,8 @@ import resource
 MAX_HEAD_BYTES = 65_536
 # Short, because a NAT that has forgotten a connection drops its packets without a word.
 MAX_IDLE_SEC = 30
+EXPIRY_STEP_SEC = 0.01
+"""Finding what is overdue reads every attempt, so it is done at most this often."""
 _MAX_KEPT_CONNECTIONS = 3072
 
 

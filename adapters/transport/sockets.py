@@ -1,41 +1,41 @@
-"""Sends and receives on a non-blocking socket, plain or TLS, within a deadline.
-
-A socket's own timeout would have to be set again for each call. That takes nearly twice the system
-calls, and at each of them the thread gives up the interpreter lock and queues for it again.
-"""
+"""Sends and receives on a non-blocking socket, plain or TLS, without ever waiting for it."""
 
 import socket
 import ssl
-
-from urllib3.util import wait_for_read, wait_for_write
+from collections.abc import Generator
+from typing import TypeVar
 
 from agentcron.adapters.deadline import Deadline
+from agentcron.adapters.transport.watcher import READ, WRITE
+
+_Result = TypeVar("_Result")
+Steps = Generator[int, None, _Result]
+"""Work that yields READ or WRITE whenever it must wait for its socket, and returns its result."""
 
 
-def send_all(sock: socket.socket, message: bytes, deadline: Deadline) -> None:
+def send_all(sock: socket.socket, message: bytes, deadline: Deadline) -> Steps[None]:
     unsent = memoryview(message)
     while unsent:
-        wait_sec = deadline.remaining_sec()
+        deadline.remaining_sec()  # Nothing may leave once the time is up.
         try:
             unsent = unsent[sock.send(unsent) :]
         except (BlockingIOError, ssl.SSLWantWriteError):
-            wait_for_write(sock, wait_sec)
+            yield WRITE
         except ssl.SSLWantReadError:
-            wait_for_read(sock, wait_sec)
+            yield READ
 
 
-def receive(sock: socket.socket, max_bytes: int, deadline: Deadline) -> bytes:
+def receive(sock: socket.socket, max_bytes: int) -> Steps[bytes]:
     """The next bytes to arrive, or none once the other end has closed."""
-    wait = wait_for_read
+    if not has_decrypted_bytes(sock):
+        yield READ  # Even if more is there, so that a flood holds up no other socket.
     while True:
-        wait_sec = deadline.remaining_sec()
-        if has_decrypted_bytes(sock) or wait(sock, wait_sec):
-            try:
-                return sock.recv(max_bytes)
-            except (BlockingIOError, ssl.SSLWantReadError):
-                wait = wait_for_read
-            except ssl.SSLWantWriteError:
-                wait = wait_for_write
+        try:
+            return sock.recv(max_bytes)
+        except (BlockingIOError, ssl.SSLWantReadError):
+            yield READ
+        except ssl.SSLWantWriteError:
+            yield WRITE
 
 
 def has_decrypted_bytes(sock: socket.socket) -> bool:

@@ -1,23 +1,52 @@
-"""The default transport: a thread for each request in flight."""
+"""The default transport. Threads look up names and connect, and the caller's thread does the rest.
 
+A thread for each request would spend more time queueing for the interpreter lock than sending.
+"""
+
+import math
 import socket
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
+from typing import NamedTuple
 
 from agentcron.adapters.deadline import Deadline
 from agentcron.adapters.transport.dialing import tls_context
 from agentcron.adapters.transport.exchange import ClosedUnanswered, encode, exchange
 from agentcron.adapters.transport.failures import failure_of
+from agentcron.adapters.transport.limits import EXPIRY_STEP_SEC
 from agentcron.adapters.transport.pool import ConnectionPool
 from agentcron.adapters.transport.resolver import Lookups, Resolver, system_resolver
+from agentcron.adapters.transport.sockets import Steps
 from agentcron.adapters.transport.threads import ElasticThreads
 from agentcron.adapters.transport.warmup import Warmup
+from agentcron.adapters.transport.watcher import Watcher
 from agentcron.core.errors import Refusal
 from agentcron.core.ports.transport import Reply, Request
 from agentcron.core.wire.addresses import AddressGuard
-from agentcron.core.wire.targets import parse_target
+from agentcron.core.wire.targets import Target, parse_target
+
+_LAST_READS = 16
+"""At a deadline, these take in a reply that came in time but had to wait for `collect`."""
+
+
+class _Attempt(NamedTuple):
+    request: Request
+    target: Target
+    message: bytes
+    deadline: Deadline
+    ends_sec: float
+
+
+class _Flight(NamedTuple):
+    """An attempt that has a connection."""
+
+    attempt: _Attempt
+    fd: int
+    steps: Steps[Reply]
+    is_reused: bool
 
 
 class Urllib3Transport:
@@ -32,7 +61,12 @@ class Urllib3Transport:
         self._pool = ConnectionPool(tls_context(ca_bundle))
         self._threads = ElasticThreads("agentcron-send")
         self._warmup = Warmup(self._lookups, self._pool, self._threads)
+        self._watcher = Watcher()
+        # Only these two queues are shared with the threads.
         self._replies: SimpleQueue[Reply] = SimpleQueue()
+        self._to_watch: SimpleQueue[tuple[_Flight, int]] = SimpleQueue()
+        self._watched: dict[int, _Flight] = {}
+        self._expire_at_sec = math.inf
 
     def prepare(self, url: str, connections: int) -> None:
         with suppress(Refusal, RuntimeError):
@@ -43,53 +77,113 @@ class Urllib3Transport:
     def submit(self, request: Request) -> None:
         deadline = Deadline(request.timeout_ms)
         try:
-            self._threads.run(partial(self._attempt, request, deadline))
-        except RuntimeError as error:
-            self._replies.put(_failed(request, deadline, error))
+            target = parse_target(request.url)
+            ends_sec = time.monotonic() + deadline.remaining_sec()
+            attempt = _Attempt(request, target, encode(request, target), deadline, ends_sec)
+            lookup = self._lookups.start(target)
+            addresses = self._lookups.vet(target, lookup.result()) if lookup.done() else ()
+            if idle := self._pool.reuse(target, addresses):
+                self._start(attempt, idle, is_reused=True)
+            else:
+                self._threads.run(partial(self._connect, attempt, may_reuse=True))
+        except Exception as error:
+            self._fail(request, deadline, error)
 
     def collect(self, wait_ms: int = 0) -> Sequence[Reply]:
         self._pool.close_expired()
-        try:
-            first = self._replies.get(timeout=max(wait_ms, 0) / 1000)
-        except Empty:
-            return []
-        return [first, *(self._replies.get() for _ in range(self._replies.qsize()))]
+        now_sec = time.monotonic()
+        until_sec = now_sec + wait_ms / 1000
+        while True:
+            self._watch_waiting()
+            wait_sec = min(until_sec, self._expire_at_sec) - now_sec if self._replies.empty() else 0
+            for fd in self._watcher.ready(wait_sec):
+                self._resume(fd)
+            if now_sec >= self._expire_at_sec:
+                self._expire(now_sec)
+            if not self._replies.empty() or now_sec >= until_sec:
+                return [self._replies.get() for _ in range(self._replies.qsize())]
+            now_sec = time.monotonic()
 
     def close(self) -> None:
         self._warmup.close()
         self._threads.close()
         self._lookups.close()
         self._pool.close()
+        self._watcher.close()
+        while not self._to_watch.empty():
+            self._to_watch.get()[0].steps.close()
+        while self._watched:
+            self._watched.popitem()[1].steps.close()
 
-    def _attempt(self, request: Request, deadline: Deadline) -> None:
+    def _connect(self, attempt: _Attempt, *, may_reuse: bool) -> None:
+        """Runs on a thread. It also starts sending, so that a busy caller delays no request."""
+        request, target, _, deadline, _ = attempt
         try:
-            reply = self._send(request, deadline)
+            found = self._lookups.start(target).result(deadline.remaining_sec())
+            addresses = self._lookups.vet(target, found)
+            idle = self._pool.reuse(target, addresses) if may_reuse else None
+            sock = idle or self._pool.open(target, addresses, deadline)
+            self._start(attempt, sock, is_reused=idle is not None)
         except Exception as error:
-            reply = _failed(request, deadline, error)
-        self._replies.put(reply)
+            self._fail(request, deadline, error)
+        self._watcher.wake()
 
-    def _send(self, request: Request, deadline: Deadline) -> Reply:
-        target = parse_target(request.url)
-        message = encode(request, target)
-        found = self._lookups.start(target).result(deadline.remaining_sec())
-        addresses = self._lookups.vet(target, found)
-        if idle := self._pool.reuse(target, addresses):
-            # The receiver may have closed it a moment ago, with the news still on its way.
-            with suppress(ClosedUnanswered):
-                return self._send_on(idle, message, request, deadline)
-        fresh = self._pool.open(target, addresses, deadline)
-        return self._send_on(fresh, message, request, deadline)
+    def _start(self, attempt: _Attempt, sock: socket.socket, *, is_reused: bool) -> None:
+        self._advance(_Flight(attempt, sock.fileno(), self._exchange(attempt, sock), is_reused))
 
-    def _send_on(
-        self, sock: socket.socket, message: bytes, request: Request, deadline: Deadline
-    ) -> Reply:
+    def _exchange(self, attempt: _Attempt, sock: socket.socket) -> Steps[Reply]:
+        request, _, message, deadline, _ = attempt
         reusable = False
         try:
-            reply, reusable = exchange(sock, message, request, deadline)
+            reply, reusable = yield from exchange(sock, message, request, deadline)
         finally:
             self._pool.release(sock, reusable=reusable)
         return reply
 
+    def _advance(self, flight: _Flight, *, is_overdue: bool = False) -> None:
+        """Goes on until the flight ends, or must wait for its socket."""
+        attempt, steps = flight.attempt, flight.steps
+        try:
+            if is_overdue:
+                for _ in range(_LAST_READS):
+                    next(steps)
+                steps.throw(TimeoutError())
+            self._to_watch.put((flight, next(steps)))
+        except StopIteration as end:
+            self._replies.put(end.value)
+        except Exception as error:
+            if isinstance(error, ClosedUnanswered) and flight.is_reused:
+                self._reconnect(attempt)
+            else:
+                self._fail(attempt.request, attempt.deadline, error)
 
-def _failed(request: Request, deadline: Deadline, error: Exception) -> Reply:
-    return Reply(request.id, deadline.elapsed_ms(), failure=failure_of(error))
+    def _reconnect(self, attempt: _Attempt) -> None:
+        """The receiver had closed the kept connection, with the news still on its way."""
+        try:
+            self._threads.run(partial(self._connect, attempt, may_reuse=False))
+        except RuntimeError as error:
+            self._fail(attempt.request, attempt.deadline, error)
+
+    def _watch_waiting(self) -> None:
+        for _ in range(self._to_watch.qsize()):
+            flight, events = self._to_watch.get()
+            self._watched[flight.fd] = flight
+            self._watcher.add(flight.fd, events)
+            self._expire_at_sec = min(self._expire_at_sec, flight.attempt.ends_sec)
+
+    def _resume(self, fd: int, *, is_overdue: bool = False) -> None:
+        self._watcher.discard(fd)
+        self._advance(self._watched.pop(fd), is_overdue=is_overdue)
+
+    def _expire(self, now_sec: float) -> None:
+        self._watch_waiting()
+        next_sec = math.inf
+        for fd, flight in list(self._watched.items()):
+            if flight.attempt.ends_sec <= now_sec:
+                self._resume(fd, is_overdue=True)
+            else:
+                next_sec = min(next_sec, flight.attempt.ends_sec)
+        self._expire_at_sec = max(next_sec, now_sec + EXPIRY_STEP_SEC)
+
+    def _fail(self, request: Request, deadline: Deadline, error: Exception) -> None:
+        self._replies.put(Reply(request.id, deadline.elapsed_ms(), failure=failure_of(error)))

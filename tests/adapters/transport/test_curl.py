@@ -1,49 +1,25 @@
 import subprocess
 import sys
-import threading
-import time
 
 import pytest
 
-from agentcron.adapters.transport import curl_handle, resolver, watcher
+from agentcron.adapters.transport import curl_handle, resolver
 from agentcron.adapters.transport.curl import CurlTransport
-from agentcron.contracts.receivers import OK, can_bind
+from agentcron.contracts.receivers import can_bind
 from agentcron.contracts.transport import TransportContract
 from agentcron.contracts.transport_rig import ALLOWED, ALSO_ALLOWED
 from agentcron.core.errors import CannotStart
 from agentcron.core.wire.addresses import AddressGuard
 from agentcron.entrypoints.container import Container
 from agentcron.entrypoints.settings import Settings
+from tests.adapters.transport.one_thread import ReadsOnTheCallersThread
 from tests.adapters.transport.waiting import wait_until
 from tests.support.service import clean_environment
 
 
-class TestCurlTransport(TransportContract):
+class TestCurlTransport(TransportContract, ReadsOnTheCallersThread):
     def make_transport(self, guard, ca_bundle, resolve):
         return CurlTransport(guard, ca_bundle=ca_bundle, resolve=resolve)
-
-    def test_a_reply_left_unread_is_no_timeout(self, rig, monkeypatch):
-        may_answer, answered = threading.Event(), threading.Event()
-        receiver = rig.receiver(
-            lambda peer: (may_answer.wait(10), peer.sock.sendall(OK), answered.set())
-        )
-        rig.submit(receiver.port)
-        wait_until(rig, lambda: receiver.requests)
-        may_answer.set()
-        assert answered.wait(10)
-        monotonic = time.monotonic
-        monkeypatch.setattr(time, "monotonic", lambda: monotonic() + 60)
-        assert [reply.status for reply in rig.transport.collect()] == [200]
-
-    def test_a_slow_reply_is_heard_once_its_socket_is_parked(self, rig, monkeypatch):
-        monkeypatch.setattr(watcher, "_PARK_AFTER_SEC", 0)
-        receiver = rig.receiver(lambda peer: None)
-        for count in (1, 2):
-            rig.submit(receiver.port)
-            wait_until(rig, lambda count=count: len(receiver.requests) == count)
-            assert not any(rig.transport.collect() for _ in range(3))
-            receiver.peers[0].sock.sendall(OK)
-            assert rig.collect(1)[0].status == 200
 
     @pytest.mark.skipif(not can_bind(ALSO_ALLOWED), reason="needs more loopback addresses")
     @pytest.mark.parametrize("copies", [1, 2])

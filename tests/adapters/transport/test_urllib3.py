@@ -10,10 +10,11 @@ from agentcron.contracts.transport_rig import REFUSED
 from agentcron.core.errors import CannotStart
 from agentcron.core.wire.addresses import AddressGuard
 from agentcron.core.wire.targets import parse_target
+from tests.adapters.transport.one_thread import ReadsOnTheCallersThread
 from tests.adapters.transport.waiting import wait_until
 
 
-class TestUrllib3Transport(TransportContract):
+class TestUrllib3Transport(TransportContract, ReadsOnTheCallersThread):
     def make_transport(self, guard, ca_bundle, resolve):
         return Urllib3Transport(guard, ca_bundle=ca_bundle, resolve=resolve)
 
@@ -24,6 +25,11 @@ class TestUrllib3Transport(TransportContract):
             rig.send(receiver.port)
         assert older.peers[0].ended.wait(10)
         assert len(newer.peers) == 1
+
+    def test_a_request_leaves_while_the_caller_is_busy(self, rig):
+        arrived = threading.Event()
+        rig.submit(rig.receiver(lambda peer: arrived.set()).port)
+        assert arrived.wait(10)
 
     def test_an_idle_connection_expires(self, rig, monkeypatch):
         monkeypatch.setattr(pool, "MAX_IDLE_SEC", 0)
