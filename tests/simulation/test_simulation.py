@@ -105,7 +105,7 @@ def test_a_watch_wakes_for_every_change_and_nothing_else():
         "checks_not_modified",
         "runs_superseded",
     }
-    # Only one seed in thirty supersedes a run.
+    # Few seeds supersede a run.
     assert expected - set(+totals_of_clean_seeds("watching", 2 * SEEDS)) == set()
 
 

@@ -117,8 +117,8 @@ class WatchingWorkload:
             fields = {
                 "schedule_key": key,
                 "expression": random.choice(("* * * * *", "@every 61s")),
-                "retry_max_attempts": random.choice((1, 2, 4)),
-                "retry_base_sec": random.choice((1, 50)),
+                "retry_max_attempts": random.choice((1, 2, 2, 3)),
+                "retry_base_sec": random.choice((1, 50, 100, 100)),
                 "timeout_ms": random.choice((1000, 8000, 30_000)),
                 "overlap": random.choice((None, "skip")),
                 "watch": self._watch | {"select": "/a"},
