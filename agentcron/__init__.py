@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from agentcron.adapters.clock import ManualClock
-    from agentcron.core.errors import CannotStart, Refusal
+    from agentcron.core.base.errors import CannotStart
+    from agentcron.core.base.errors import Refusal
     from agentcron.core.ports.store import StoreUnavailable
     from agentcron.core.wire.messages import Trigger
     from agentcron.entrypoints.library.scheduler import Scheduler
@@ -17,9 +18,9 @@ if TYPE_CHECKING:
 __all__ = ["CannotStart", "ManualClock", "Refusal", "Scheduler", "StoreUnavailable", "Trigger"]
 
 _HOMES = {
-    "CannotStart": "core.errors",
+    "CannotStart": "core.base.errors",
     "ManualClock": "adapters.clock",
-    "Refusal": "core.errors",
+    "Refusal": "core.base.errors",
     "Scheduler": "entrypoints.library.scheduler",
     "StoreUnavailable": "core.ports.store",
     "Trigger": "core.wire.messages",

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from agentcron.core.alerts.alerter import Alerter
-from agentcron.core.alerts.delivery import Destination
+from agentcron.core.alerts.sending import Destination
 from agentcron.entrypoints.container import Container
 
 log = logging.getLogger(__name__)

@@ -11,8 +11,8 @@ from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.adapters.clock import SystemClock
 from agentcron.adapters.storage.urls import open_store
 from agentcron.adapters.transport.resolver import system_resolver
-from agentcron.core.alerts.delivery import alert_guard
-from agentcron.core.engine import Engine
+from agentcron.core.alerts.sending import alert_guard
+from agentcron.core.storage.engine import Engine
 from agentcron.core.worker.worker import Worker
 from agentcron.entrypoints.keys import find_keys
 from agentcron.entrypoints.settings import Settings

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agentcron.adapters.storage.urls import sqlite_path
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ import os
 import re
 import socket
 
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 from agentcron.entrypoints.settings import Settings
 
 _BIND = re.compile(r"(?:http://)?(?:(?:\[(?P<v6>.+)\]|(?P<host>[^:/]+)):)?(?P<port>[0-9]{1,5})/?")

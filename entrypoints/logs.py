@@ -5,7 +5,7 @@ import logging
 import re
 import threading
 
-from agentcron.core.instants import format_instant
+from agentcron.core.base.instants import format_instant
 from agentcron.entrypoints.escaping import printable
 from agentcron.entrypoints.log_queue import QueuedHandler
 

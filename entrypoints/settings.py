@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from agentcron.core.alerts.delivery import alert_guard
-from agentcron.core.errors import CannotStart, Refusal
+from agentcron.core.alerts.sending import alert_guard
+from agentcron.core.base.errors import CannotStart, Refusal
 from agentcron.core.policy import Policy
 from agentcron.core.wire.addresses import AddressGuard
 from agentcron.entrypoints.variables import (

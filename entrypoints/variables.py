@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from agentcron.core.errors import CannotStart, near_miss
+from agentcron.core.base.errors import CannotStart, near_miss
 from agentcron.entrypoints.keys import parse_keys
 
 _PREFIX = "AGENTCRON_"

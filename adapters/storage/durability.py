@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 
 log = logging.getLogger(__name__)
 

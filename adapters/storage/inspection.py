@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from agentcron.adapters.storage.durability import Durability
 from agentcron.adapters.storage.urls import locate, open_store, sqlite_path
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Store
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, Generic, Protocol, TypeVar
 
 from agentcron.adapters.deadline import Deadline
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.store import StoreNeedsRepair, StoreUnavailable
 
 # Twelve processes fit within PostgreSQL's default max_connections.

@@ -13,7 +13,7 @@ from psycopg.rows import TupleRow
 
 from agentcron.adapters.deadline import Deadline
 from agentcron.adapters.storage.pool import Misconfigured
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.store import StoreLost, StoreNeedsRepair, StoreUnavailable
 
 T = TypeVar("T")

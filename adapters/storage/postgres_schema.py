@@ -7,7 +7,7 @@ Bodies travel apart from the rest of their records, the heads, because escaping 
 """
 
 from agentcron.adapters.storage.postgres_connection import PostgresConnection
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 
 SCHEMA_VERSION = 1
 WRITE_LOCK = int.from_bytes(b"agentcrn")

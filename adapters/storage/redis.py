@@ -10,7 +10,7 @@ from agentcron.adapters.storage import redis_scripts as scripts
 from agentcron.adapters.storage.pool import Pool
 from agentcron.adapters.storage.redis_connection import RedisConnection, check_url, explain
 from agentcron.adapters.storage.redis_settings import durability, server_settings
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.store import Change, Key, Record, Tally
 
 SCHEMA_KEY = f"{scripts.PREFIX}schema"

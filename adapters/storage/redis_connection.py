@@ -10,7 +10,7 @@ from redis.retry import Retry
 
 from agentcron.adapters.deadline import Deadline
 from agentcron.adapters.storage.pool import Misconfigured
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.store import StoreNeedsRepair, StoreUnavailable
 
 WRONG_PASSWORD = (

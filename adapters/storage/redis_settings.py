@@ -7,7 +7,7 @@ from redis import ResponseError
 
 from agentcron.adapters.storage.durability import Durability
 from agentcron.adapters.storage.redis_connection import NO_CLUSTER, NO_SENTINEL, RedisConnection
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 
 _HIDDEN = (
     "Redis does not show all its settings. Check that appendonly is yes, appendfsync is always "

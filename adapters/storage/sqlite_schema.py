@@ -8,7 +8,7 @@ from sqlite_utils import Database
 
 from agentcron.adapters.storage.sqlite_connections import Connections, NotADatabase
 from agentcron.adapters.storage.sqlite_lock import OWNER_ONLY
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 
 APPLICATION_ID = int.from_bytes(b"acrn")
 SCHEMA_VERSION = 1

@@ -4,7 +4,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.store import Store
 
 SQLITE_PREFIX = "sqlite:///"

@@ -11,10 +11,10 @@ from agentcron.adapters.transport.dialing import tls_context
 from agentcron.adapters.transport.failures import failure_of
 from agentcron.adapters.transport.limits import EXPIRY_STEP_SEC
 from agentcron.adapters.transport.resolver import Lookups, Resolver, system_resolver
-from agentcron.core.errors import CannotStart, Refusal
+from agentcron.core.base.errors import CannotStart, Refusal
 from agentcron.core.ports.transport import Failure, Reply, Request
 from agentcron.core.wire.addresses import AddressGuard
-from agentcron.core.wire.targets import Target, parse_target
+from agentcron.core.wire.urls import Url, parse_url
 
 try:
     import pycurl
@@ -67,7 +67,7 @@ class CurlTransport:
     def prepare(self, url: str, connections: int) -> None:
         """Opens no connection, since libcurl lends none that it opened without a request."""
         with suppress(Refusal, RuntimeError):
-            self._lookups.prepare(parse_target(url))
+            self._lookups.prepare(parse_url(url))
 
     def submit(self, request: Request) -> None:
         now_sec = time.monotonic()
@@ -75,7 +75,7 @@ class CurlTransport:
         if attempt.ends_sec < self._expire_at_sec:
             self._expire_at_sec = attempt.ends_sec
         try:
-            target = parse_target(request.url)
+            target = parse_url(request.url)
             lookup = self._lookups.start(target)
         except (Refusal, RuntimeError) as error:
             self._fail(attempt, failure_of(error))
@@ -123,9 +123,9 @@ class CurlTransport:
         self._has_resolved = False
         for lookup in [each for each in self._resolving if each.done()]:
             for attempt in self._resolving.pop(lookup):
-                self._send(attempt, parse_target(attempt.request.url), lookup)
+                self._send(attempt, parse_url(attempt.request.url), lookup)
 
-    def _send(self, attempt: _Attempt, target: Target, lookup: _Lookup) -> None:
+    def _send(self, attempt: _Attempt, target: Url, lookup: _Lookup) -> None:
         try:
             route = self._route(target, lookup)
             handle = self._spare.pop() if self._spare else Handle(self._ca_bundle)
@@ -136,7 +136,7 @@ class CurlTransport:
         self._sending[handle.curl] = handle, attempt
         self._loop.start(handle.curl)
 
-    def _route(self, target: Target, lookup: _Lookup) -> Route:
+    def _route(self, target: Url, lookup: _Lookup) -> Route:
         key = lookup, target.scheme, target.port
         if route := self._routes.get(key):
             return route

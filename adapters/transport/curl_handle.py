@@ -11,7 +11,7 @@ import pycurl
 from agentcron.adapters.transport.headers import check_headers
 from agentcron.adapters.transport.limits import MAX_HEAD_BYTES, MAX_IDLE_SEC
 from agentcron.core.ports.transport import Failure, Reply, Request
-from agentcron.core.wire.targets import Target
+from agentcron.core.wire.urls import Url
 
 _ABORT = 0
 """From a callback, any count but that of the bytes it was given ends the transfer."""
@@ -37,7 +37,7 @@ class Route(NamedTuple):
     resolve: str | None
 
 
-def route_to(target: Target, addresses: Sequence[str]) -> Route:
+def route_to(target: Url, addresses: Sequence[str]) -> Route:
     listed = ",".join(f"[{each}]" if ":" in each else each for each in addresses)
     if len(addresses) == 1:
         return Route(target.origin, f"::{listed}:", None)

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from urllib3.util import create_urllib3_context
 
 from agentcron.adapters.deadline import Deadline
-from agentcron.core.errors import CannotStart
-from agentcron.core.wire.targets import Target
+from agentcron.core.base.errors import CannotStart
+from agentcron.core.wire.urls import Url
 
 _HEAD_START_SEC = 0.25
 
@@ -32,7 +32,7 @@ def tls_context(ca_bundle: str | None) -> ssl.SSLContext:
 
 
 def dial(
-    target: Target, addresses: Sequence[str], tls: ssl.SSLContext, deadline: Deadline
+    target: Url, addresses: Sequence[str], tls: ssl.SSLContext, deadline: Deadline
 ) -> tuple[str, socket.socket]:
     """The first address to accept, and its non-blocking socket. For https, TLS is set up."""
     address, sock = _race(addresses, target.port, deadline)

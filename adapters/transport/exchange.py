@@ -18,7 +18,7 @@ from agentcron.adapters.transport.headers import check_headers
 from agentcron.adapters.transport.limits import MAX_HEAD_BYTES
 from agentcron.adapters.transport.sockets import Steps, has_decrypted_bytes, receive, send_all
 from agentcron.core.ports.transport import Reply, Request
-from agentcron.core.wire.targets import Target
+from agentcron.core.wire.urls import Url
 
 _READ_BYTES = 16_384
 _WIRE_BYTES_PER_BODY_BYTE = 6  # The worst that chunking does: "1\r\nx\r\n".
@@ -39,7 +39,7 @@ class _Writer(HTTPConnection):
         self.message += data
 
 
-def encode(request: Request, target: Target) -> bytes:
+def encode(request: Request, target: Url) -> bytes:
     """The request as bytes. Raises ValueError for a header that cannot be sent."""
     check_headers(request.headers)
     writer = _Writer(target.host, target.port)

@@ -3,7 +3,7 @@
 import logging
 import ssl
 
-from agentcron.core.errors import Refusal
+from agentcron.core.base.errors import Refusal
 from agentcron.core.ports.transport import Failure
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from urllib3.util import wait_for_read
 from agentcron.adapters.deadline import Deadline
 from agentcron.adapters.transport.dialing import dial
 from agentcron.adapters.transport.limits import MAX_IDLE_SEC, max_kept_connections
-from agentcron.core.wire.targets import Target
+from agentcron.core.wire.urls import Url
 
 _Route = tuple[str, str]
 """An origin and an address. The name is part of it because the certificate was checked for it."""
@@ -31,7 +31,7 @@ class ConnectionPool:
         self._idle_oldest_first: OrderedDict[socket.socket, tuple[_Route, float]] = OrderedDict()
         self._closed = False
 
-    def reuse(self, target: Target, addresses: Sequence[str]) -> socket.socket | None:
+    def reuse(self, target: Url, addresses: Sequence[str]) -> socket.socket | None:
         for address in addresses:
             while sock := self._lend_idle((target.origin, address)):
                 if _is_quiet(sock):
@@ -39,7 +39,7 @@ class ConnectionPool:
                 self.release(sock, reusable=False)
         return None
 
-    def open(self, target: Target, addresses: Sequence[str], deadline: Deadline) -> socket.socket:
+    def open(self, target: Url, addresses: Sequence[str], deadline: Deadline) -> socket.socket:
         if not self._closed:
             address, sock = dial(target, addresses, self._tls, deadline)
             with self._lock:
@@ -59,7 +59,7 @@ class ConnectionPool:
                 return
         sock.close()
 
-    def idle_count(self, target: Target) -> int:
+    def idle_count(self, target: Url) -> int:
         origin = target.origin
         with self._lock:
             return sum(len(idle) for at, idle in self._idle_by_route.items() if at[0] == origin)

@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 from agentcron.adapters.transport.failures import AttemptFailed
 from agentcron.adapters.transport.threads import ElasticThreads
 from agentcron.core.wire.addresses import AddressGuard
-from agentcron.core.wire.targets import Target
+from agentcron.core.wire.urls import Url
 
 Resolver = Callable[[str], Sequence[str]]
 """A host's IP addresses, best first. It may block, and raises OSError if there are none."""
@@ -45,7 +45,7 @@ class Lookups:
         self._by_host: dict[str, Future[Sequence[str]]] = {}
         self._expiry_sec_by_host: OrderedDict[str, float] = OrderedDict()
 
-    def start(self, target: Target) -> Future[Sequence[str]]:
+    def start(self, target: Url) -> Future[Sequence[str]]:
         """The host's addresses, still to be vetted; none if the lookup fails. Never blocks."""
         if target.is_address:
             return _already_found(target.host)
@@ -57,7 +57,7 @@ class Lookups:
                 self._by_host[target.host] = lookup
             return self._by_host[target.host]
 
-    def prepare(self, target: Target) -> None:
+    def prepare(self, target: Url) -> None:
         """Look the host up now, unless what is known of it will last until it is needed."""
         with self._lock:
             expiry_sec = self._expiry_sec_by_host.get(target.host)
@@ -65,7 +65,7 @@ class Lookups:
                 del self._expiry_sec_by_host[target.host], self._by_host[target.host]
         self.start(target)
 
-    def vet(self, target: Target, addresses: Sequence[str]) -> tuple[str, ...]:
+    def vet(self, target: Url, addresses: Sequence[str]) -> tuple[str, ...]:
         """The addresses to try, in order. Raises AttemptFailed if that leaves none."""
         allowed = [address for address in addresses if self._allows(address, target.scheme)]
         if not allowed:

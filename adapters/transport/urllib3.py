@@ -26,7 +26,7 @@ from agentcron.adapters.transport.watcher import Watcher
 from agentcron.core.errors import Refusal
 from agentcron.core.ports.transport import Reply, Request
 from agentcron.core.wire.addresses import AddressGuard
-from agentcron.core.wire.targets import Target, parse_target
+from agentcron.core.wire.urls import Url, parse_url
 
 _LAST_READS = 16
 """At a deadline, these take in a reply that came in time but had to wait for `collect`."""
@@ -34,7 +34,7 @@ _LAST_READS = 16
 
 class _Attempt(NamedTuple):
     request: Request
-    target: Target
+    target: Url
     message: bytes
     deadline: Deadline
     ends_sec: float
@@ -70,14 +70,14 @@ class Urllib3Transport:
 
     def prepare(self, url: str, connections: int) -> None:
         with suppress(Refusal, RuntimeError):
-            target = parse_target(url)
+            target = parse_url(url)
             self._lookups.prepare(target)
             self._warmup.expect(target, connections)
 
     def submit(self, request: Request) -> None:
         deadline = Deadline(request.timeout_ms)
         try:
-            target = parse_target(request.url)
+            target = parse_url(request.url)
             ends_sec = time.monotonic() + deadline.remaining_sec()
             attempt = _Attempt(request, target, encode(request, target), deadline, ends_sec)
             lookup = self._lookups.start(target)

@@ -10,7 +10,7 @@ from agentcron.adapters.transport.failures import AttemptFailed
 from agentcron.adapters.transport.pool import ConnectionPool
 from agentcron.adapters.transport.resolver import Lookups
 from agentcron.adapters.transport.threads import ElasticThreads
-from agentcron.core.wire.targets import Target
+from agentcron.core.wire.urls import Url
 
 _HINT_MS = 3000
 _MAX_THREADS_AHEAD = 2560
@@ -28,7 +28,7 @@ class Warmup:
         """By origin, oldest first: how many connections, and until when."""
         self._expected = 0
 
-    def expect(self, target: Target, connections: int) -> None:
+    def expect(self, target: Url, connections: int) -> None:
         now_sec = time.monotonic()
         while self._hints and next(iter(self._hints.values()))[1] <= now_sec:
             self._expected -= self._hints.popitem(last=False)[1][0]
@@ -41,7 +41,7 @@ class Warmup:
     def close(self) -> None:
         self._starter.close()
 
-    def _start(self, target: Target, numbers: range) -> None:
+    def _start(self, target: Url, numbers: range) -> None:
         with suppress(RuntimeError):
             self._senders.grow_to(min(self._expected, _MAX_THREADS_AHEAD))
             # Plain http gains little, and often ends at a server that takes one caller at a
@@ -51,7 +51,7 @@ class Warmup:
                 for _ in range(max(numbers.start, idle_count), numbers.stop):
                     self._senders.run(partial(self._connect, target))
 
-    def _connect(self, target: Target) -> None:
+    def _connect(self, target: Url) -> None:
         deadline = Deadline(_HINT_MS)
         with suppress(OSError, AttemptFailed, RuntimeError):
             found = self._lookups.start(target).result(deadline.remaining_sec())

@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from agentcron.core.agents import schedules, watching
-from agentcron.core.agents.authority import Caller
-from agentcron.core.agents.model import Agent
-from agentcron.core.agents.named_timing import read_timing
-from agentcron.core.jobs.model import Job
+from agentcron.core.access.authority import Caller
+from agentcron.core.agents import schedules, watch_fields
+from agentcron.core.agents.agent import Agent
+from agentcron.core.agents.timing_fields import read_timing
+from agentcron.core.jobs.job import Job
 from agentcron.core.schedules.schedule import Once, same_timing
 from agentcron.core.storage.transaction import Transaction
 
@@ -17,7 +17,7 @@ from agentcron.core.storage.transaction import Transaction
 def set_schedule(tx: Transaction, caller: Caller, agent: Agent, fields: Mapping[str, Any]) -> Job:
     """Repeating it changes nothing, so a timer that has fired stays fired. A new time arms it."""
     job = schedules.schedule_by_key(tx, agent, fields["schedule_key"])
-    watching.require_may_edit(caller, job, fields)
+    watch_fields.require_may_edit(caller, job, fields)
     if job is None:
         return schedules.create_schedule(tx, agent, fields)
     wanted = read_timing(replace(schedules.named_of(job)), job.schedule, fields, tx.now_ms)

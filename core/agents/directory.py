@@ -1,8 +1,8 @@
 """Finding the agents that a key reaches."""
 
-from agentcron.core.agents.authority import Caller, team_workspace
-from agentcron.core.agents.model import AGENT_NAMES, Agent
-from agentcron.core.agents.repository import find_agent, no_such_agent
+from agentcron.core.access.authority import Caller, team_workspace
+from agentcron.core.agents.agent import AGENT_NAMES, Agent
+from agentcron.core.agents.agent_repository import find_agent, no_such_agent
 from agentcron.core.agents.setup import tidied
 from agentcron.core.storage.transaction import Transaction
 

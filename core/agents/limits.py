@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from agentcron.core.agents.model import Agent, live_job_ids
-from agentcron.core.errors import Refusal
-from agentcron.core.jobs.model import Job
-from agentcron.core.jobs.repository import JOBS
+from agentcron.core.agents.agent import Agent, live_job_ids
+from agentcron.core.base.errors import Refusal
+from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.policy import Policy
 from agentcron.core.schedules.schedule import Never, runs_per_day
 from agentcron.core.storage.transaction import Transaction

@@ -1,15 +1,15 @@
 """Runs that someone asks of an agent: one now, or a failed one again."""
 
-from agentcron.core.agents import history
-from agentcron.core.agents.delivery import is_halted
-from agentcron.core.agents.model import Agent
-from agentcron.core.agents.repository import own_job
-from agentcron.core.errors import invalid_state
-from agentcron.core.jobs import requested_runs
-from agentcron.core.jobs.history import find_run
-from agentcron.core.jobs.model import Job
-from agentcron.core.jobs.repository import JOBS
+from agentcron.core.agents import agent_runs
+from agentcron.core.agents.agent import Agent
+from agentcron.core.agents.agent_repository import own_job
+from agentcron.core.agents.delivery_mode import is_halted
+from agentcron.core.base.errors import invalid_state
+from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.jobs.runs import Run
+from agentcron.core.management import requested_runs
+from agentcron.core.management.run_log import find_run
 from agentcron.core.storage.transaction import Transaction
 
 
@@ -27,7 +27,7 @@ def run_now(tx: Transaction, agent: Agent, job: Job) -> Run:
 
 
 def retry_run(tx: Transaction, agent: Agent, run_id: str) -> tuple[Job, Run]:
-    found, _ = history.find_run(tx, agent, run_id)
+    found, _ = agent_runs.find_run(tx, agent, run_id)
     require_running(tx, agent)
     job = tx.get(JOBS, found.id)
     if job is None or job.status == "deleted":

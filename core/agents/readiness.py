@@ -2,12 +2,12 @@
 
 from typing import Literal, NamedTuple
 
-from agentcron.core.agents.model import Agent
-from agentcron.core.agents.repository import own_job
+from agentcron.core.agents.agent import Agent
+from agentcron.core.agents.agent_repository import own_job
 from agentcron.core.agents.schedules import list_schedules
 from agentcron.core.agents.timetable import desired_next_ms
-from agentcron.core.condition import condition_of
-from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.job import Job
+from agentcron.core.management.condition import condition_of
 from agentcron.core.storage.transaction import Transaction
 
 CheckStatus = Literal["ok", "warning", "blocked"]

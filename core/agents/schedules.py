@@ -6,21 +6,22 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from agentcron.core.agents import timetable, watching
-from agentcron.core.agents.firing import PRIMARY_KEY
+from agentcron.core.agents import timetable, watch_fields
+from agentcron.core.agents.agent import PAST_SCHEDULES, Agent, PastSchedule, ScheduleEntry
+from agentcron.core.agents.agent_repository import load_jobs, save_agent
 from agentcron.core.agents.limits import Usage, check_limits, usage_of
-from agentcron.core.agents.model import PAST_SCHEDULES, Agent, PastSchedule, ScheduleEntry
-from agentcron.core.agents.named_timing import read_timing, starting_now
-from agentcron.core.agents.repository import load_jobs, save_agent
-from agentcron.core.errors import Refusal, invalid
-from agentcron.core.identifiers import is_uuid, new_id, new_uuid
-from agentcron.core.jobs import lifecycle, retiming
-from agentcron.core.jobs.model import Job
+from agentcron.core.agents.owner import PRIMARY_KEY
+from agentcron.core.agents.timing_fields import read_timing, starting_now
+from agentcron.core.base.errors import Refusal, invalid
+from agentcron.core.base.identifiers import is_uuid, new_id, new_uuid
+from agentcron.core.jobs import lifecycle
+from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.job_repository import JOBS, save_job
 from agentcron.core.jobs.options import no_occurrence, read_options
 from agentcron.core.jobs.ownership import Named, Owner
-from agentcron.core.jobs.repository import JOBS, save_job
 from agentcron.core.jobs.runs import RETENTION_MS
 from agentcron.core.jobs.settings import DEFAULTS, read_settings
+from agentcron.core.management import rescheduling
 from agentcron.core.schedules.other_schedulers import refuse_ambiguous
 from agentcron.core.schedules.schedule import Interval, Never, Once, same_timing
 from agentcron.core.storage.transaction import Transaction
@@ -111,7 +112,7 @@ def update_schedule(tx: Transaction, agent: Agent, job: Job, fields: Mapping[str
     simple = {name: fields[name] for name in ("name", "instruction", "enabled") if name in fields}
     wanted = replace(current, **simple)
     if "watch" in fields:
-        wanted.watch = watching.read_watch(tx, agent, current, fields["watch"])
+        wanted.watch = watch_fields.read_watch(tx, agent, current, fields["watch"])
     schedule = read_timing(wanted, job.schedule, fields, tx.now_ms)
     refuse_ambiguous(schedule, "expression", job.schedule)
     options, settings = read_options(fields, job.options), read_settings(fields, job.settings)
@@ -135,9 +136,9 @@ def update_schedule(tx: Transaction, agent: Agent, job: Job, fields: Mapping[str
         job.schedule = schedule
     wanted.stopped_by_reply &= not (wanted.enabled or retimed)
     job.named, job.settings = wanted, settings
-    retiming.set_options(tx, job, options)
+    rescheduling.set_options(tx, job, options)
     if wanted.watch is not current.watch:
-        watching.cancel_checks(tx, job)
+        watch_fields.cancel_checks(tx, job)
     job.edit_count += 1
     job.mark_revised(tx.now_ms)
     if job.named.revision == 1:

@@ -6,24 +6,24 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from agentcron.core.access.authority import ORGANIZATIONS, Caller, team_workspace
 from agentcron.core.agents import schedules, timetable
-from agentcron.core.agents.authority import ORGANIZATIONS, Caller, team_workspace
-from agentcron.core.agents.limits import check_limits, usage_of
-from agentcron.core.agents.model import Agent, Configuration, Workspace, WorkspaceType
-from agentcron.core.agents.repository import (
+from agentcron.core.agents.agent import Agent, Configuration, Workspace, WorkspaceType
+from agentcron.core.agents.agent_repository import (
     all_jobs,
     claim_name,
     own_job,
     save_agent,
     set_configuration,
 )
-from agentcron.core.errors import Refusal, invalid, invalid_state
-from agentcron.core.identifiers import new_uuid
-from agentcron.core.instants import DAY_MS, format_instant
-from agentcron.core.integrations.model import BINDINGS
+from agentcron.core.agents.limits import check_limits, usage_of
+from agentcron.core.base.errors import Refusal, invalid, invalid_state
+from agentcron.core.base.identifiers import new_uuid
+from agentcron.core.base.instants import DAY_MS, format_instant
+from agentcron.core.integrations.integration import BINDINGS
 from agentcron.core.jobs import lifecycle
-from agentcron.core.jobs.model import Job
-from agentcron.core.jobs.repository import save_job
+from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.job_repository import save_job
 from agentcron.core.schedules.other_schedulers import refuse_ambiguous
 from agentcron.core.schedules.parsing import parse_expression
 from agentcron.core.schedules.schedule import Never, Schedule, same_timing

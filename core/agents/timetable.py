@@ -1,8 +1,8 @@
 """When an agent's job is next due. It has a next occurrence only while it may fire."""
 
-from agentcron.core.agents.model import Agent
+from agentcron.core.agents.agent import Agent
 from agentcron.core.jobs import lifecycle
-from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.job import Job
 from agentcron.core.schedules.schedule import Once
 from agentcron.core.storage.transaction import Transaction
 

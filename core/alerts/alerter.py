@@ -4,14 +4,14 @@ import logging
 from collections.abc import Sequence
 from functools import partial
 
-from agentcron.core.alerts import delivery
+from agentcron.core.alerts import sending
 from agentcron.core.alerts.misses import review_misses
 from agentcron.core.alerts.outbox import Alert
 from agentcron.core.alerts.staleness import Witness, review_heartbeat
 from agentcron.core.delivery.retries import is_success, result_code
-from agentcron.core.engine import Engine
 from agentcron.core.ports.store import StoreUnavailable
 from agentcron.core.ports.transport import Reply, Transport
+from agentcron.core.storage.engine import Engine
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ class Alerter:
         self,
         engine: Engine,
         transport: Transport,
-        destination: delivery.Destination,
+        destination: sending.Destination,
         *,
         watches_heartbeat: bool,
     ) -> None:
@@ -40,7 +40,7 @@ class Alerter:
             if self._witness:
                 self._engine.transact(partial(review_heartbeat, witness=self._witness))
             self._engine.transact(review_misses)
-            if alert := self._engine.transact(delivery.take_next):
+            if alert := self._engine.transact(sending.take_next):
                 self._unrecorded = alert, self._send(alert)
                 self._record()
             return alert is not None
@@ -53,12 +53,12 @@ class Alerter:
         self._transport.submit(self._destination.request(alert, self._engine.clock.now_ms()))
         replies: Sequence[Reply] = ()
         while not replies:
-            replies = self._transport.collect(delivery.SETTINGS.timeout_ms)
+            replies = self._transport.collect(sending.SETTINGS.timeout_ms)
         [reply] = replies
         fields = {"alert": alert.event, "id": alert.id, "result": result_code(reply)}
         if is_success(reply):
             log.info("alert sent", extra={"fields": fields})
-        elif delivery.is_final(reply):
+        elif sending.is_final(reply):
             log.error("alert rejected", extra={"fields": fields | {"text": alert.text}})
         else:
             log.warning("alert not delivered", extra={"fields": fields})
@@ -67,5 +67,5 @@ class Alerter:
     def _record(self) -> None:
         if self._unrecorded:
             sent, reply = self._unrecorded
-            self._engine.transact(lambda tx: delivery.record_reply(tx, sent, reply))
+            self._engine.transact(lambda tx: sending.record_reply(tx, sent, reply))
             self._unrecorded = None

@@ -6,7 +6,7 @@ receiver's jobs can take hours to get their turn.
 
 from agentcron.core.alerts.outbox import KEPT_MS, raise_alert
 from agentcron.core.alerts.reports import take_misses
-from agentcron.core.instants import MINUTE_MS, SECOND_MS
+from agentcron.core.base.instants import MINUTE_MS, SECOND_MS
 from agentcron.core.storage.table import Stored, Table
 from agentcron.core.storage.transaction import Transaction
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from agentcron.core.identifiers import id_floor, new_id
-from agentcron.core.instants import DAY_MS, MINUTE_MS
+from agentcron.core.base.identifiers import id_floor, new_id
+from agentcron.core.base.instants import DAY_MS, MINUTE_MS
 from agentcron.core.storage.table import Stored, Table
 from agentcron.core.storage.transaction import Transaction
 

@@ -1,8 +1,8 @@
 """What a job's lifecycle reports. With alerts off, nothing is stored."""
 
 from agentcron.core.alerts.outbox import KEPT_MS, raise_alert
-from agentcron.core.instants import DAY_MS, MINUTE_MS
-from agentcron.core.jobs.model import Job
+from agentcron.core.base.instants import DAY_MS, MINUTE_MS
+from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.runs import Run
 from agentcron.core.jobs.trouble import trouble_of
 from agentcron.core.ports.store import Tally

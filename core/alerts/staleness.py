@@ -1,7 +1,7 @@
 """One alert when the workers' heartbeat stops, and one when it is back."""
 
 from agentcron.core.alerts.outbox import raise_alert
-from agentcron.core.instants import SECOND_MS, format_instant
+from agentcron.core.base.instants import SECOND_MS, format_instant
 from agentcron.core.ports.clock import Clock
 from agentcron.core.stats.health import scheduler_state
 from agentcron.core.stats.heartbeat import last_heartbeat

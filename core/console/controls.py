@@ -1,12 +1,12 @@
 """Pause, resume and run now, whether the job stands alone or is an agent's."""
 
 from agentcron.core.agents import on_request, schedules
-from agentcron.core.agents.model import Agent
+from agentcron.core.agents.agent import Agent
+from agentcron.core.base.errors import invalid_state
 from agentcron.core.console.visitors import Visitor
-from agentcron.core.errors import invalid_state
-from agentcron.core.jobs import management, operating, requested_runs
-from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.runs import Run
+from agentcron.core.management import managing, operating, requested_runs
 from agentcron.core.storage.transaction import Transaction
 
 
@@ -22,7 +22,7 @@ def pause(tx: Transaction, visitor: Visitor, job_id: str) -> None:
     elif visitor.is_operator:
         operating.pause(tx, job)
     else:
-        management.pause(tx, job)
+        managing.pause(tx, job)
 
 
 def resume(tx: Transaction, visitor: Visitor, job_id: str) -> None:
@@ -30,7 +30,7 @@ def resume(tx: Transaction, visitor: Visitor, job_id: str) -> None:
     if agent:
         _set_enabled(tx, agent, job, enabled=True)
     else:
-        management.resume(tx, job)
+        managing.resume(tx, job)
 
 
 def run_now(tx: Transaction, visitor: Visitor, job_id: str) -> Run:

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import NamedTuple
 
-from agentcron.core.agents.model import AGENTS, live_job_ids
-from agentcron.core.condition import Condition, conditions_of
-from agentcron.core.console import shelving
-from agentcron.core.console.lists import AGENT_STATUSES, JOB_STATUSES, workspace_ids
-from agentcron.core.console.shelves import browse
+from agentcron.core.agents.agent import AGENTS, live_job_ids
 from agentcron.core.console.visitors import Visitor
-from agentcron.core.jobs.model import Job
-from agentcron.core.jobs.repository import JOBS
+from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.job_repository import JOBS
+from agentcron.core.listing import indexing
+from agentcron.core.listing.index import browse
+from agentcron.core.listing.lists import AGENT_STATUSES, JOB_STATUSES, workspace_ids
+from agentcron.core.management.condition import Condition, conditions_of
 from agentcron.core.ports.store import Store
 from agentcron.core.storage.transaction import Transaction
 
@@ -44,9 +44,9 @@ class Firing(NamedTuple):
 
 def failing(tx: Transaction, visitor: Visitor, at_hand: Iterable[Job]) -> Failing:
     """Those that have failed most often in a row, of `at_hand` and the first few on each shelf."""
-    shelves = [shelving.failing_schedule_shelf(home) for home in workspace_ids(tx, visitor)]
+    shelves = [indexing.failing_schedule_shelf(home) for home in workspace_ids(tx, visitor)]
     if visitor.is_operator:
-        shelves += [shelving.job_shelf(status, failing=True) for status in JOB_STATUSES]
+        shelves += [indexing.job_shelf(status, failing=True) for status in JOB_STATUSES]
     job_ids = {
         entry.id: None
         for shelf in shelves
@@ -62,7 +62,7 @@ def failing(tx: Transaction, visitor: Visitor, at_hand: Iterable[Job]) -> Failin
 
 def sample_jobs(tx: Transaction, visitor: Visitor) -> Sample:
     homes = workspace_ids(tx, visitor)
-    shelves = [shelving.agent_shelf(home, status) for home in homes for status in AGENT_STATUSES]
+    shelves = [indexing.agent_shelf(home, status) for home in homes for status in AGENT_STATUSES]
     entries = browse(tx, shelves, "id", page_size=100)
     agents = tx.peek(AGENTS, {entry.id: None for entry in islice(entries, MOST_AGENTS_READ)})
     job_ids = [job_id for agent in agents for job_id in live_job_ids(agent)]

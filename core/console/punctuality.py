@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from agentcron.core.instants import DAY_MS, HOUR_MS
-from agentcron.core.jobs.model import Job
+from agentcron.core.base.instants import DAY_MS, HOUR_MS
+from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.runs import Sample
 from agentcron.core.stats.summary import Summary
 from agentcron.core.stats.tallies import (

@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from agentcron.core.agents.authority import MEMBERS, Member
+from agentcron.core.access.authority import MEMBERS, Member
+from agentcron.core.base.errors import Refusal, invalid_state
+from agentcron.core.base.identifiers import digest, new_token
+from agentcron.core.base.instants import HOUR_MS, MINUTE_MS
 from agentcron.core.console.visitors import Visitor
-from agentcron.core.errors import Refusal, invalid_state
-from agentcron.core.identifiers import digest, new_token
-from agentcron.core.instants import HOUR_MS, MINUTE_MS
 from agentcron.core.jobs import credentials
-from agentcron.core.jobs.management import job_of_token
-from agentcron.core.jobs.repository import find_job
+from agentcron.core.jobs.job_repository import find_job
+from agentcron.core.management.managing import job_of_token
 from agentcron.core.storage.table import Stored, Table
 from agentcron.core.storage.transaction import Transaction
 

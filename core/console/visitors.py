@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from agentcron.core.agents.authority import ApiKey, Caller, Member, holder_of, team_workspace
-from agentcron.core.agents.model import Agent, Workspace
-from agentcron.core.agents.repository import find_agent
-from agentcron.core.errors import Refusal
-from agentcron.core.identifiers import is_id
-from agentcron.core.instants import MINUTE_MS
-from agentcron.core.jobs.model import Job
-from agentcron.core.jobs.repository import JOBS
+from agentcron.core.access.authority import ApiKey, Caller, Member, holder_of, team_workspace
+from agentcron.core.agents.agent import Agent, Workspace
+from agentcron.core.agents.agent_repository import find_agent
+from agentcron.core.base.errors import Refusal
+from agentcron.core.base.identifiers import is_id
+from agentcron.core.base.instants import MINUTE_MS
+from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.storage.transaction import Transaction
 
 FRESH_FOR_MINUTES = 10

@@ -1,6 +1,9 @@
 """An attempt starts, and is answered, accepted, lost or withdrawn."""
 
+from agentcron.core.base.identifiers import new_nonce
+from agentcron.core.base.instants import SECOND_MS
 from agentcron.core.delivery import steering
+from agentcron.core.delivery.deadlines import STILL_RUNNING_LEASE_MS, overdue_at_ms
 from agentcron.core.delivery.directives import directive_in_reply, without_note
 from agentcron.core.delivery.retries import (
     backoff_ms,
@@ -12,16 +15,14 @@ from agentcron.core.delivery.retries import (
     retry_after_ms,
     shortest_away_wait_ms,
 )
-from agentcron.core.delivery.timing import STILL_RUNNING_LEASE_MS, overdue_at_ms
-from agentcron.core.identifiers import new_nonce
-from agentcron.core.instants import SECOND_MS
-from agentcron.core.jobs import lifecycle, watching
+from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.endpoints import HANDLER_SCHEME
-from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.runs import Attempt, AttemptOutcome, Run
 from agentcron.core.ports.transport import Reply
 from agentcron.core.stats.totals import count_attempt, count_delay
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.watches import last_told
 
 EXCERPT_BYTES = 1024
 
@@ -32,7 +33,7 @@ def start(tx: Transaction, job: Job, run: Run) -> str:
         lifecycle.number_run(tx, job, run)
         lifecycle.apply_run_limit(tx, job)
     if run.check:
-        watching.note_sent(job, run.check)
+        last_told.note_sent(job, run.check)
     attempt = run.attempts[-1]
     attempt.outcome, attempt.sent_at_ms = "in_flight", tx.now_ms
     attempt.token = new_nonce(tx.random)
@@ -126,7 +127,7 @@ def succeed(tx: Transaction, job: Job, run: Run, attempt: Attempt) -> None:
         _count_arrival(tx, run)
     _close(tx, attempt, "succeeded", None)
     if run.check:
-        watching.note_delivered(job, run.check)
+        last_told.note_delivered(job, run.check)
     lifecycle.end_run(tx, job, run, "succeeded", None)
 
 

@@ -1,15 +1,15 @@
 """What becomes of the occurrences that are due: each is dispatched, merged or logged as missed."""
 
-from agentcron.core.delivery.pulse import Pulse
-from agentcron.core.instants import MINUTE_MS, SECOND_MS
+from agentcron.core.base.instants import MINUTE_MS, SECOND_MS
 from agentcron.core.jobs import lifecycle
+from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.lifecycle import unrecorded
-from agentcron.core.jobs.model import Job
 from agentcron.core.jobs.runs import RunKind
 from agentcron.core.schedules.schedule import Stretch
 from agentcron.core.stats.heartbeat import overlaps_pause
 from agentcron.core.stats.tallies import OUTSIDE_WINDOW, SKIPPED_BY_POLICY
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.worker.pulse import Pulse
 
 ORDINARY_LATENESS_MS = MINUTE_MS
 

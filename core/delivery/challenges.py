@@ -2,11 +2,11 @@
 
 import json
 
+from agentcron.core.base.identifiers import new_nonce
+from agentcron.core.delivery.deadlines import overdue_at_ms
 from agentcron.core.delivery.retries import is_success, result_code
-from agentcron.core.delivery.timing import overdue_at_ms
-from agentcron.core.identifiers import new_nonce
 from agentcron.core.jobs import lifecycle
-from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.verification import Verification, is_challenge
 from agentcron.core.ports.transport import Reply
 from agentcron.core.storage.transaction import Transaction

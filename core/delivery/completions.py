@@ -3,15 +3,15 @@
 import hmac
 from typing import Literal, NamedTuple
 
+from agentcron.core.base.errors import Refusal, invalid_state
+from agentcron.core.base.instants import SECOND_MS
 from agentcron.core.delivery import attempts, steering
 from agentcron.core.delivery.directives import Directive
-from agentcron.core.errors import Refusal, invalid_state
-from agentcron.core.instants import SECOND_MS
-from agentcron.core.jobs.history import run_of
-from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.job_repository import JOBS, save_job
 from agentcron.core.jobs.options import RANGES
-from agentcron.core.jobs.repository import JOBS, save_job
 from agentcron.core.jobs.runs import Attempt, Run
+from agentcron.core.management.run_log import run_of
 from agentcron.core.storage.transaction import Transaction
 
 Verdict = Literal["succeeded", "failed"]

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from agentcron.core import json_text
-from agentcron.core.errors import Refusal, invalid, near_miss
-from agentcron.core.instants import SECOND_MS, parse_instant
+from agentcron.core.base import json_text
+from agentcron.core.base.errors import Refusal, invalid, near_miss
+from agentcron.core.base.instants import SECOND_MS, parse_instant
 from agentcron.core.ports.transport import Reply
 from agentcron.core.schedules.parsing import MAX_INTERVAL_SEC
 

@@ -4,7 +4,7 @@ from datetime import UTC
 from email.utils import parsedate_to_datetime
 from random import Random
 
-from agentcron.core.instants import HOUR_MS, MINUTE_MS, SECOND_MS
+from agentcron.core.base.instants import HOUR_MS, MINUTE_MS, SECOND_MS
 from agentcron.core.jobs.settings import DeliverySettings
 from agentcron.core.ports.transport import Reply
 

@@ -1,9 +1,9 @@
 """Applying a directive. The owner's word and the job's limits outrank it."""
 
+from agentcron.core.base.instants import format_instant
 from agentcron.core.delivery.directives import Directive
-from agentcron.core.instants import format_instant
 from agentcron.core.jobs import lifecycle
-from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.pacing import Steering
 from agentcron.core.jobs.runs import Run, SteeringResult
 from agentcron.core.schedules.schedule import MIN_SPACING_MS

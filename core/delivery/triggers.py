@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from agentcron.core.agents import firing
-from agentcron.core.agents.model import Agent
+from agentcron.core.agents import owner
+from agentcron.core.agents.agent import Agent
+from agentcron.core.base.instants import format_instant
 from agentcron.core.delivery.completions import complete_url
-from agentcron.core.instants import format_instant
 from agentcron.core.jobs.credentials import signing_secrets
-from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.runs import Run
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.wire.messages import Previous, TriggerMessage
@@ -31,7 +31,7 @@ def trigger_for(
         scheduled_at_ms=run.scheduled_at_ms,
         run_number=run.number,
         optional_fields=optional_fields,
-        payload_json=firing.payload_json(tx, agent, job, run) if agent else job.payload_json,
+        payload_json=owner.payload_json(tx, agent, job, run) if agent else job.payload_json,
         secrets=signing_secrets(tx, webhook_job.secrets),
         signature_in_body=job.settings.signature_in_body,
     )

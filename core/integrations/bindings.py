@@ -5,20 +5,20 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from agentcron.core.agents.model import Agent
-from agentcron.core.agents.repository import save_agent
-from agentcron.core.errors import Refusal, invalid, invalid_state
-from agentcron.core.identifiers import digest
-from agentcron.core.integrations.credentials import granted_credential
-from agentcron.core.integrations.model import Approval, Binding, Integration
-from agentcron.core.integrations.obstacles import credential_obstacle
-from agentcron.core.integrations.repository import (
+from agentcron.core.agents.agent import Agent
+from agentcron.core.agents.agent_repository import save_agent
+from agentcron.core.base.errors import Refusal, invalid, invalid_state
+from agentcron.core.base.identifiers import digest
+from agentcron.core.integrations.api_credentials import granted_credential
+from agentcron.core.integrations.integration import Approval, Binding, Integration
+from agentcron.core.integrations.integration_repository import (
     binding_of,
     find_credential,
     find_manager,
     publication_of,
     save_binding,
 )
+from agentcron.core.integrations.obstacles import credential_obstacle
 from agentcron.core.storage.transaction import Transaction
 
 MAX_APPROVERS = 100

@@ -7,18 +7,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from agentcron.core.agents.model import Agent
-from agentcron.core.errors import Refusal, invalid, near_miss
-from agentcron.core.integrations.model import Integration, Operation
-from agentcron.core.integrations.obstacles import DISABLED, NOT_SELECTED, Obstacle, find_obstacles
-from agentcron.core.integrations.parameters import encode
-from agentcron.core.integrations.repository import (
+from agentcron.core.agents.agent import Agent
+from agentcron.core.base.errors import Refusal, invalid, near_miss
+from agentcron.core.integrations.integration import Integration, Operation
+from agentcron.core.integrations.integration_repository import (
     binding_of,
     find_credential,
     find_operation,
     integration_for,
     publication_of,
 )
+from agentcron.core.integrations.obstacles import DISABLED, NOT_SELECTED, Obstacle, find_obstacles
+from agentcron.core.integrations.parameters import encode
 from agentcron.core.storage.transaction import Transaction
 
 

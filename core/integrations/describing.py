@@ -15,7 +15,7 @@ from agentcron.core.integrations.documents import (
     read_tree,
     unusable,
 )
-from agentcron.core.integrations.model import (
+from agentcron.core.integrations.integration import (
     Description,
     Form,
     LeftOut,

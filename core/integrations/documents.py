@@ -9,10 +9,10 @@ from urllib.parse import unquote
 
 import yaml
 
-from agentcron.core import json_text
-from agentcron.core.errors import Refusal, invalid
+from agentcron.core.base import json_text
+from agentcron.core.base.errors import Refusal, invalid
+from agentcron.core.base.json_text import MAX_NESTING
 from agentcron.core.integrations.parameters import CONTROL_CHARACTER, as_text
-from agentcron.core.json_text import MAX_NESTING
 
 MAX_DOCUMENT_BYTES = 2 * 1024 * 1024
 MAX_YAML_VALUES = 500_000

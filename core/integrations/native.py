@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from agentcron.core.agents.delivery import set_delivery
-from agentcron.core.agents.model import Agent
-from agentcron.core.errors import invalid
-from agentcron.core.jobs.model import Job
+from agentcron.core.agents.agent import Agent
+from agentcron.core.agents.delivery_mode import set_delivery
+from agentcron.core.base.errors import invalid
+from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.options import Delivery
 from agentcron.core.storage.transaction import Transaction
 

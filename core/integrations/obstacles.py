@@ -2,16 +2,20 @@
 
 from typing import Literal, NamedTuple
 
-from agentcron.core.agents.model import Agent
-from agentcron.core.integrations.credentials import accepts, granted_credential
-from agentcron.core.integrations.model import (
+from agentcron.core.agents.agent import Agent
+from agentcron.core.integrations.api_credentials import accepts, granted_credential
+from agentcron.core.integrations.integration import (
     Binding,
     Credential,
     Integration,
     Operation,
     Publication,
 )
-from agentcron.core.integrations.repository import binding_of, find_credential, find_manager
+from agentcron.core.integrations.integration_repository import (
+    binding_of,
+    find_credential,
+    find_manager,
+)
 from agentcron.core.storage.transaction import Transaction
 
 Action = Literal[

@@ -6,10 +6,10 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 from urllib.parse import quote, unquote
 
-from agentcron.core import json_text
-from agentcron.core.errors import Refusal, invalid, near_miss
-from agentcron.core.integrations.model import Form, Operation, Parameter, ValueType
-from agentcron.core.wire.targets import MAX_URL_CHARS
+from agentcron.core.base import json_text
+from agentcron.core.base.errors import Refusal, invalid, near_miss
+from agentcron.core.integrations.integration import Form, Operation, Parameter, ValueType
+from agentcron.core.wire.urls import MAX_URL_CHARS
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")

@@ -3,10 +3,10 @@
 import unicodedata
 from collections.abc import Collection
 
-from agentcron.core.errors import Refusal, invalid
-from agentcron.core.identifiers import new_uuid
+from agentcron.core.base.errors import Refusal, invalid
+from agentcron.core.base.identifiers import new_uuid
 from agentcron.core.integrations.documents import MAX_NAME_CHARS
-from agentcron.core.integrations.model import (
+from agentcron.core.integrations.integration import (
     BINDINGS,
     CREDENTIALS,
     DESCRIPTIONS,
@@ -16,8 +16,8 @@ from agentcron.core.integrations.model import (
     Integration,
     Publication,
 )
+from agentcron.core.integrations.integration_repository import require_manager, save_integration
 from agentcron.core.integrations.parameters import CONTROL_CHARACTER
-from agentcron.core.integrations.repository import require_manager, save_integration
 from agentcron.core.storage.transaction import Transaction
 
 MAX_SELECTED_OPERATIONS = 100

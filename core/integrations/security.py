@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from agentcron.core.integrations.documents import References, Unreadable, items, one_line
-from agentcron.core.integrations.model import Scheme
+from agentcron.core.integrations.integration import Scheme
 
 MAX_SCHEMES = 50
 

@@ -5,7 +5,7 @@ from functools import reduce
 from typing import Any, NamedTuple, cast, get_args
 
 from agentcron.core.integrations.documents import Numeral, References, Unreadable, items, unusable
-from agentcron.core.integrations.model import Form, ValueType
+from agentcron.core.integrations.integration import Form, ValueType
 from agentcron.core.integrations.parameters import as_text, is_among
 
 MAX_CHOICES = 200

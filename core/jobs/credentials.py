@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from agentcron.core.identifiers import digest, is_token, new_token
-from agentcron.core.instants import SECOND_MS
+from agentcron.core.base.identifiers import digest, is_token, new_token
+from agentcron.core.base.instants import SECOND_MS
 from agentcron.core.ports.cipher import Sealed
 from agentcron.core.storage.table import Part
 from agentcron.core.storage.transaction import Transaction

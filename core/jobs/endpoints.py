@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from agentcron.core.errors import Refusal, invalid
+from agentcron.core.base.errors import Refusal, invalid
 from agentcron.core.ports.cipher import Cipher, Sealed
 from agentcron.core.storage.table import Part
 from agentcron.core.storage.transaction import Transaction
-from agentcron.core.wire.targets import Target
+from agentcron.core.wire.urls import Url
 
 HANDLER_SCHEME = "handler://"
 """A Python function in the worker's own process. Its URL is also its lane."""
@@ -63,7 +63,7 @@ def new_endpoint(
     return with_auth(tx, endpoint, auth)
 
 
-def lane_of(tx: Transaction, target: Target) -> str:
+def lane_of(tx: Transaction, target: Url) -> str:
     return tx.deployment.fingerprint(f"{target.host.removesuffix('.')}:{target.port}")[:12]
 
 

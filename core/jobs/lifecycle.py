@@ -18,10 +18,10 @@ An agent's job is active until it is deleted: `core.agents.timetable` says when 
 from typing import Literal
 
 from agentcron.core.alerts.reports import report_disabled, report_missed
-from agentcron.core.errors import invalid_state
-from agentcron.core.identifiers import derived_id, new_id
-from agentcron.core.instants import DAY_MS, HOUR_MS
-from agentcron.core.jobs.model import Job, JobStatus
+from agentcron.core.base.errors import invalid_state
+from agentcron.core.base.identifiers import derived_id, new_id
+from agentcron.core.base.instants import DAY_MS, HOUR_MS
+from agentcron.core.jobs.job import Job, JobStatus
 from agentcron.core.jobs.pacing import FIRST_PACE_MS, PreviousRun, Steering, spend_budget
 from agentcron.core.jobs.runs import Attempt, Run, RunKind, RunStatus
 from agentcron.core.jobs.verification import Mode, Verification

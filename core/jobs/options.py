@@ -7,8 +7,8 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from agentcron.core.errors import Refusal, invalid
-from agentcron.core.instants import SECOND_MS, parse_instant
+from agentcron.core.base.errors import Refusal, invalid
+from agentcron.core.base.instants import SECOND_MS, parse_instant
 
 Overlap = Literal["skip", "allow"]
 Delivery = Literal["webhook", "inbox"]

@@ -1,6 +1,6 @@
 """What a job carries when it belongs to an agent."""
 
-from agentcron.core.jobs.watches import Watch
+from agentcron.core.jobs.watch_state import Watch
 from agentcron.core.storage.table import Part
 
 

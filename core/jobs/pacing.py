@@ -1,6 +1,6 @@
 """What a steerable job remembers between runs, and the budget that outranks it."""
 
-from agentcron.core.instants import DAY_MS, HOUR_MS
+from agentcron.core.base.instants import DAY_MS, HOUR_MS
 from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.ports.cipher import Sealed
 from agentcron.core.storage.table import Part

@@ -4,8 +4,8 @@ from typing import Literal
 
 import msgspec
 
-from agentcron.core.instants import DAY_MS
-from agentcron.core.jobs.watches import Check
+from agentcron.core.base.instants import DAY_MS
+from agentcron.core.jobs.watch_state import Check
 from agentcron.core.storage.table import Part, Stored
 
 RETENTION_MS = 30 * DAY_MS

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from agentcron.core import json_text
-from agentcron.core.errors import Refusal, invalid
+from agentcron.core.base import json_text
+from agentcron.core.base.errors import Refusal, invalid
 
 MAX_PAYLOAD_BYTES = 8192
 

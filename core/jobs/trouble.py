@@ -2,8 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-from agentcron.core.instants import DAY_MS
-from agentcron.core.jobs.model import Job
+from agentcron.core.base.instants import DAY_MS
+from agentcron.core.jobs.job import Job
 
 FINISHED_TROUBLE_SHOWN_MS = 7 * DAY_MS
 STILL_RUNNING = "still_running"

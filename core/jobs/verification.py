@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from agentcron.core.errors import Refusal, invalid_state, rate_limited
-from agentcron.core.identifiers import digest, is_token, new_token
-from agentcron.core.instants import MINUTE_MS
+from agentcron.core.base.errors import Refusal, invalid_state, rate_limited
+from agentcron.core.base.identifiers import digest, is_token, new_token
+from agentcron.core.base.instants import MINUTE_MS
 from agentcron.core.jobs.endpoints import Endpoint
 from agentcron.core.ports.cipher import Sealed
 from agentcron.core.storage.table import Part

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from itertools import groupby
 
-from agentcron.core.instants import format_instant
+from agentcron.core.base.instants import format_instant
 from agentcron.core.schedules.fields import DAY, HOUR, MONTH, MONTH_NAMES, WEEKDAY, WEEKDAY_NAMES
 from agentcron.core.schedules.pattern import Pattern
 from agentcron.core.schedules.schedule import Interval, Never, Once, Schedule

@@ -8,7 +8,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from agentcron.core.errors import near_miss
+from agentcron.core.base.errors import near_miss
 
 MONTH_NAMES = (
     *("January", "February", "March", "April", "May", "June"),

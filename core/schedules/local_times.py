@@ -2,8 +2,8 @@
 
 from datetime import date, datetime
 
-from agentcron.core.errors import invalid
-from agentcron.core.instants import checked_instant, read_datetime
+from agentcron.core.base.errors import invalid
+from agentcron.core.base.instants import checked_instant, read_datetime
 from agentcron.core.schedules.zones import load_zone
 
 

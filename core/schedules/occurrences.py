@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from datetime import date
 from typing import NamedTuple
 
-from agentcron.core.instants import DAY_MS
+from agentcron.core.base.instants import DAY_MS
 from agentcron.core.schedules.pattern import Pattern
 from agentcron.core.schedules.zones import ClockChange, clock_changes, offset_ms_at
 

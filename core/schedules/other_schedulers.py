@@ -6,7 +6,7 @@ fields, put `?` in one day field, and number the weekdays from Sunday as 1.
 
 import re
 
-from agentcron.core.errors import invalid
+from agentcron.core.base.errors import invalid
 from agentcron.core.schedules.fields import DAY, WEEKDAY, WEEKDAY_NAMES, BadExpression, Field
 from agentcron.core.schedules.pattern import compile_pattern, split_fields, split_words
 from agentcron.core.schedules.schedule import Cron, Schedule

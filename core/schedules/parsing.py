@@ -2,8 +2,14 @@
 
 import re
 
-from agentcron.core.errors import invalid
-from agentcron.core.instants import DAY_MS, SECOND_MS, format_instant, parse_instant, read_datetime
+from agentcron.core.base.errors import invalid
+from agentcron.core.base.instants import (
+    DAY_MS,
+    SECOND_MS,
+    format_instant,
+    parse_instant,
+    read_datetime,
+)
 from agentcron.core.schedules.fields import BadExpression
 from agentcron.core.schedules.local_times import parse_local_time
 from agentcron.core.schedules.other_schedulers import refuse_aws_or_quartz

@@ -8,8 +8,8 @@ from datetime import date
 from functools import lru_cache
 from typing import Literal
 
-from agentcron.core.errors import near_miss
-from agentcron.core.instants import HOUR_MS, MINUTE_MS
+from agentcron.core.base.errors import near_miss
+from agentcron.core.base.instants import HOUR_MS, MINUTE_MS
 from agentcron.core.schedules.fields import (
     DAY,
     FIELDS,

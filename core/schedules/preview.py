@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import NamedTuple
 
-from agentcron.core.instants import DAY_MS, SECOND_MS
+from agentcron.core.base.instants import DAY_MS, SECOND_MS
 from agentcron.core.schedules.describe import describe
 from agentcron.core.schedules.schedule import HORIZON_DAYS, Cron, Interval, Schedule, runs_per_day
 from agentcron.core.schedules.surprises import surprises

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from agentcron.core.instants import DAY_MS, SECOND_MS
+from agentcron.core.base.instants import DAY_MS, SECOND_MS
 from agentcron.core.schedules.occurrences import batches
 from agentcron.core.schedules.pattern import Dialect as Dialect
 from agentcron.core.schedules.pattern import Pattern, compile_pattern

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from agentcron.core.instants import DAY_MS, to_datetime
+from agentcron.core.base.instants import DAY_MS, to_datetime
 from agentcron.core.schedules.fields import DAY, FIELDS, expand
 from agentcron.core.schedules.occurrences import is_affected
 from agentcron.core.schedules.other_schedulers import ambiguity

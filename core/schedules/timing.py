@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from agentcron.core.instants import SECOND_MS
+from agentcron.core.base.instants import SECOND_MS
 from agentcron.core.schedules.schedule import MIN_SPACING_MS, Interval, Once, Schedule, Stretch
 
 

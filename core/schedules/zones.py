@@ -10,8 +10,8 @@ from importlib.resources import files
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from agentcron.core.errors import invalid, near_miss
-from agentcron.core.instants import DAY_MS, SECOND_MS, to_datetime
+from agentcron.core.base.errors import invalid, near_miss
+from agentcron.core.base.instants import DAY_MS, SECOND_MS, to_datetime
 
 # The closest two changes of any zone since 1970 are almost seven days apart.
 _PROBE_MS = 3 * DAY_MS

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-from agentcron.core.instants import DAY_MS, HOUR_MS, SECOND_MS
+from agentcron.core.base.instants import DAY_MS, HOUR_MS, SECOND_MS
 from agentcron.core.stats.heartbeat import Heartbeat, LastSend, last_heartbeat
 from agentcron.core.stats.summary import Summary, summarize_service
 from agentcron.core.storage.transaction import Transaction

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from agentcron.core.instants import DAY_MS, HOUR_MS
+from agentcron.core.base.instants import DAY_MS, HOUR_MS
 from agentcron.core.ports.cipher import Sealed
 from agentcron.core.storage.table import Part, Stored, Table
 from agentcron.core.storage.transaction import Transaction

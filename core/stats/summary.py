@@ -5,10 +5,10 @@ from collections import Counter
 from itertools import accumulate
 from typing import Literal
 
-from agentcron.core.identifiers import id_floor
-from agentcron.core.instants import DAY_MS, HOUR_MS
-from agentcron.core.jobs.model import Job
-from agentcron.core.jobs.repository import RUNS
+from agentcron.core.base.identifiers import id_floor
+from agentcron.core.base.instants import DAY_MS, HOUR_MS
+from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.job_repository import RUNS
 from agentcron.core.jobs.runs import ON_TIME_MS, RunStatus, Sample
 from agentcron.core.stats import tallies
 from agentcron.core.storage.transaction import Transaction

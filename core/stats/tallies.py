@@ -12,7 +12,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from agentcron.core.instants import DAY_MS, HOUR_MS, MINUTE_MS
+from agentcron.core.base.instants import DAY_MS, HOUR_MS, MINUTE_MS
 from agentcron.core.jobs.runs import RETENTION_MS, Run, RunStatus, Sample
 from agentcron.core.ports.store import Tally
 from agentcron.core.storage.transaction import Transaction

@@ -7,8 +7,8 @@ from random import Random
 
 import msgspec
 
-from agentcron.core.errors import CannotStart, Refusal
-from agentcron.core.identifiers import new_nonce, new_token
+from agentcron.core.base.errors import CannotStart, Refusal
+from agentcron.core.base.identifiers import new_nonce, new_token
 from agentcron.core.ports.cipher import CannotUnseal, Cipher, Sealed
 from agentcron.core.ports.store import Change, Record, Store
 from agentcron.core.storage.guarded import GuardedStore

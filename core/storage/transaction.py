@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import cast
 
-from agentcron.core.identifiers import new_nonce
+from agentcron.core.base.identifiers import new_nonce
 from agentcron.core.policy import Policy
 from agentcron.core.ports.cipher import Cipher
 from agentcron.core.ports.store import Change, Key, Record, Store, Tally

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
-from agentcron.core.wire.targets import Target, parse_target, url_refused
+from agentcron.core.wire.urls import Url, parse_url, url_refused
 
 # A table, because `is_global` passes several of these and differs between Python versions.
 _NOT_PUBLIC = tuple(
@@ -56,9 +56,9 @@ class AddressGuard:
             return True
         return scheme == "https" and not any(destination in network for network in _NOT_PUBLIC)
 
-    def check_url(self, url: str) -> Target:
+    def check_url(self, url: str) -> Url:
         """Refuse what is sure to be refused when sent to. Other names wait for their lookup."""
-        target = parse_target(url)
+        target = parse_url(url)
         addresses = _addresses_known_without_dns(target)
         if any(self.allows(address, target.scheme) for address in addresses):
             return target
@@ -89,7 +89,7 @@ def _destination(address: str) -> IPv4Address | IPv6Address | None:
     return parsed
 
 
-def _addresses_known_without_dns(target: Target) -> Sequence[str]:
+def _addresses_known_without_dns(target: Url) -> Sequence[str]:
     if target.host.removesuffix(".").rpartition(".")[2] == "localhost":
         return _LOOPBACK
     return (target.host,) if target.is_address else ()

@@ -6,8 +6,8 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 import msgspec
 
-from agentcron.core import json_text
-from agentcron.core.instants import SECOND_MS, format_instant
+from agentcron.core.base import json_text
+from agentcron.core.base.instants import SECOND_MS, format_instant
 from agentcron.core.wire import signing
 
 _USER_AGENT = "agentcron"

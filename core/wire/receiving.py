@@ -7,8 +7,8 @@ from typing import Any, Literal, Protocol, cast
 
 import msgspec
 
-from agentcron.core import json_text
-from agentcron.core.errors import Refusal
+from agentcron.core.base import json_text
+from agentcron.core.base.errors import Refusal
 from agentcron.core.wire import signing
 from agentcron.core.wire.messages import Trigger
 

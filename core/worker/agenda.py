@@ -5,7 +5,7 @@ from itertools import chain, islice
 
 from sortedcontainers import SortedDict
 
-from agentcron.core.delivery.timing import CLAIM_MS, LOOKAHEAD_MS
+from agentcron.core.delivery.deadlines import CLAIM_MS, LOOKAHEAD_MS
 from agentcron.core.ports.store import Key, Record
 from agentcron.core.worker.planner import Plan
 

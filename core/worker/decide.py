@@ -3,18 +3,20 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from agentcron.core.agents import firing
-from agentcron.core.agents.model import Agent
-from agentcron.core.delivery import attempts, catchup, challenges, checks, inbox, readings
+from agentcron.core.agents import owner
+from agentcron.core.agents.agent import Agent
+from agentcron.core.delivery import attempts, catchup, challenges
 from agentcron.core.delivery.directives import MAX_REPLY_BYTES
-from agentcron.core.delivery.pulse import Pulse
 from agentcron.core.delivery.triggers import trigger_for
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.endpoints import Endpoint
-from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.job import Job
 from agentcron.core.ports.transport import USUAL_REPLY_BYTES, Request
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.targets import inbox
+from agentcron.core.watches import checks, json_values
 from agentcron.core.wire.messages import ChallengeMessage, CheckMessage, TriggerMessage
+from agentcron.core.worker.pulse import Pulse
 
 
 @dataclass(slots=True)
@@ -51,7 +53,7 @@ def decide(tx: Transaction, job: Job, pulse: Pulse) -> list[Send]:
     if not job.owner:
         catchup.dispatch_due(tx, job, pulse)
         return [*_triggers(tx, job, job, None), *_challenges(tx, job)]
-    agent, webhook_job = firing.dispatch_due(tx, job, job.owner, pulse)
+    agent, webhook_job = owner.dispatch_due(tx, job, job.owner, pulse)
     sends = _triggers(tx, job, webhook_job, agent)
     if job.named and job.named.watch:
         # After the triggers, since a plan waits for room in the lane of its first send.
@@ -91,7 +93,7 @@ def _checks(tx: Transaction, job: Job, agent: Agent) -> list[Send]:
             auth_headers=started.headers,
             timeout_ms=job.settings.timeout_ms,
             # One more, to tell a reply that fits from one that was cut.
-            max_reply_bytes=readings.MAX_REPLY_BYTES + 1,
+            max_reply_bytes=json_values.MAX_REPLY_BYTES + 1,
             decided_at_ms=tx.now_ms,
             method="GET",
         )

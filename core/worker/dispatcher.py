@@ -3,13 +3,13 @@
 from collections.abc import Container, Sequence
 from functools import partial
 
-from agentcron.core.delivery.pulse import Pulse
-from agentcron.core.delivery.timing import CLAIM_MS, LOOKAHEAD_MS, PLAN_FRESH_MS
-from agentcron.core.engine import Engine
+from agentcron.core.delivery.deadlines import CLAIM_MS, LOOKAHEAD_MS, PLAN_FRESH_MS
 from agentcron.core.jobs.endpoints import HANDLER_SCHEME
 from agentcron.core.ports.store import Record
+from agentcron.core.storage.engine import Engine
 from agentcron.core.worker.agenda import Agenda, Room
 from agentcron.core.worker.planner import Plan, giving_back, make_plans
+from agentcron.core.worker.pulse import Pulse
 from agentcron.core.worker.sender import Sender
 
 BATCH_SIZE = 500

@@ -4,14 +4,14 @@ import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from agentcron.core.delivery.pulse import Pulse
-from agentcron.core.delivery.timing import LOOKAHEAD_MS
-from agentcron.core.engine import Engine
-from agentcron.core.instants import MINUTE_MS
-from agentcron.core.jobs.repository import JOBS, save_job
+from agentcron.core.base.instants import MINUTE_MS
+from agentcron.core.delivery.deadlines import LOOKAHEAD_MS
+from agentcron.core.jobs.job_repository import JOBS, save_job
 from agentcron.core.ports.store import Change, Record, StoreUnavailable
+from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Snapshot
 from agentcron.core.worker.decide import Send, decide
+from agentcron.core.worker.pulse import Pulse
 
 POSTPONE_MS = MINUTE_MS
 

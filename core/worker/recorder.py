@@ -5,18 +5,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from agentcron.core.delivery import attempts, challenges, checks
-from agentcron.core.delivery.pulse import Pulse
+from agentcron.core.delivery import attempts, challenges
+from agentcron.core.delivery.deadlines import STILL_RUNNING_LEASE_MS
 from agentcron.core.delivery.retries import is_success, result_code
-from agentcron.core.delivery.timing import STILL_RUNNING_LEASE_MS
-from agentcron.core.engine import Engine
-from agentcron.core.jobs.model import Job
-from agentcron.core.jobs.repository import JOBS, save_job
+from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.job_repository import JOBS, save_job
 from agentcron.core.jobs.runs import ON_TIME_MS
 from agentcron.core.ports.store import Change, Key, StoreUnavailable
 from agentcron.core.stats.heartbeat import overlaps_pause
+from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Snapshot, Transaction
+from agentcron.core.watches import checks
 from agentcron.core.wire.messages import CheckMessage, TriggerMessage
+from agentcron.core.worker.pulse import Pulse
 from agentcron.core.worker.sender import Outcome
 
 log = logging.getLogger(__name__)

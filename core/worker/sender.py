@@ -5,8 +5,7 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 from operator import attrgetter
 
-from agentcron.core.delivery.retries import is_success
-from agentcron.core.delivery.timing import (
+from agentcron.core.delivery.deadlines import (
     FOLLOW_UP_WITHIN_MS,
     LEAVE_WITHIN_MS,
     QUEUE_WITHIN_MS,
@@ -14,6 +13,7 @@ from agentcron.core.delivery.timing import (
     RECORD_WITHIN_MS,
     overdue_at_ms,
 )
+from agentcron.core.delivery.retries import is_success
 from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Record
 from agentcron.core.ports.transport import Reply, Transport

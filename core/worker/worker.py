@@ -7,17 +7,17 @@ late; recording and chores fill the gaps, and have deadlines of their own.
 import logging
 from collections.abc import Container
 
-from agentcron.core.delivery.pulse import Pulse
-from agentcron.core.delivery.timing import POLL_MS
-from agentcron.core.engine import Engine
-from agentcron.core.identifiers import new_nonce
-from agentcron.core.instants import MINUTE_MS, SECOND_MS
-from agentcron.core.jobs.repository import JOBS
-from agentcron.core.jobs.synchronizing import PAGE_SIZE, sync_page
+from agentcron.core.base.identifiers import new_nonce
+from agentcron.core.base.instants import MINUTE_MS, SECOND_MS
+from agentcron.core.delivery.deadlines import POLL_MS
+from agentcron.core.jobs.job_repository import JOBS
+from agentcron.core.maintenance.synchronizing import PAGE_SIZE, sync_page
 from agentcron.core.ports.store import Change, StoreUnavailable
 from agentcron.core.ports.transport import Transport
 from agentcron.core.stats.heartbeat import LastSend, beat, last_heartbeat
+from agentcron.core.storage.engine import Engine
 from agentcron.core.worker.dispatcher import BATCH_SIZE, Dispatcher
+from agentcron.core.worker.pulse import Pulse
 from agentcron.core.worker.recorder import record_outcomes, renew_still_running
 from agentcron.core.worker.sender import Outcome, Sender
 

@@ -8,9 +8,9 @@ from wsgiref.types import WSGIApplication
 
 import falcon
 
+from agentcron.core.base.errors import Refusal, invalid
 from agentcron.core.console.sessions import CONSOLE_PATH
-from agentcron.core.engine import Engine
-from agentcron.core.errors import Refusal, invalid
+from agentcron.core.storage.engine import Engine
 from agentcron.entrypoints.api import http
 from agentcron.entrypoints.api.agents.routing import BODY_LIMIT_BYTES
 from agentcron.entrypoints.api.catalog import OPERATIONS

@@ -2,7 +2,7 @@
 
 import logging
 
-from agentcron.core.errors import Refusal
+from agentcron.core.base.errors import Refusal
 from agentcron.core.ports.store import StoreNeedsRepair, StoreUnavailable
 from agentcron.entrypoints.api.operation import Answer
 

@@ -6,8 +6,8 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from agentcron.core import json_text
-from agentcron.core.instants import DAY_MS, MINUTE_MS
+from agentcron.core.base import json_text
+from agentcron.core.base.instants import DAY_MS, MINUTE_MS
 from agentcron.core.jobs.lifecycle import FAILURES_TO_DISABLE
 from agentcron.core.jobs.runs import RETENTION_MS
 from agentcron.core.jobs.settings import MAX_PAYLOAD_BYTES

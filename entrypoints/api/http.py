@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import falcon
 import msgspec
 
-from agentcron.core.errors import Refusal, invalid
+from agentcron.core.base.errors import Refusal, invalid
 from agentcron.entrypoints.api.operation import Answer
 
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}

@@ -3,8 +3,8 @@
 import threading
 from dataclasses import replace
 
-from agentcron.core.errors import invalid
-from agentcron.core.instants import SECOND_MS
+from agentcron.core.base.errors import invalid
+from agentcron.core.base.instants import SECOND_MS
 from agentcron.entrypoints.api.operation import Answer, Call
 
 MAX_WAITING = 16

@@ -12,13 +12,13 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
-from agentcron.core.engine import Engine
-from agentcron.core.errors import Refusal
-from agentcron.core.identifiers import digest, is_token
-from agentcron.core.instants import SECOND_MS
+from agentcron.core.base.errors import Refusal
+from agentcron.core.base.identifiers import digest, is_token
+from agentcron.core.base.instants import SECOND_MS
 from agentcron.core.stats.health import backlog
 from agentcron.core.stats.heartbeat import last_heartbeat
 from agentcron.core.stats.totals import DELAY_BOUNDS_MS, read_totals
+from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.operation import Answer
 

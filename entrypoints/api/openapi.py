@@ -7,7 +7,7 @@ from typing import Any, NotRequired, TypedDict, Union, get_args, get_origin
 
 import msgspec
 
-from agentcron.core.agents.conditions import CONTRACT_VERSION
+from agentcron.core.agents.revisions import CONTRACT_VERSION
 from agentcron.core.wire import signing
 from agentcron.core.wire.messages import Trigger, UrlVerification
 from agentcron.entrypoints.api.agents.integrations_views import IntegrationDetail

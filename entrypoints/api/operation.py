@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from agentcron.core import json_text, ledger
-from agentcron.core.agents.authority import KEY_KIND
-from agentcron.core.engine import Engine
-from agentcron.core.ledger import Outcome
+from agentcron.core.access.authority import KEY_KIND
+from agentcron.core.base import json_text
+from agentcron.core.storage import ledger
+from agentcron.core.storage.engine import Engine
+from agentcron.core.storage.ledger import Outcome
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.schemas.fields import Schema, load
 

@@ -2,12 +2,12 @@
 
 import math
 
-from agentcron.core.agents.authority import authenticate
-from agentcron.core.agents.conditions import spend_quota
-from agentcron.core.errors import Refusal, rate_limited
-from agentcron.core.instants import SECOND_MS
+from agentcron.core.access.authority import authenticate
+from agentcron.core.agents.revisions import spend_quota
+from agentcron.core.base.errors import Refusal, rate_limited
+from agentcron.core.base.instants import SECOND_MS
 from agentcron.core.ports.store import StoreNeedsRepair, StoreUnavailable
-from agentcron.core.rate_limits import Allowance
+from agentcron.core.storage.rate_limits import Allowance
 from agentcron.entrypoints.api.failures import (
     STORE_RETRY_AFTER_SEC,
     failure_answer,

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from agentcron.core.agents.limits import Usage, limits
-from agentcron.core.instants import SECOND_MS, format_instant
+from agentcron.core.base.instants import SECOND_MS, format_instant
 from agentcron.core.policy import Policy
 from agentcron.core.schedules.schedule import Never, Once, Schedule, runs_per_day
 from agentcron.entrypoints.apply.errors import CannotApply

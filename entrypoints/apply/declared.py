@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from agentcron.core import json_text
-from agentcron.core.agents.named_timing import read_timing
-from agentcron.core.delivery.readings import check_pointer
-from agentcron.core.instants import format_instant
+from agentcron.core.agents.timing_fields import read_timing
+from agentcron.core.base import json_text
+from agentcron.core.base.instants import format_instant
 from agentcron.core.jobs.options import NO_OPTIONS, read_options
 from agentcron.core.jobs.ownership import Named
 from agentcron.core.jobs.settings import DEFAULTS, read_settings
 from agentcron.core.schedules.schedule import Never, Once, Schedule
+from agentcron.core.watches.json_values import check_pointer
 from agentcron.entrypoints.api.schemas.jobs import AttemptSettings
 from agentcron.entrypoints.api.views.options import options_view
 from agentcron.entrypoints.client.inputs import OutgoingAuth

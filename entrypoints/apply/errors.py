@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from agentcron.core.errors import Refusal
+from agentcron.core.base.errors import Refusal
 from agentcron.entrypoints.client.errors import ApiError
 
 

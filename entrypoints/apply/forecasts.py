@@ -1,6 +1,6 @@
 """When a schedule will fire once the file is applied."""
 
-from agentcron.core.instants import SECOND_MS, parse_instant
+from agentcron.core.base.instants import SECOND_MS, parse_instant
 from agentcron.core.jobs.options import no_occurrence, read_options
 from agentcron.core.schedules.preview import preview
 from agentcron.core.schedules.schedule import Interval, Never, Once, Schedule, same_timing

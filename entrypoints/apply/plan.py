@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from agentcron.core.agents.setup import parse_primary
-from agentcron.core.instants import parse_instant
+from agentcron.core.base.instants import parse_instant
 from agentcron.core.schedules.other_schedulers import refuse_ambiguous
 from agentcron.core.schedules.schedule import Interval, same_timing
 from agentcron.entrypoints.api.agents.views import AgentView

@@ -6,13 +6,13 @@ from datetime import date, time
 from pathlib import Path
 from typing import Any
 
-from agentcron.core.agents.model import Configuration, Workspace
-from agentcron.core.agents.named_timing import with_offset
+from agentcron.core.agents.agent import Configuration, Workspace
 from agentcron.core.agents.schedules import check_key
 from agentcron.core.agents.setup import parse_primary, tidied
-from agentcron.core.errors import near_miss
+from agentcron.core.agents.timing_fields import with_offset
+from agentcron.core.base.errors import near_miss
 from agentcron.core.jobs.endpoints import checked_auth_header, checked_auth_value
-from agentcron.core.wire.targets import parse_target
+from agentcron.core.wire.urls import parse_url
 from agentcron.entrypoints.api.agents import schemas
 from agentcron.entrypoints.api.schemas.fields import Schema, Text, load
 from agentcron.entrypoints.apply.declared import (
@@ -113,7 +113,7 @@ def _webhook(table: object, environment: Mapping[str, str]) -> DeclaredWebhook:
             "header": checked_auth_header(pair["header"]),
             "value": checked_auth_value(pair["value"]),
         }
-    return DeclaredWebhook(parse_target(given["url"]).origin, given["url"], auth)
+    return DeclaredWebhook(parse_url(given["url"]).origin, given["url"], auth)
 
 
 def _with_value(auth: object, environment: Mapping[str, str]) -> dict[str, Any]:

@@ -21,7 +21,7 @@ def export(file: str) -> None:
     Stop the service first: the export fails if a worker is running or if anything writes to the
     store meanwhile. Secrets stay encrypted, so `agentcron import` needs the same key.
     """
-    from agentcron.core.storage.transfer_out import export_store
+    from agentcron.core.maintenance.exporting import export_store
 
     with transferring() as container:
         settings = container.settings()

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 from agentcron.entrypoints.cli.transfer import ProgressLines, transferring
 from agentcron.entrypoints.keys import existing_key_file
 
 if TYPE_CHECKING:
-    from agentcron.core.storage.transfer_format import ExportReader
+    from agentcron.core.maintenance.export_format import ExportReader
     from agentcron.entrypoints.container import Container
 
 
@@ -21,8 +21,8 @@ def import_(file: BinaryIO) -> None:
     AGENTCRON_SECRET_KEY must hold the source's key. No service can start on the store until the
     import has finished. If it is interrupted, run it again.
     """
-    from agentcron.core.storage.transfer_format import ExportReader
-    from agentcron.core.storage.transfer_in import import_store
+    from agentcron.core.maintenance.export_format import ExportReader
+    from agentcron.core.maintenance.importing import import_store
 
     if file.isatty():
         raise click.UsageError("Name the FILE that `agentcron export` wrote, or pipe it in.")

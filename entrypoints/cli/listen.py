@@ -22,7 +22,7 @@ def listen(bind: str, credentials: Path, as_json: bool) -> None:
     It answers every challenge, and checks the signatures of jobs made with `agentcron job`.
     Triggers go to standard output, and all else to standard error.
     """
-    from agentcron.core.errors import CannotStart
+    from agentcron.core.base.errors import CannotStart
     from agentcron.entrypoints import listener
     from agentcron.entrypoints.cli.job.credentials import CredentialsFile
     from agentcron.entrypoints.cli.listen_server import PrintingReceiver

@@ -57,8 +57,8 @@ def preview(
     Needs no running service. Put CRON in quotes, or the shell turns each * into file names.
     """
     from agentcron.adapters.clock import SystemClock
-    from agentcron.core.errors import Refusal
-    from agentcron.core.instants import format_instant, parse_instant
+    from agentcron.core.base.errors import Refusal
+    from agentcron.core.base.instants import format_instant, parse_instant
     from agentcron.core.schedules.parsing import parse_schedule
     from agentcron.core.schedules.preview import preview as preview_schedule
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from agentcron.adapters.storage.urls import sqlite_path
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.store import StoreNeedsRepair, StoreUnavailable
 from agentcron.entrypoints.logs import FORMATTERS, configure_logging, flush_logs
 

@@ -13,7 +13,7 @@ def sync_schedules(as_json: bool) -> None:
     data, or after a clock that was over an hour ahead. It is safe beside running workers, and
     changes nothing that is already right.
     """
-    from agentcron.core.jobs import synchronizing
+    from agentcron.core.maintenance import synchronizing
 
     with opened() as engine:
         print_result(synchronizing.sync_schedules(engine)._asdict(), as_json=as_json)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from agentcron.core.errors import Refusal
+from agentcron.core.base.errors import Refusal
 from agentcron.entrypoints.cli import startup
 
 if TYPE_CHECKING:

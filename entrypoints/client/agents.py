@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Unpack, cast
 
-from agentcron.core.agents.conditions import CONTRACT_VERSION
-from agentcron.core.agents.model import WorkspaceType
-from agentcron.core.delivery.inbox import DEFAULT_LEASE_SEC
-from agentcron.core.integrations.directory import Kind
+from agentcron.core.agents.agent import WorkspaceType
+from agentcron.core.agents.revisions import CONTRACT_VERSION
+from agentcron.core.integrations.offered import Kind
 from agentcron.core.jobs.options import Delivery
 from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.stats.summary import Window
+from agentcron.core.targets.inbox import DEFAULT_LEASE_SEC
 from agentcron.entrypoints.api.agents import views
 from agentcron.entrypoints.api.agents.integrations_views import IntegrationSummary
 from agentcron.entrypoints.api.agents.schedules_views import NamedSchedule, NamedSchedules

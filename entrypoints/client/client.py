@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Any, Self, Unpack, cast
 
 from agentcron.core.delivery.completions import Verdict
-from agentcron.core.delivery.inbox import DEFAULT_LEASE_SEC
 from agentcron.core.schedules.schedule import Dialect
+from agentcron.core.targets.inbox import DEFAULT_LEASE_SEC
 from agentcron.entrypoints.api.agents.views import AgentView, Gates, WorkspaceOption
 from agentcron.entrypoints.api.views.registration import CreatedJob, IssuedCredentials, Moved
 from agentcron.entrypoints.api.views.service import PreviewView, Status

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, NotRequired, TypedDict
 
-from agentcron.core.agents.model import ApprovalMode, Tier, WhitelistPolicy
+from agentcron.core.agents.agent import ApprovalMode, Tier, WhitelistPolicy
 from agentcron.core.agents.schedules import Kind
 from agentcron.core.jobs.options import Overlap
 from agentcron.core.jobs.settings import CatchupPolicy

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any, Unpack, cast
 
-from agentcron.core.delivery.inbox import DEFAULT_LEASE_SEC
-from agentcron.core.jobs import credentials, history
+from agentcron.core.jobs import credentials
 from agentcron.core.jobs.runs import RunStatus
+from agentcron.core.management import run_log
 from agentcron.core.stats.summary import Window
+from agentcron.core.targets.inbox import DEFAULT_LEASE_SEC
 from agentcron.entrypoints.api.views.jobs import (
     ConditionView,
     DeletedJob,
@@ -128,7 +129,7 @@ class Job(_JobHandle):
         until: str | datetime | None = None,
     ) -> Iterator[RunView]:
         """Newest first. Pages are fetched as they are needed."""
-        query = {"status": status, "since": since, "until": until, "limit": history.PAGE_SIZES[-1]}
+        query = {"status": status, "since": since, "until": until, "limit": run_log.PAGE_SIZES[-1]}
         cursor = None
         while True:
             page = self._read("/runs", **query, cursor=cursor)

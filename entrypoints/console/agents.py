@@ -2,11 +2,11 @@
 
 from itertools import islice
 
-from agentcron.core.agents import history, setup
-from agentcron.core.agents.repository import own_job
+from agentcron.core.agents import agent_runs, setup
+from agentcron.core.agents.agent_repository import own_job
 from agentcron.core.agents.schedules import list_schedules
-from agentcron.core.condition import conditions_of
-from agentcron.core.integrations.readiness import check_readiness
+from agentcron.core.integrations.standing import check_readiness
+from agentcron.core.management.condition import conditions_of
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console import labels
 from agentcron.entrypoints.console.pages import Page, Pages, Redirect, Visit
@@ -21,7 +21,7 @@ def show_agent(tx: Transaction, visit: Visit) -> Page:
     agent = visit.visitor.agent(tx, visit.path["agent_id"])
     jobs = [own_job(tx, agent), *list_schedules(tx, agent)]
     watches = [job.named.watch for job in jobs if job.named and job.named.watch]
-    runs = history.newest_first(tx, history.jobs_with_runs(tx, agent))
+    runs = agent_runs.newest_first(tx, agent_runs.jobs_with_runs(tx, agent))
     context = {
         "agent": agent,
         "own_job": jobs[0],

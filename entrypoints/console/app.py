@@ -10,10 +10,10 @@ from typing import Any
 import falcon
 from falcon.routing import CompiledRouter
 
+from agentcron.core.base.errors import Refusal
 from agentcron.core.console import sessions
 from agentcron.core.console.visitors import FRESH_FOR_MINUTES, Visitor
-from agentcron.core.engine import Engine
-from agentcron.core.errors import Refusal
+from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.failures import failure_answer
 from agentcron.entrypoints.console import signing_in

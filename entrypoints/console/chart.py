@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from agentcron.core.base.instants import HOUR_MS
 from agentcron.core.console.punctuality import Punctuality
-from agentcron.core.instants import HOUR_MS
 from agentcron.core.schedules.zones import local_time
 
 PLOT_HEIGHT = 84

@@ -10,12 +10,12 @@ from urllib.parse import quote, unquote, urlsplit
 
 import falcon
 
+from agentcron.core.base.errors import Refusal
+from agentcron.core.base.identifiers import new_nonce, new_token
+from agentcron.core.base.instants import SECOND_MS
 from agentcron.core.console.sessions import CONSOLE_PATH, SESSION_KIND, SESSION_LIFETIME_MS
 from agentcron.core.console.visitors import Visitor
-from agentcron.core.engine import Engine
-from agentcron.core.errors import Refusal
-from agentcron.core.identifiers import new_nonce, new_token
-from agentcron.core.instants import SECOND_MS
+from agentcron.core.storage.engine import Engine
 from agentcron.entrypoints.api import http
 from agentcron.entrypoints.console.forms import Fields
 from agentcron.entrypoints.console.pages import Page, Redirect

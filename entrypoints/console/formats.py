@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from agentcron.core.instants import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, format_instant
+from agentcron.core.base.instants import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, format_instant
 from agentcron.core.schedules.zones import local_time
 
 NOTHING = "\N{EN DASH}"

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl
 import falcon
 from falcon.media.multipart import MultipartFormHandler
 
-from agentcron.core.errors import Refusal, invalid
+from agentcron.core.base.errors import Refusal, invalid
 from agentcron.entrypoints.api import http
 
 MAX_FIELDS = 5000

@@ -1,13 +1,13 @@
 """An agent's integrations: granting it a credential, and what its approvers decide."""
 
-from agentcron.core.agents.authority import MEMBERS
-from agentcron.core.agents.model import Agent
-from agentcron.core.agents.repository import find_agent
-from agentcron.core.errors import Refusal, invalid
-from agentcron.core.integrations import bindings, credentials, repository
-from agentcron.core.integrations.model import Integration
+from agentcron.core.access.authority import MEMBERS
+from agentcron.core.agents.agent import Agent
+from agentcron.core.agents.agent_repository import find_agent
+from agentcron.core.base.errors import Refusal, invalid
+from agentcron.core.integrations import api_credentials, bindings, integration_repository
+from agentcron.core.integrations.integration import Integration
 from agentcron.core.integrations.obstacles import is_approved
-from agentcron.core.integrations.readiness import binding_path, standing_of
+from agentcron.core.integrations.standing import binding_path, standing_of
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console.integration_credentials import enter_credential
 from agentcron.entrypoints.console.integrations import (
@@ -27,8 +27,10 @@ _BINDING = INTEGRATION + "/agents/{agent_id}"
 def list_for_agent(tx: Transaction, visit: Visit) -> Page:
     agent = visit.visitor.agent(tx, visit.path["agent_id"])
     rows = [
-        (each, repository.binding_of(tx, each, agent), standing_of(tx, agent, each))
-        for each in repository.list_integrations(tx, agent.configuration.workspace.organization_id)
+        (each, integration_repository.binding_of(tx, each, agent), standing_of(tx, agent, each))
+        for each in integration_repository.list_integrations(
+            tx, agent.configuration.workspace.organization_id
+        )
     ]
     may_manage = visit.visitor.member and visit.visitor.may_change(tx, agent)
     return Page("integrations/agent.html", {"agent": agent, "rows": rows, "may_manage": may_manage})
@@ -37,8 +39,8 @@ def list_for_agent(tx: Transaction, visit: Visit) -> Page:
 @pages.get(_BINDING, fresh=True)
 def show_binding(tx: Transaction, visit: Visit) -> Page:
     integration, agent = _parties(tx, visit)
-    binding, viewer_id = repository.binding_of(tx, integration, agent), member_id(visit)
-    credential = repository.find_credential(tx, integration, binding.credential_id)
+    binding, viewer_id = integration_repository.binding_of(tx, integration, agent), member_id(visit)
+    credential = integration_repository.find_credential(tx, integration, binding.credential_id)
     named = [*binding.approver_ids, *(binding.proposed_approver_ids or ())]
     named += [credential.owner_id] if credential else []
     caller = visit.visitor.caller(tx, integration.organization_id)
@@ -49,14 +51,14 @@ def show_binding(tx: Transaction, visit: Visit) -> Page:
         binding=binding,
         credential=credential,
         names={member.id: member.name for member in tx.peek(MEMBERS, named)},
-        operations=repository.published_operations(tx, integration),
+        operations=integration_repository.published_operations(tx, integration),
         standing=standing_of(tx, agent, integration),
         terms=bindings.terms(tx, integration, binding),
         is_approved=is_approved(tx, integration, binding),
         may_approve=viewer_id in bindings.approvers(tx, integration, binding),
         may_consent=viewer_id in bindings.removal_deciders(tx, integration, binding),
         may_grant=caller and caller.reaches(tx, agent),
-        owned=credentials.owned_credentials(tx, viewer_id, integration),
+        owned=api_credentials.owned_credentials(tx, viewer_id, integration),
         form=visit.form,
     )
 
@@ -67,7 +69,7 @@ def grant(tx: Transaction, visit: Visit) -> Redirect:
     integration = managed_integration(tx, visit)
     agent = visit.visitor.agent(tx, visit.path["agent_id"], to_change=True)
     credential_id = visit.form.text("credential_id") or enter_credential(tx, visit, integration).id
-    credentials.grant(tx, member_id(visit), integration, credential_id, agent)
+    api_credentials.grant(tx, member_id(visit), integration, credential_id, agent)
     return Redirect(binding_path(integration, agent.id), "The credential is granted.")
 
 
@@ -98,7 +100,9 @@ def decide(tx: Transaction, visit: Visit) -> Redirect:
 def _parties(tx: Transaction, visit: Visit) -> tuple[Integration, Agent]:
     """An approver need not reach the agent."""
     integration, agent = managed_integration(tx, visit), find_agent(tx, visit.path["agent_id"])
-    if not (agent and repository.binding_of(tx, integration, agent).names(member_id(visit))):
+    if not (
+        agent and integration_repository.binding_of(tx, integration, agent).names(member_id(visit))
+    ):
         agent = visit.visitor.agent(tx, visit.path["agent_id"])
     if agent.configuration.workspace.organization_id != integration.organization_id:
         raise Refusal("not_found", "That agent is not in the integration's organization.")

@@ -1,11 +1,11 @@
 """A member's own credentials for an integration. No page shows a secret again."""
 
-from agentcron.core.agents.model import AGENTS
-from agentcron.core.errors import invalid
-from agentcron.core.integrations import credentials
-from agentcron.core.integrations.model import Credential, Integration, Scheme
-from agentcron.core.integrations.readiness import integration_path
-from agentcron.core.integrations.repository import publication_of, require_unchanged
+from agentcron.core.agents.agent import AGENTS
+from agentcron.core.base.errors import invalid
+from agentcron.core.integrations import api_credentials
+from agentcron.core.integrations.integration import Credential, Integration, Scheme
+from agentcron.core.integrations.integration_repository import publication_of, require_unchanged
+from agentcron.core.integrations.standing import integration_path
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console.forms import Fields
 from agentcron.entrypoints.console.integrations import (
@@ -25,7 +25,7 @@ _ONE = _ALL + "/{credential_id}"
 def enter_credential(tx: Transaction, visit: Visit, integration: Integration) -> Credential:
     form = visit.form
     require_unchanged(integration, form.text("revision"))
-    return credentials.add_credential(
+    return api_credentials.add_credential(
         tx, member_id(visit), integration, form.text("name"), _scheme(form), _secret(form)
     )
 
@@ -39,7 +39,7 @@ def show_credentials(tx: Transaction, visit: Visit) -> Page:
             credential,
             [a for a in tx.peek(AGENTS, credential.agent_ids) if not a.configuration.deleted],
         )
-        for credential in credentials.owned_credentials(tx, member_id(visit), integration)
+        for credential in api_credentials.owned_credentials(tx, member_id(visit), integration)
     ]
     return page_about(integration, "credentials", owned=owned, form=visit.form)
 
@@ -57,7 +57,7 @@ def add_credential(tx: Transaction, visit: Visit) -> Redirect:
 def replace_secret(tx: Transaction, visit: Visit) -> Redirect:
     integration, credential_id = managed_integration(tx, visit), visit.path["credential_id"]
     require_unchanged(integration, visit.form.text("revision"))
-    credentials.replace_secret(
+    api_credentials.replace_secret(
         tx, member_id(visit), integration, credential_id, _secret(visit.form)
     )
     return _back(
@@ -68,14 +68,16 @@ def replace_secret(tx: Transaction, visit: Visit) -> Redirect:
 @pages.post(f"{_ONE}/delete", fresh=True, back=show_credentials)
 def delete_credential(tx: Transaction, visit: Visit) -> Redirect:
     integration = managed_integration(tx, visit)
-    credentials.delete_credential(tx, member_id(visit), integration, visit.path["credential_id"])
+    api_credentials.delete_credential(
+        tx, member_id(visit), integration, visit.path["credential_id"]
+    )
     return _back(integration, "The credential is deleted.")
 
 
 @pages.post(_ONE + "/revoke/{agent_id}", fresh=True, back=show_credentials)
 def revoke_grant(tx: Transaction, visit: Visit) -> Redirect:
     integration, path = managed_integration(tx, visit), visit.path
-    credentials.revoke_grant(
+    api_credentials.revoke_grant(
         tx, member_id(visit), integration, path["credential_id"], path["agent_id"]
     )
     return _back(integration, "The grant is revoked.")
@@ -95,7 +97,7 @@ def _scheme(form: Fields) -> Scheme:
     raise invalid("type", "Choose the type of the credential.")
 
 
-def _secret(form: Fields) -> credentials.Secret:
+def _secret(form: Fields) -> api_credentials.Secret:
     # `text` checks the encoding, but drops the spaces that a password may end with.
     value = form.text("secret") and form.file("secret").decode()
-    return credentials.Secret(value, form.text("username"))
+    return api_credentials.Secret(value, form.text("username"))

@@ -1,10 +1,10 @@
 """Connecting an agent's webhook."""
 
-from agentcron.core.agents.model import Agent
-from agentcron.core.agents.repository import own_job
-from agentcron.core.integrations.readiness import webhook_path
-from agentcron.core.jobs import registration, webhooks
+from agentcron.core.agents.agent import Agent
+from agentcron.core.agents.agent_repository import own_job
+from agentcron.core.integrations.standing import webhook_path
 from agentcron.core.jobs.endpoints import OutgoingAuth, new_endpoint
+from agentcron.core.management import registration, webhook_moves
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console.pages import Page, Pages, Redirect, Visit
 
@@ -25,7 +25,7 @@ def connect(tx: Transaction, visit: Visit) -> Page | Redirect:
     header, value = form.text("auth_header") or "Authorization", form.text("auth_value")
     auth = OutgoingAuth(header, value) if value else None
     wanted = new_endpoint(tx, form.text("url"), auth, field="url")
-    if secret := webhooks.propose(tx, own_job(tx, agent), wanted):
+    if secret := webhook_moves.propose(tx, own_job(tx, agent), wanted):
         return _page(tx, visit, secret)
     return Redirect(webhook_path(agent), "The URL is saved.")
 

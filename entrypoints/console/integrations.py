@@ -1,14 +1,14 @@
 """Importing an API's description, and publishing it."""
 
-from agentcron.core.agents.authority import ORGANIZATIONS, Organization
-from agentcron.core.agents.model import AGENTS
+from agentcron.core.access.authority import ORGANIZATIONS, Organization
+from agentcron.core.agents.agent import AGENTS
+from agentcron.core.base.errors import Refusal, invalid
 from agentcron.core.console.visitors import Visitor
-from agentcron.core.errors import Refusal, invalid
-from agentcron.core.integrations import publishing, repository
+from agentcron.core.integrations import integration_repository, publishing
 from agentcron.core.integrations.describing import describe
 from agentcron.core.integrations.documents import MAX_DOCUMENT_BYTES
-from agentcron.core.integrations.model import BINDINGS, Integration
-from agentcron.core.integrations.readiness import integration_path, standing_of
+from agentcron.core.integrations.integration import BINDINGS, Integration
+from agentcron.core.integrations.standing import integration_path, standing_of
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console.pages import FORM_LIMIT_BYTES, Page, Pages, Redirect, Visit
 
@@ -25,7 +25,9 @@ def member_id(visit: Visit) -> str:
 
 def visited_integration(tx: Transaction, visit: Visit) -> Integration:
     organization_id, visitor = visit.path["organization_id"], visit.visitor
-    found = repository.find_integration(tx, organization_id, visit.path["integration_id"])
+    found = integration_repository.find_integration(
+        tx, organization_id, visit.path["integration_id"]
+    )
     if found is None or not (visitor.is_operator or visitor.caller(tx, organization_id)):
         raise Refusal("not_found", "It does not exist, or your sign-in does not reach it.")
     return found
@@ -33,7 +35,7 @@ def visited_integration(tx: Transaction, visit: Visit) -> Integration:
 
 def managed_integration(tx: Transaction, visit: Visit) -> Integration:
     integration = visited_integration(tx, visit)
-    repository.require_manager(tx, integration.organization_id, member_id(visit))
+    integration_repository.require_manager(tx, integration.organization_id, member_id(visit))
     return integration
 
 
@@ -47,7 +49,7 @@ def list_integrations(tx: Transaction, visit: Visit) -> Page:
     listed = [
         (organization, integration, integration_path(integration))
         for organization in _organizations(tx, visit.visitor)
-        for integration in repository.list_integrations(tx, organization.id)
+        for integration in integration_repository.list_integrations(tx, organization.id)
     ]
     return Page("integrations/list.html", {"listed": listed, "managed": _managed(tx, visit)})
 
@@ -85,9 +87,11 @@ def show_integration(tx: Transaction, visit: Visit) -> Page:
     return page_about(
         integration,
         "integration",
-        operations=repository.published_operations(tx, integration),
+        operations=integration_repository.published_operations(tx, integration),
         agents=sorted(agents, key=lambda row: row[0].configuration.name),
-        may_manage=repository.find_manager(tx, integration.organization_id, member_id(visit)),
+        may_manage=integration_repository.find_manager(
+            tx, integration.organization_id, member_id(visit)
+        ),
     )
 
 
@@ -109,7 +113,7 @@ def show_publish(tx: Transaction, visit: Visit) -> Page:
 )
 def publish(tx: Transaction, visit: Visit) -> Redirect:
     integration, form = managed_integration(tx, visit), visit.form
-    repository.require_unchanged(integration, form.text("revision"))
+    integration_repository.require_unchanged(integration, form.text("revision"))
     selected = form.texts("operation_ids")
     publishing.publish(tx, member_id(visit), integration, form.text("base_url"), selected)
     return Redirect(integration_path(integration), "It is published.")
@@ -146,5 +150,7 @@ def _organizations(tx: Transaction, visitor: Visitor) -> list[Organization]:
 def _managed(tx: Transaction, visit: Visit) -> list[Organization]:
     organizations = _organizations(tx, visit.visitor)
     return [
-        each for each in organizations if repository.find_manager(tx, each.id, member_id(visit))
+        each
+        for each in organizations
+        if integration_repository.find_manager(tx, each.id, member_id(visit))
     ]

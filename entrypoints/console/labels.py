@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from agentcron.core.agents.authority import MEMBERS, ORGANIZATIONS, TEAMS
-from agentcron.core.agents.model import AGENTS, Agent, Workspace
-from agentcron.core.causes import explain
-from agentcron.core.condition import Condition
-from agentcron.core.console.shelving import agent_status
-from agentcron.core.jobs.model import Job
+from agentcron.core.access.authority import MEMBERS, ORGANIZATIONS, TEAMS
+from agentcron.core.agents.agent import AGENTS, Agent, Workspace
+from agentcron.core.jobs.causes import explain
+from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.runs import ON_TIME_MS, Run
+from agentcron.core.listing.indexing import agent_status
+from agentcron.core.management.condition import Condition
 from agentcron.core.schedules.describe import describe
 from agentcron.core.schedules.schedule import Cron, Never, Once
 from agentcron.core.stats.tallies import sample_of

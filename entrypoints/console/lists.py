@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from agentcron.core.agents.model import Agent, live_job_ids
-from agentcron.core.condition import conditions_of
-from agentcron.core.console import lists
+from agentcron.core.agents.agent import Agent, live_job_ids
 from agentcron.core.console.overview import firing_next
-from agentcron.core.jobs.repository import JOBS
+from agentcron.core.jobs.job_repository import JOBS
+from agentcron.core.listing import lists
+from agentcron.core.management.condition import conditions_of
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console import labels
 from agentcron.entrypoints.console.forms import Fields

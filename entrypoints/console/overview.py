@@ -1,7 +1,7 @@
 """The first page: health, what is failing, what fires next, and punctuality."""
 
-from agentcron.core.condition import conditions_of
 from agentcron.core.console import overview, punctuality
+from agentcron.core.management.condition import conditions_of
 from agentcron.core.stats.health import check_health
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console import chart, labels

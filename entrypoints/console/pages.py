@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from agentcron.core.console.visitors import Visitor
-from agentcron.core.engine import Engine
+from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console.forms import Fields
 

@@ -1,6 +1,6 @@
 """Trying an expression. Nothing is stored."""
 
-from agentcron.core.errors import invalid
+from agentcron.core.base.errors import invalid
 from agentcron.core.schedules.parsing import parse_expression
 from agentcron.core.schedules.preview import preview
 from agentcron.core.schedules.zones import canonical_zone

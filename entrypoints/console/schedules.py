@@ -3,11 +3,11 @@
 from typing import get_args
 
 from agentcron.core.agents.schedules import needs_a_new_time
-from agentcron.core.condition import conditions_of
+from agentcron.core.base.errors import invalid
 from agentcron.core.console import controls, punctuality
-from agentcron.core.errors import invalid
-from agentcron.core.jobs import history
 from agentcron.core.jobs.runs import RunStatus
+from agentcron.core.management import run_log
+from agentcron.core.management.condition import conditions_of
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console import chart, labels
 from agentcron.entrypoints.console.pages import Page, Pages, Redirect, Visit
@@ -24,7 +24,7 @@ def show_schedule(tx: Transaction, visit: Visit) -> Page:
     status, cursor = visit.query.text("status"), visit.query.text("cursor") or None
     if status and status not in _RUN_STATUSES:
         raise invalid("status", f"status must be one of {', '.join(_RUN_STATUSES)}.")
-    runs = history.newest_first(tx, job, status=_RUN_STATUSES.get(status), cursor=cursor)
+    runs = run_log.newest_first(tx, job, status=_RUN_STATUSES.get(status), cursor=cursor)
     may_change = controls.is_set_up(job) and visit.visitor.may_change(tx, agent)
     # Only the receiver gets the note, so it is shown only to those who could choose the receiver.
     note = job.steering.note if job.steering and may_change else None
@@ -36,7 +36,7 @@ def show_schedule(tx: Transaction, visit: Visit) -> Page:
         "note": note and tx.cipher.unseal(note),
         "status": status,
         "cursor": cursor,
-        "past": history.first_page(runs, RUNS_SHOWN),
+        "past": run_log.first_page(runs, RUNS_SHOWN),
         "chart": chart.draw(punctuality.of_jobs(tx, [job]), labels.zone(job)),
         "may_change": may_change,
     }
@@ -46,7 +46,7 @@ def show_schedule(tx: Transaction, visit: Visit) -> Page:
 @pages.get("/jobs/{job_id}/runs/{run_id}")
 def show_run(tx: Transaction, visit: Visit) -> Page:
     job, agent = visit.visitor.job(tx, visit.path["job_id"])
-    run = history.find_run(tx, job, visit.path["run_id"])
+    run = run_log.find_run(tx, job, visit.path["run_id"])
     return Page("run.html", {"job": job, "agent": agent, "run": run})
 
 

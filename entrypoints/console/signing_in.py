@@ -2,8 +2,8 @@
 
 import re
 
+from agentcron.core.base.errors import Refusal
 from agentcron.core.console import sessions
-from agentcron.core.errors import Refusal
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console.exchange import Answer, Exchange
 from agentcron.entrypoints.console.forms import read_form, read_query

@@ -6,7 +6,7 @@ effect, in one commit, and a repeat gets that same answer and changes nothing.
 
 from collections.abc import Callable
 
-from agentcron.core import ledger
+from agentcron.core.storage import ledger
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console.exchange import Answer, Exchange
 from agentcron.entrypoints.console.forms import Fields

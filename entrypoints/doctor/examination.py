@@ -9,7 +9,7 @@ from agentcron.adapters.storage.durability import HOW_TO_ACCEPT
 from agentcron.adapters.storage.inspection import Inspection, inspect_store, open_as_found
 from agentcron.adapters.storage.memory import MemoryStore
 from agentcron.core.alerts.outbox import oldest_alerts
-from agentcron.core.instants import format_instant
+from agentcron.core.base.instants import format_instant
 from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Store
 from agentcron.core.storage.deployment import (

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from itertools import islice
 
-from agentcron.core.causes import explain
-from agentcron.core.condition import conditions_of
-from agentcron.core.jobs.repository import JOBS
+from agentcron.core.jobs.causes import explain
+from agentcron.core.jobs.job_repository import JOBS
+from agentcron.core.management.condition import conditions_of
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.doctor.report import Report
 

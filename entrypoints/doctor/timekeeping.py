@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import tzdata  # type: ignore[import-untyped]
 
-from agentcron.core.instants import SECOND_MS, format_instant, to_datetime
+from agentcron.core.base.instants import SECOND_MS, format_instant, to_datetime
 from agentcron.core.ports.clock import Clock
 from agentcron.core.schedules.zones import canonical_zone, load_zone
 from agentcron.core.stats.health import scheduler_state

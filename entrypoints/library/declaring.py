@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from agentcron.core import json_text
-from agentcron.core.errors import invalid
-from agentcron.core.instants import format_instant
-from agentcron.core.jobs import keyed
+from agentcron.core.base import json_text
+from agentcron.core.base.errors import invalid
+from agentcron.core.base.instants import format_instant
 from agentcron.core.jobs.endpoints import Endpoint, handler_endpoint, new_endpoint
-from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.job import Job
+from agentcron.core.management import keyed
 from agentcron.core.schedules.schedule import Once
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.schemas import jobs as schemas

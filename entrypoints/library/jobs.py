@@ -5,13 +5,13 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 
-from agentcron.core.condition import condition_of
-from agentcron.core.engine import Engine
-from agentcron.core.errors import invalid_state
-from agentcron.core.jobs import history, keyed, management, requested_runs
+from agentcron.core.base.errors import invalid_state
 from agentcron.core.jobs.credentials import signing_secrets
-from agentcron.core.jobs.model import Job
-from agentcron.core.jobs.repository import JOBS
+from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.job_repository import JOBS
+from agentcron.core.management import keyed, managing, requested_runs, run_log
+from agentcron.core.management.condition import condition_of
+from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.schemas import jobs as schemas
 from agentcron.entrypoints.api.schemas.fields import load
@@ -61,21 +61,21 @@ class JobCalls:
         )
 
     def pause(self, key: str) -> KeyedJob:
-        return self._act(key, management.pause)
+        return self._act(key, managing.pause)
 
     def resume(self, key: str) -> KeyedJob:
-        return self._act(key, management.resume)
+        return self._act(key, managing.resume)
 
     def delete(self, key: str) -> None:
-        self._act(key, management.delete)
+        self._act(key, managing.delete)
 
-    def runs(self, key: str, *, limit: int = history.DEFAULT_PAGE_SIZE) -> list[RunDetail]:
+    def runs(self, key: str, *, limit: int = run_log.DEFAULT_PAGE_SIZE) -> list[RunDetail]:
         """The latest runs, newest first, each with its attempts."""
         limit = load(schemas.RunsQuery(), {"limit": limit})["limit"]
 
         def latest(tx: Transaction) -> list[RunDetail]:
             job = keyed.any_job(tx, key)
-            return [run_detail(job.id, run) for run in islice(history.newest_first(tx, job), limit)]
+            return [run_detail(job.id, run) for run in islice(run_log.newest_first(tx, job), limit)]
 
         return self._engine.transact(latest)
 
@@ -93,7 +93,7 @@ class JobCalls:
 
         def retry(tx: Transaction) -> RunDetail:
             job = keyed.any_job(tx, key)
-            run = history.find_run(tx, job, run_id)
+            run = run_log.find_run(tx, job, run_id)
             requested_runs.retry_run(tx, job, run)
             return run_detail(job.id, run)
 

@@ -8,8 +8,8 @@ from contextlib import ExitStack, suppress
 from functools import partial
 
 from agentcron.adapters.transport.handlers import THREAD_NAME, Handler, HandlerTransport
-from agentcron.core.engine import Engine
 from agentcron.core.ports.transport import Transport
+from agentcron.core.storage.engine import Engine
 from agentcron.core.worker.worker import Worker
 
 FAULT_PAUSE_SEC = 1

@@ -9,7 +9,7 @@ from wsgiref.types import WSGIApplication
 
 from agentcron.adapters.clock import SystemClock
 from agentcron.adapters.transport.handlers import Handler
-from agentcron.core.errors import CannotStart, invalid
+from agentcron.core.base.errors import CannotStart, invalid
 from agentcron.core.jobs.endpoints import handler_url
 from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Store

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Mapping
 
 from agentcron.adapters.storage.urls import MEMORY_URL
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Store
 from agentcron.core.ports.transport import Transport

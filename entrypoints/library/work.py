@@ -5,10 +5,10 @@ from typing import Any, cast
 
 from agentcron.core.delivery import completions
 from agentcron.core.delivery.directives import read_directive
-from agentcron.core.delivery.inbox import DEFAULT_LEASE_SEC, take
-from agentcron.core.engine import Engine
-from agentcron.core.jobs import keyed
+from agentcron.core.management import keyed
+from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.targets.inbox import DEFAULT_LEASE_SEC, take
 from agentcron.core.wire.messages import Trigger
 from agentcron.entrypoints.api.schemas.fields import load
 from agentcron.entrypoints.api.schemas.work import Completion, LeaseInput

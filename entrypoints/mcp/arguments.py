@@ -5,8 +5,8 @@ from typing import Any
 
 from marshmallow import fields
 
-from agentcron.core import json_text
-from agentcron.core.errors import Refusal, invalid
+from agentcron.core.base import json_text
+from agentcron.core.base.errors import Refusal, invalid
 
 Fields = Mapping[str, fields.Field[Any]]
 

@@ -7,8 +7,9 @@ session id that `initialize` gave out. Nothing is stored for a session itself.
 from dataclasses import replace
 from typing import Any
 
-from agentcron.core import cancellations, json_text
-from agentcron.core.identifiers import new_token
+from agentcron.core.base import json_text
+from agentcron.core.base.identifiers import new_token
+from agentcron.core.storage import cancellations
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.operation import Call, Incoming, Operation
 

@@ -5,10 +5,10 @@ from typing import TypedDict
 from marshmallow import fields, validate
 
 from agentcron.core.agents import declaring, schedules
-from agentcron.core.agents.conditions import require_configuration_gate
-from agentcron.core.agents.named_timing import with_offset
-from agentcron.core.errors import Refusal
-from agentcron.core.jobs.management import job_of_token
+from agentcron.core.agents.revisions import require_configuration_gate
+from agentcron.core.agents.timing_fields import with_offset
+from agentcron.core.base.errors import Refusal
+from agentcron.core.management.managing import job_of_token
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.agents.routing import AgentRoutes, Rules, Subject
 from agentcron.entrypoints.api.agents.schedules_views import NamedSchedule, named_schedule

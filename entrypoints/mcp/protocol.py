@@ -8,9 +8,9 @@ from typing import Any
 
 import msgspec
 
-from agentcron.core import json_text
-from agentcron.core.agents.authority import authenticate
-from agentcron.core.errors import Refusal, near_miss
+from agentcron.core.access.authority import authenticate
+from agentcron.core.base import json_text
+from agentcron.core.base.errors import Refusal, near_miss
 from agentcron.entrypoints.api.operation import Answer, Incoming
 from agentcron.entrypoints.api.views.service import VERSION
 from agentcron.entrypoints.mcp import cancelling

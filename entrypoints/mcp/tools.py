@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from agentcron.core import json_text
-from agentcron.core.errors import Refusal, invalid, near_miss
+from agentcron.core.base import json_text
+from agentcron.core.base.errors import Refusal, invalid, near_miss
 from agentcron.entrypoints.api.failures import failure_answer
 from agentcron.entrypoints.api.http import too_large
 from agentcron.entrypoints.api.operation import Answer, Call, Incoming, Operation

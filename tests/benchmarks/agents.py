@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import partial
 
 from agentcron.adapters.storage.sqlite import SqliteStore
-from agentcron.core.agents.authority import authenticate
+from agentcron.core.access.authority import authenticate
 from agentcron.core.agents.schedules import create_schedule
 from agentcron.core.agents.setup import create_agent
 from tests.support.agents import CONTRACT, FRESH, AgentWorld

@@ -6,11 +6,11 @@ from contextlib import closing
 from functools import partial
 
 from agentcron.adapters.storage.sqlite import SqliteStore
-from agentcron.core.agents.authority import authenticate
+from agentcron.core.access.authority import authenticate
 from agentcron.core.agents.schedules import create_schedule
 from agentcron.core.agents.setup import create_agent
 from agentcron.core.jobs import lifecycle
-from agentcron.core.jobs.repository import save_job
+from agentcron.core.jobs.job_repository import save_job
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.seeding import BATCH_SIZE, add_job, cron
 from tests.support.agents import AgentWorld

@@ -7,9 +7,9 @@ from functools import partial
 from random import Random
 
 from agentcron.adapters.transport.recording import RecordingTransport
-from agentcron.core.instants import DAY_MS, MINUTE_MS
+from agentcron.core.base.instants import DAY_MS, MINUTE_MS
 from agentcron.core.jobs import lifecycle
-from agentcron.core.jobs.repository import find_job, save_job
+from agentcron.core.jobs.job_repository import find_job, save_job
 from agentcron.core.jobs.runs import RETENTION_MS
 from agentcron.core.worker.worker import Worker
 from tests.benchmarks.api_client import TimedClient

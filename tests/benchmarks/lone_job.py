@@ -5,7 +5,7 @@ import statistics
 from contextlib import closing
 from functools import partial
 
-from agentcron.core.jobs.repository import JOBS
+from agentcron.core.jobs.job_repository import JOBS
 from tests.benchmarks.bench import sqlite_url
 from tests.benchmarks.figures import Figure, at_most_times, p99, under
 from tests.benchmarks.load import Due

@@ -4,7 +4,7 @@ import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from agentcron.core.instants import MINUTE_MS
+from agentcron.core.base.instants import MINUTE_MS
 from agentcron.core.stats.tallies import service_samples
 from tests.benchmarks.load import INSTANT_MS, Delays
 from tests.benchmarks.seeding import opened

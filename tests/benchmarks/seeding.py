@@ -7,13 +7,13 @@ from functools import partial
 from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.adapters.clock import ManualClock
 from agentcron.adapters.storage.urls import open_store
-from agentcron.core.engine import Engine
-from agentcron.core.instants import MINUTE_MS
+from agentcron.core.base.instants import MINUTE_MS
 from agentcron.core.jobs import lifecycle
-from agentcron.core.jobs.registration import JobSpec, issue_credentials, register
 from agentcron.core.jobs.settings import DeliverySettings
+from agentcron.core.management.registration import JobSpec, issue_credentials, register
 from agentcron.core.policy import Policy
 from agentcron.core.schedules.schedule import Cron, Once
+from agentcron.core.storage.engine import Engine
 from agentcron.core.wire.addresses import AddressGuard
 from tests.benchmarks.load import HOURLY, INSTANT_MS, PAYLOAD_JSON
 from tests.support.service import SECRET_KEY

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from agentcron.core.agents.repository import find_agent
+from agentcron.core.agents.agent_repository import find_agent
 from agentcron.core.integrations.calls import prepare_call
 from tests.browser.site import PHONE
 from tests.support.agents import FRESH

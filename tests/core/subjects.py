@@ -5,7 +5,7 @@ Times are whole seconds from the start of the world.
 
 import json
 
-from agentcron.core.instants import parse_instant
+from agentcron.core.base.instants import parse_instant
 from tests.support.agents import BOTH_SCOPES, AgentWorld
 from tests.support.world import PUBLIC_URL, SECOND, JobHandle, reply
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import pytest
 import redis
 
-from agentcron.core.instants import MINUTE_MS
+from agentcron.core.base.instants import MINUTE_MS
 from tests.support.servers import PostgresServer, RedisServer
 from tests.support.service import CHECKOUT, Service, clean_environment
 

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import trustme
 
-from agentcron.core.instants import DAY_MS, MINUTE_MS
+from agentcron.core.base.instants import DAY_MS, MINUTE_MS
 from tests.support.receiver import Receiver
 from tests.support.service import SECRET_KEY, Job, eventually
 

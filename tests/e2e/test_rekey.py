@@ -7,7 +7,7 @@ import pytest
 
 from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.adapters.storage.urls import open_store
-from agentcron.core.instants import MINUTE_MS
+from agentcron.core.base.instants import MINUTE_MS
 from agentcron.core.ports.store import Change, Record
 from tests.e2e.test_transfer import AGENTCRON
 from tests.support.service import SECRET_KEY, clean_environment, eventually

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from agentcron.core.instants import MINUTE_MS
+from agentcron.core.base.instants import MINUTE_MS
 from tests.support.servers import PostgresServer, RedisServer
 from tests.support.service import SECRET_KEY, Service, clean_environment, eventually
 

@@ -11,8 +11,8 @@ import pytest
 from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.adapters.clock import SystemClock
 from agentcron.adapters.storage.urls import open_store
-from agentcron.core.delivery.readings import MAX_REPLY_BYTES
-from agentcron.core.engine import Engine
+from agentcron.core.storage.engine import Engine
+from agentcron.core.watches.json_values import MAX_REPLY_BYTES
 from agentcron.entrypoints.settings import Settings
 from tests.e2e.test_agents import Client
 from tests.support.agents import Authority

@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from agentcron.adapters.storage.sqlite import SqliteStore
-from agentcron.core.agents import administration
+from agentcron.core.access import administration
 from agentcron.entrypoints.cli import startup
 from agentcron.entrypoints.cli.main import main
 from agentcron.entrypoints.container import Container

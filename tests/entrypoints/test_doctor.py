@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from agentcron.adapters.clock import ManualClock
 from agentcron.adapters.storage.sqlite_inspection import disk_risks
 from agentcron.core.alerts.outbox import raise_alert
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 from agentcron.core.stats.heartbeat import beat
 from agentcron.entrypoints.cli.main import main
 from agentcron.entrypoints.container import Container

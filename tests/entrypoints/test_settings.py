@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 from agentcron.core.policy import Policy
 from agentcron.entrypoints.listener import public_url
 from agentcron.entrypoints.settings import Settings

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from agentcron.core.instants import format_instant
+from agentcron.core.base.instants import format_instant
 from tests.kills.audit import History
 from tests.support.receiver import Arrival
 

@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException, HTTPMessage
 
-from agentcron.core.instants import format_instant
+from agentcron.core.base.instants import format_instant
 from tests.support.receiver import PATIENCE_SEC, Receiver
 
 BURST_EVERY_MS = 700

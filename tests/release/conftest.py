@@ -7,8 +7,8 @@ import pytest
 
 from agentcron.adapters.storage.memory import MemoryStore
 from agentcron.adapters.storage.sqlite import SqliteStore
-from agentcron.core.storage.transfer_format import ExportReader
-from agentcron.core.storage.transfer_in import import_store
+from agentcron.core.maintenance.export_format import ExportReader
+from agentcron.core.maintenance.importing import import_store
 from tests.release.stage import FIXTURES, Stage
 
 

@@ -1,9 +1,9 @@
 """What the operator, members and agents do before a fixture is taken."""
 
-from agentcron.core.agents import administration as admin
-from agentcron.core.agents import emergency
-from agentcron.core.agents.administration_keys import SCOPES, issue_key, revoke_key
-from agentcron.core.agents.authority import MEMBERS, ORGANIZATIONS, SERVICES, TEAMS
+from agentcron.core.access import administration as admin
+from agentcron.core.access.api_keys import SCOPES, issue_key, revoke_key
+from agentcron.core.access.authority import MEMBERS, ORGANIZATIONS, SERVICES, TEAMS
+from agentcron.core.agents import halts
 from tests.release.stage import RECEIVER
 from tests.support.agents import Api
 from tests.support.integrations import DOCUMENT, IntegrationHandle, usable_integration
@@ -81,7 +81,7 @@ class Agents(dict):
         self["halted"].post("halt/")
         assert personal.agent(name="deleted").call("DELETE").status_code == 204
         Api(self.stage, self.keys["halted"]).agent(name="halted with its organization")
-        emergency.halt_organization(self.stage.engine, self.halted.id)
+        halts.halt_organization(self.stage.engine, self.halted.id)
 
     def _integrate(self, agent):
         tracker = usable_integration(self.stage.engine, agent.id)

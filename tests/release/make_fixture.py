@@ -15,8 +15,8 @@ from tempfile import TemporaryDirectory
 from agentcron.adapters.storage.sqlite import SqliteStore
 from agentcron.adapters.transport.recording import RecordingTransport
 from agentcron.core.alerts.alerter import Alerter
-from agentcron.core.alerts.delivery import Destination
-from agentcron.core.storage.transfer_out import export_store
+from agentcron.core.alerts.sending import Destination
+from agentcron.core.maintenance.exporting import export_store
 from agentcron.entrypoints.apply.secrets_file import SecretsFile
 from agentcron.entrypoints.cli.job.credentials import CredentialsFile, SavedJob
 from tests.release.history_of_agents import INTEGRATION_SECRET, Agents

@@ -6,7 +6,7 @@ from importlib import import_module
 import msgspec
 
 import agentcron.core
-from agentcron.core.storage import transfer_format
+from agentcron.core.maintenance import export_format
 from agentcron.core.storage.table import Table
 from agentcron.entrypoints.apply import secrets_file
 from agentcron.entrypoints.cli.job import credentials as job_credentials
@@ -32,7 +32,7 @@ def stored_shapes():
     for table in tables():
         speller.type(table._decoder.type)
         yield f"table {label(table)}"
-    for module in (transfer_format, job_credentials, secrets_file):
+    for module in (export_format, job_credentials, secrets_file):
         for it in vars(module).values():
             if _is_struct(it) and it.__module__ == module.__name__:
                 speller.type(it)

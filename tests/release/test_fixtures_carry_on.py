@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from agentcron import ManualClock, Scheduler
 from agentcron.adapters.transport.recording import RecordingTransport
 from agentcron.core.alerts.alerter import Alerter
-from agentcron.core.alerts.delivery import Destination
+from agentcron.core.alerts.sending import Destination
 from agentcron.receiver import verify_signed_body, verify_trigger
 from tests.release.stage import ETAG, METRICS_TOKEN, RECEIVER
 from tests.support.agents import Api

@@ -9,8 +9,8 @@ from functools import cache
 import msgspec
 
 from agentcron.adapters.cipher import AesGcmCipher
+from agentcron.core.maintenance.export_format import ExportReader
 from agentcron.core.ports.store import Record, Tally
-from agentcron.core.storage.transfer_format import ExportReader
 from agentcron.entrypoints.apply.secrets_file import SecretsFile
 from agentcron.entrypoints.cli.job.credentials import CredentialsFile
 from tests.release import stored
@@ -25,10 +25,10 @@ ADD_A_FIXTURE = (
 UNRELEASED_TABLES = {"cancellations", "past-schedules"}
 TALLIES_BY_MODULE = {
     "alerts.reports": {"alert-misses"},
-    "rate_limits": {"rates"},
+    "storage.rate_limits": {"rates"},
     "stats.tallies": {"job-stats", "service-hours", "service-minutes"},
     "stats.totals": {"totals"},
-    "storage.transfer_in": set(),
+    "maintenance.importing": set(),
 }
 
 

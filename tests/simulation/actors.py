@@ -6,10 +6,10 @@ from math import inf
 from random import Random
 
 from agentcron.adapters.cipher import AesGcmCipher
-from agentcron.core.delivery.timing import LOOKAHEAD_MS
-from agentcron.core.engine import Engine
-from agentcron.core.errors import Refusal
+from agentcron.core.base.errors import Refusal
+from agentcron.core.delivery.deadlines import LOOKAHEAD_MS
 from agentcron.core.ports.store import StoreUnavailable
+from agentcron.core.storage.engine import Engine
 from agentcron.core.worker.worker import Worker
 from tests.simulation.history import Finished
 from tests.simulation.ports import FaultyStore, FaultyTransport, HostClock, ProcessClock

@@ -99,7 +99,7 @@ PLANTS = {
         "undid an edit",
     ),
     "acknowledges a commit that failed": Rewrite(
-        "engine:Engine._commit",
+        "storage.engine:Engine._commit",
         "record.version == versions[record.key]",
         "True",
         "acknowledged_writes_were_made",
@@ -172,13 +172,13 @@ PLANTS = {
         "left an attempt in flight",
     ),
     "never finds a lost attempt": Wrap(
-        "delivery.timing:overdue_at_ms",
+        "delivery.deadlines:overdue_at_ms",
         lambda real, *args: real(*args) + 10**9,
         "everything_settles",
         "has an open run",
     ),
     "gives up on an attempt before its timeout": Wrap(
-        "delivery.timing:overdue_at_ms",
+        "delivery.deadlines:overdue_at_ms",
         lambda _real, decided_at_ms, timeout_ms: decided_at_ms + timeout_ms // 2,
         "no_duplicate_without_a_fault",
         "sent again after a 200",
@@ -238,7 +238,7 @@ PLANTS = {
         "setbacks",
     ),
     "dispatches without expecting the organization": Wrap(
-        "agents.delivery:is_halted",
+        "agents.delivery_mode:is_halted",
         _only_peek,
         "nothing_is_claimed_once_stopped",
         "while its organization was halted",
@@ -268,7 +268,7 @@ PLANTS = {
         "agents",
     ),
     "leaves a claimed timer enabled": Wrap(
-        "agents.firing:_claim",
+        "agents.owner:_claim",
         _forget_that_the_timer_fired,
         "no_instant_is_recorded_twice",
         "repeats the succeeded",
@@ -307,28 +307,28 @@ PLANTS = {
         "jobs.pacing:budget_wait_ms", lambda *_: 0, "limits_hold", "max_runs_per_day is", "steering"
     ),
     "hands out a trigger that is held": Wrap(
-        "delivery.inbox:_can_take",
+        "targets.inbox:_can_take",
         lambda *_: True,
         "one_consumer_holds_a_trigger",
         "two consumers hold",
         "steering",
     ),
     "numbers a trigger that nobody took": Wrap(
-        "delivery.inbox:offer_or_expire",
+        "targets.inbox:offer_or_expire",
         _number_the_offer,
         "an_untaken_trigger_uses_nothing",
         "in 0 takes",
         "steering",
     ),
     "takes a value that was sent for delivered": Wrap(
-        "jobs.watching:note_sent",
+        "watches.last_told:note_sent",
         _deliver_by_sending,
         "only_a_change_wakes_and_every_change_does",
         "never delivered",
         "watching",
     ),
     "records a stalled worker's check": Wrap(
-        "delivery.checks:record",
+        "watches.checks:record",
         _take_any_answer,
         "a_check_belongs_to_its_holder",
         "another's check",

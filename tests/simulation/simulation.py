@@ -12,7 +12,7 @@ from random import Random
 
 from agentcron.adapters.clock import START_OF_2027_MS
 from agentcron.adapters.storage.memory import MemoryStore
-from agentcron.core.instants import DAY_MS, MINUTE_MS
+from agentcron.core.base.instants import DAY_MS, MINUTE_MS
 from agentcron.core.policy import Policy
 from tests.simulation.actors import Client, WorkerProcess
 from tests.simulation.faults import Faults

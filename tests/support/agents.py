@@ -5,8 +5,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from agentcron.core.agents import emergency
-from agentcron.core.agents.authority import (
+from agentcron.core.access.authority import (
     API_KEYS,
     KEY_KIND,
     MEMBERS,
@@ -19,8 +18,9 @@ from agentcron.core.agents.authority import (
     Service,
     Team,
 )
-from agentcron.core.agents.model import AGENTS
-from agentcron.core.identifiers import digest, new_token, new_uuid
+from agentcron.core.agents import halts
+from agentcron.core.agents.agent import AGENTS
+from agentcron.core.base.identifiers import digest, new_token, new_uuid
 from tests.support.world import WEBHOOK_URL, World
 
 BOTH_SCOPES = ("agents:read", "agents:manage")
@@ -106,7 +106,7 @@ class AgentWorld(World):
             object.__setattr__(self.engine.policy, name, value)
 
     def reset(self, agent):
-        self.engine.transact(lambda tx: emergency.reset_agent(tx, tx.get(AGENTS, agent.id)))
+        self.engine.transact(lambda tx: halts.reset_agent(tx, tx.get(AGENTS, agent.id)))
 
     def fired(self, schedule_key):
         """When each trigger of that schedule was due, in ISO 8601. None is initial processing."""

@@ -2,11 +2,11 @@
 
 import json
 
-from agentcron.core.agents.model import AGENTS
-from agentcron.core.integrations import bindings, calls, credentials, publishing
+from agentcron.core.agents.agent import AGENTS
+from agentcron.core.integrations import api_credentials, bindings, calls, publishing
 from agentcron.core.integrations.describing import describe
-from agentcron.core.integrations.model import INTEGRATIONS, Scheme
-from agentcron.core.integrations.repository import binding_of
+from agentcron.core.integrations.integration import INTEGRATIONS, Scheme
+from agentcron.core.integrations.integration_repository import binding_of
 
 BASE_URL = "https://api.example/v2"
 TOKEN = "token-of-the-tracker"
@@ -72,18 +72,20 @@ class IntegrationHandle:
         self.act(publishing.publish, base_url, selected, by=by)
 
     def enter_credential(self, secret=TOKEN, username="", by=None, **scheme):
-        arguments = Scheme(**{"type": "bearer", **scheme}), credentials.Secret(secret, username)
-        self.credential_id = self.act(credentials.add_credential, "Bot token", *arguments, by=by).id
+        arguments = Scheme(**{"type": "bearer", **scheme}), api_credentials.Secret(secret, username)
+        self.credential_id = self.act(
+            api_credentials.add_credential, "Bot token", *arguments, by=by
+        ).id
         return self.credential_id
 
     def replace_secret(self, secret):
-        self.act(credentials.replace_secret, self.credential_id, credentials.Secret(secret))
+        self.act(api_credentials.replace_secret, self.credential_id, api_credentials.Secret(secret))
 
     def grant(self, by=None):
-        self.act(credentials.grant, self.credential_id, self.agent(), by=by)
+        self.act(api_credentials.grant, self.credential_id, self.agent(), by=by)
 
     def revoke_grant(self, by=None):
-        self.act(credentials.revoke_grant, self.credential_id, self.agent_id, by=by)
+        self.act(api_credentials.revoke_grant, self.credential_id, self.agent_id, by=by)
 
     def bind(self, **fields):
         self._run(lambda tx, it, agent: bindings.update_binding(tx, it, agent, fields))

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from agentcron.core.instants import format_instant
+from agentcron.core.base.instants import format_instant
 from tests.support.receiver import PATIENCE_SEC
 from tests.support.reference import check_response
 

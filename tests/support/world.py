@@ -9,10 +9,10 @@ from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.adapters.clock import ManualClock
 from agentcron.adapters.storage.memory import MemoryStore
 from agentcron.adapters.transport.recording import RecordingTransport
-from agentcron.core.engine import Engine
-from agentcron.core.instants import format_instant
+from agentcron.core.base.instants import format_instant
 from agentcron.core.policy import Policy
 from agentcron.core.ports.transport import Reply
+from agentcron.core.storage.engine import Engine
 from agentcron.core.worker.worker import Worker
 from agentcron.entrypoints.api.app import create_app
 from tests.support.reference import check_response, check_webhook

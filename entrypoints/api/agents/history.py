@@ -1,8 +1,8 @@
 """An agent's runs and statistics."""
 
-from agentcron.core.agents import history
-from agentcron.core.agents.firing import schedule_key_of
-from agentcron.core.jobs.model import Job
+from agentcron.core.agents import agent_runs
+from agentcron.core.agents.owner import schedule_key_of
+from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.runs import Run
 from agentcron.core.stats.summary import summarize_jobs
 from agentcron.core.storage.transaction import Transaction
@@ -27,9 +27,11 @@ def agent_run_detail(job: Job, run: Run) -> views.AgentRunDetail:
 @routes.keyed("listAgentRuns", "GET /agents/{id}/runs/", query=schemas.AgentRunsQuery())
 def list_runs(tx: Transaction, call: Call, subject: Subject) -> Page[views.AgentRun]:
     """The last 30 days of runs of all its schedules, newest first."""
-    jobs = history.jobs_with_runs(tx, subject.agent, call.query.get("schedule_id"))
+    jobs = agent_runs.jobs_with_runs(tx, subject.agent, call.query.get("schedule_id"))
     wanted = wanted_slice(call)
-    count, found = history.list_runs(tx, jobs, call.query.get("status"), wanted.start, wanted.stop)
+    count, found = agent_runs.list_runs(
+        tx, jobs, call.query.get("status"), wanted.start, wanted.stop
+    )
     results: list[views.AgentRun] = [
         {"job_id": job.id, **_source(job, run), **run_view(run)} for job, run in found
     ]
@@ -39,12 +41,12 @@ def list_runs(tx: Transaction, call: Call, subject: Subject) -> Page[views.Agent
 @routes.keyed("getAgentRun", "GET /agents/{id}/runs/{run_id}/")
 def get_run(tx: Transaction, call: Call, subject: Subject) -> views.AgentRunDetail:
     """One run, with each attempt and what the webhook answered."""
-    return agent_run_detail(*history.find_run(tx, subject.agent, call.path["run_id"]))
+    return agent_run_detail(*agent_runs.find_run(tx, subject.agent, call.path["run_id"]))
 
 
 @routes.keyed("getAgentStats", "GET /agents/{id}/stats/", query=schemas.AgentStatsQuery())
 def get_stats(tx: Transaction, call: Call, subject: Subject) -> Stats:
     """How punctual and how successful its runs were."""
-    jobs = history.jobs_with_runs(tx, subject.agent, call.query.get("schedule_id"))
+    jobs = agent_runs.jobs_with_runs(tx, subject.agent, call.query.get("schedule_id"))
     window = call.query["window"]
     return stats(subject.agent.job_id, summarize_jobs(tx, jobs, window), window, tx.now_ms)

@@ -2,21 +2,21 @@
 
 from typing import Literal, NotRequired, TypedDict, cast
 
-from agentcron.core.agents.model import Agent
-from agentcron.core.agents.repository import own_job
-from agentcron.core.integrations.credentials import granted_credentials
-from agentcron.core.integrations.directory import Kind
-from agentcron.core.integrations.model import (
+from agentcron.core.agents.agent import Agent
+from agentcron.core.agents.agent_repository import own_job
+from agentcron.core.integrations.api_credentials import granted_credentials
+from agentcron.core.integrations.integration import (
     CredentialType,
     Integration,
     Location,
     Operation,
     ValueType,
 )
+from agentcron.core.integrations.integration_repository import binding_of, published_operations
 from agentcron.core.integrations.native import Native
 from agentcron.core.integrations.obstacles import Action, is_approved
-from agentcron.core.integrations.readiness import Standing, standing_of
-from agentcron.core.integrations.repository import binding_of, published_operations
+from agentcron.core.integrations.offered import Kind
+from agentcron.core.integrations.standing import Standing, standing_of
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.agents.views import (
     CheckView,

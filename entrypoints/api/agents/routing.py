@@ -9,19 +9,20 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Any, Literal
 
-from agentcron.core import etags, ledger
-from agentcron.core.agents import conditions
-from agentcron.core.agents.authority import Caller, Scope, authenticate
+from agentcron.core.access.authority import Caller, Scope, authenticate
+from agentcron.core.agents import revisions
+from agentcron.core.agents.agent import Agent
+from agentcron.core.agents.agent_repository import no_such_agent
 from agentcron.core.agents.directory import reachable_agent
-from agentcron.core.agents.model import Agent
-from agentcron.core.agents.repository import no_such_agent
 from agentcron.core.agents.schedules import find_schedule, no_such_schedule
-from agentcron.core.errors import invalid
-from agentcron.core.integrations.directory import find_offered
-from agentcron.core.integrations.model import Integration
+from agentcron.core.base import etags
+from agentcron.core.base.errors import invalid
+from agentcron.core.integrations.integration import Integration
 from agentcron.core.integrations.native import Native
-from agentcron.core.jobs.model import Job
-from agentcron.core.ledger import Outcome
+from agentcron.core.integrations.offered import find_offered
+from agentcron.core.jobs.job import Job
+from agentcron.core.storage import ledger
+from agentcron.core.storage.ledger import Outcome
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.operation import Answer, Call, Routes, answer_with
 
@@ -116,7 +117,7 @@ def _serve(tx: Transaction, call: Call, rules: Rules, handle: AgentHandler) -> A
     def write() -> Outcome:
         _refuse_deleted(subject)
         if strictness != "plain":
-            conditions.require_configuration_gate(tx)
+            revisions.require_configuration_gate(tx)
         if strictness == "conditional" and rules.etag:
             etags.check_condition(if_match, rules.etag(tx, subject))
         call.body  # noqa: B018  Validates it, even for a handler that reads none.

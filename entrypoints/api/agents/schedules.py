@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from agentcron.core.agents import schedules, watching
-from agentcron.core.agents.conditions import schedule_etag
+from agentcron.core.agents import schedules, watch_fields
+from agentcron.core.agents.revisions import schedule_etag
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.agents import schedules_views as views
 from agentcron.entrypoints.api.agents import schemas
@@ -19,7 +19,7 @@ def _etag(tx: Transaction, subject: Subject) -> str:
 
 
 def _update(tx: Transaction, subject: Subject, fields: Mapping[str, Any]) -> views.NamedSchedule:
-    watching.require_may_edit(subject.caller, subject.schedule, fields)
+    watch_fields.require_may_edit(subject.caller, subject.schedule, fields)
     schedules.update_schedule(tx, subject.agent, subject.schedule, fields)
     return views.named_schedule(subject.schedule, tx.now_ms)
 
@@ -45,7 +45,7 @@ def list_schedules(tx: Transaction, call: Call, subject: Subject) -> views.Named
 )
 def create_schedule(tx: Transaction, call: Call, subject: Subject) -> views.NamedSchedule:
     """Create a recurring schedule or a timer, under a key that the agent does not have yet."""
-    watching.require_may_edit(subject.caller, None, call.body)
+    watch_fields.require_may_edit(subject.caller, None, call.body)
     subject.schedule = schedules.create_schedule(tx, subject.agent, call.body)
     return views.named_schedule(subject.schedule, tx.now_ms)
 

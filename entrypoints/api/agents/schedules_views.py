@@ -7,10 +7,10 @@ from msgspec.structs import asdict
 
 from agentcron.core.agents.schedules import Kind, named_of
 from agentcron.core.agents.timetable import desired_next_ms
-from agentcron.core.instants import format_instant
-from agentcron.core.jobs.model import Job
+from agentcron.core.base.instants import format_instant
+from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.settings import DEFAULTS
-from agentcron.core.jobs.watches import Watch
+from agentcron.core.jobs.watch_state import Watch
 from agentcron.core.schedules.schedule import Once
 from agentcron.entrypoints.api.views.common import instant
 from agentcron.entrypoints.api.views.options import OptionsView, options_view

@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from agentcron.core.agents.model import ApprovalMode, Tier, WhitelistPolicy, WorkspaceType
+from agentcron.core.agents.agent import ApprovalMode, Tier, WhitelistPolicy, WorkspaceType
 from agentcron.core.agents.schedules import Kind
 from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.schedules.parsing import DELAY_SEC

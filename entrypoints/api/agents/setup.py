@@ -1,9 +1,9 @@
 """Preparing, inspecting, activating and halting an agent."""
 
-from agentcron.core.agents import conditions, directory, emergency, setup
-from agentcron.core.agents.authority import team_workspace
-from agentcron.core.agents.model import AGENTS
-from agentcron.core.integrations.readiness import check_readiness
+from agentcron.core.access.authority import team_workspace
+from agentcron.core.agents import directory, halts, revisions, setup
+from agentcron.core.agents.agent import AGENTS
+from agentcron.core.integrations.standing import check_readiness
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.agents import schemas, views
 from agentcron.entrypoints.api.agents.integrations import ReadinessQuery
@@ -15,11 +15,11 @@ routes = AgentRoutes()
 
 
 def _agent_etag(tx: Transaction, subject: Subject) -> str:
-    return conditions.agent_etag(subject.agent)
+    return revisions.agent_etag(subject.agent)
 
 
 def _configuration_etag(tx: Transaction, subject: Subject) -> str:
-    return conditions.configuration_etag(subject.agent)
+    return revisions.configuration_etag(subject.agent)
 
 
 def _keyed_for_a_team(tx: Transaction, call: Call, subject: Subject) -> Strictness:
@@ -34,7 +34,7 @@ def _still_reached(tx: Transaction, call: Call, subject: Subject, shown: views.A
 
 
 def _conditional_by_contract(tx: Transaction, call: Call, subject: Subject) -> Strictness:
-    selected = conditions.selects_contract(call.header("X-API-Contract"), call.header("If-Match"))
+    selected = revisions.selects_contract(call.header("X-API-Contract"), call.header("If-Match"))
     return "conditional" if selected else "plain"
 
 
@@ -169,5 +169,5 @@ def deactivate_agent(tx: Transaction, call: Call, subject: Subject) -> views.Age
 @routes.keyed("haltAgent", "POST /agents/{id}/halt/", _TAGGED, metered=False)
 def halt_agent(tx: Transaction, call: Call, subject: Subject) -> views.AgentView:
     """Stop its schedules and retries at once. Only the operator can undo this."""
-    emergency.halt_agent(tx, subject.agent)
+    halts.halt_agent(tx, subject.agent)
     return views.agent_view(subject.agent)

@@ -2,9 +2,8 @@
 
 from typing import Literal, NotRequired, TypedDict, cast, get_args
 
-from agentcron.core.agents import conditions
-from agentcron.core.agents.limits import limits
-from agentcron.core.agents.model import (
+from agentcron.core.agents import revisions
+from agentcron.core.agents.agent import (
     Agent,
     ApprovalMode,
     Tier,
@@ -12,9 +11,10 @@ from agentcron.core.agents.model import (
     Workspace,
     WorkspaceType,
 )
+from agentcron.core.agents.limits import limits
 from agentcron.core.agents.readiness import Check, CheckStatus, are_passed
-from agentcron.core.instants import format_instant
-from agentcron.core.jobs.model import Job
+from agentcron.core.base.instants import format_instant
+from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.options import Delivery
 from agentcron.core.policy import Policy
 from agentcron.core.schedules.parsing import MIN_INTERVAL_SEC
@@ -138,7 +138,7 @@ def configuration_view(agent: Agent, policy: Policy) -> ConfigurationView:
     most = limits(policy)
     return {
         **_agent_fields(agent),
-        "configuration_revision": conditions.configuration_etag(agent),
+        "configuration_revision": revisions.configuration_etag(agent),
         "options": {
             "preferred_llm_tier": list(get_args(Tier)),
             "whitelist_policy": list(get_args(WhitelistPolicy)),

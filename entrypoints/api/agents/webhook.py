@@ -1,10 +1,10 @@
 """Where an agent's triggers go. It is verified as a job's webhook is."""
 
-from agentcron.core.agents.repository import find_agent, own_job
-from agentcron.core.errors import Refusal
-from agentcron.core.jobs import management, registration, webhooks
+from agentcron.core.agents.agent_repository import find_agent, own_job
+from agentcron.core.base.errors import Refusal
 from agentcron.core.jobs.endpoints import new_endpoint
-from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.job import Job
+from agentcron.core.management import managing, registration, webhook_moves
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.agents import schemas, views
 from agentcron.entrypoints.api.agents.routing import PREFIX, AgentRoutes, Subject
@@ -40,8 +40,8 @@ def put_webhook(
     job = own_job(tx, subject.agent)
     wanted = new_endpoint(tx, call.body["url"], outgoing_auth(call.body), field="url")
     if call.query["dry_run"] == "true":
-        return {"dry_run": True, "would_change": webhooks.would_change(tx, job, wanted)}
-    secret = webhooks.propose(tx, job, wanted)
+        return {"dry_run": True, "would_change": webhook_moves.would_change(tx, job, wanted)}
+    secret = webhook_moves.propose(tx, job, wanted)
     view = views.agent_webhook(job, tx.now_ms)
     if secret is not None:
         view["hmac_secret"] = secret
@@ -51,7 +51,7 @@ def put_webhook(
 @routes.keyed("deleteAgentWebhook", f"DELETE {_WEBHOOK}", status=204)
 def delete_webhook(tx: Transaction, call: Call, subject: Subject) -> None:
     """Forget the URL and its secrets. Until another is verified, occurrences fail."""
-    webhooks.disconnect(tx, own_job(tx, subject.agent))
+    webhook_moves.disconnect(tx, own_job(tx, subject.agent))
 
 
 @routes.add(
@@ -79,5 +79,5 @@ def rotate_secret(tx: Transaction, call: Call, subject: Subject) -> RotatedSecre
     job = own_job(tx, subject.agent)
     if not job.secrets:
         raise Refusal("not_found", "This agent has no secret. Give it a webhook or an inbox first.")
-    issued = management.rotate_secret(tx, job, call.body["grace_sec"])
+    issued = managing.rotate_secret(tx, job, call.body["grace_sec"])
     return {**rotation(job, issued, tx.now_ms), "hmac_secret": issued.plain}

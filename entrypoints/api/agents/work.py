@@ -2,12 +2,12 @@
 
 from typing import get_args
 
-from agentcron.core.agents import delivery, history, on_request, watching
-from agentcron.core.agents.repository import own_job
-from agentcron.core.delivery import inbox
-from agentcron.core.jobs.model import Job
+from agentcron.core.agents import agent_runs, delivery_mode, on_request, watch_fields
+from agentcron.core.agents.agent_repository import own_job
+from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.options import Delivery
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.targets import inbox
 from agentcron.entrypoints.api.agents.history import agent_run_detail
 from agentcron.entrypoints.api.agents.routing import AgentRoutes, Rules, Subject
 from agentcron.entrypoints.api.agents.views import AgentDelivery, AgentRunDetail
@@ -41,7 +41,7 @@ def run_agent(tx: Transaction, call: Call, subject: Subject) -> AgentRunDetail:
 )
 def run_schedule(tx: Transaction, call: Call, subject: Subject) -> AgentRunDetail:
     """Fire the schedule now. Its timetable does not move."""
-    watching.require_may_run(subject.caller, subject.schedule)
+    watch_fields.require_may_run(subject.caller, subject.schedule)
     return _run_now(tx, subject, subject.schedule)
 
 
@@ -61,7 +61,7 @@ def get_delivery(tx: Transaction, call: Call, subject: Subject) -> AgentDelivery
 def set_delivery(tx: Transaction, call: Call, subject: Subject) -> AgentDelivery:
     """Switch between them. If the agent had no hmac_secret, this returns one, once."""
     view: AgentDelivery = {"mode": call.body["mode"]}
-    if secret := delivery.set_delivery(tx, subject.agent, call.body["mode"]):
+    if secret := delivery_mode.set_delivery(tx, subject.agent, call.body["mode"]):
         view["hmac_secret"] = secret
     return view
 
@@ -77,5 +77,5 @@ def set_delivery(tx: Transaction, call: Call, subject: Subject) -> AgentDelivery
 def take_trigger(tx: Transaction, call: Call, subject: Subject) -> views.Inbox:
     """Take the agent's oldest waiting trigger under a lease. Needs the scope agents:inbox."""
     agent = subject.agent
-    jobs = [] if delivery.is_halted(tx, agent) else history.jobs_with_runs(tx, agent)
+    jobs = [] if delivery_mode.is_halted(tx, agent) else agent_runs.jobs_with_runs(tx, agent)
     return views.inbox(inbox.take(tx, own_job(tx, agent), jobs, agent, call.body["lease_sec"]))

@@ -1,9 +1,9 @@
 """Changing a job in place. Its id, secrets and history stay."""
 
-from agentcron.core.errors import Refusal, invalid
-from agentcron.core.jobs import management, registration, webhooks
+from agentcron.core.base.errors import Refusal, invalid
 from agentcron.core.jobs.endpoints import new_endpoint
-from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.job import Job
+from agentcron.core.management import managing, registration, webhook_moves
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.operation import Answer, Call, Routes
 from agentcron.entrypoints.api.operations.jobs import EDITING, job_to_edit, managed_job, tagged
@@ -26,8 +26,8 @@ def edit_job(tx: Transaction, call: Call) -> Answer:
     """Change any of the fields that a job is created with, except its webhook."""
     job = job_to_edit(tx, call)
     if "outgoing_auth" in call.body:
-        management.set_outgoing_auth(tx, job, schemas.outgoing_auth(call.body))
-    management.edit(tx, job, schemas.edited_spec(call.body, tx.now_ms, job))
+        managing.set_outgoing_auth(tx, job, schemas.outgoing_auth(call.body))
+    managing.edit(tx, job, schemas.edited_spec(call.body, tx.now_ms, job))
     return tagged(tx, job)
 
 
@@ -39,7 +39,7 @@ def move_webhook(tx: Transaction, call: Call) -> WebhookState:
     if len(given) != 1:
         raise invalid("url", "Give the new URL once, as url or as webhook_url.")
     auth = schemas.outgoing_auth(call.body)
-    webhooks.move(tx, job, new_endpoint(tx, call.body[given[0]], auth, field=given[0]))
+    webhook_moves.move(tx, job, new_endpoint(tx, call.body[given[0]], auth, field=given[0]))
     return _state(tx, job)
 
 

@@ -1,9 +1,9 @@
 """Managing a job, with its management token."""
 
-from agentcron.core.condition import condition_of
-from agentcron.core.errors import invalid
-from agentcron.core.jobs import management
-from agentcron.core.jobs.model import Job
+from agentcron.core.base.errors import invalid
+from agentcron.core.jobs.job import Job
+from agentcron.core.management import managing
+from agentcron.core.management.condition import condition_of
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.operation import Answer, Call, Routes
 from agentcron.entrypoints.api.schemas import jobs as schemas
@@ -15,17 +15,17 @@ EDITING = {"response": views.JobView, "headers": {"If-Match": False}}
 
 
 def managed_job(tx: Transaction, call: Call) -> Job:
-    return management.managed_job(tx, call.path["id"], call.bearer)
+    return managing.managed_job(tx, call.path["id"], call.bearer)
 
 
 def job_to_edit(tx: Transaction, call: Call) -> Job:
     job = managed_job(tx, call)
-    management.check_unchanged(job, call.header("If-Match"))
+    managing.check_unchanged(job, call.header("If-Match"))
     return job
 
 
 def tagged(tx: Transaction, job: Job) -> Answer:
-    return Answer(200, views.job_view(job, tx.now_ms), {"ETag": management.job_etag(job)})
+    return Answer(200, views.job_view(job, tx.now_ms), {"ETag": managing.job_etag(job)})
 
 
 @routes.add("getJob", "GET /v1/jobs/{id}", "management_token", response=views.JobView)
@@ -48,7 +48,7 @@ def update_job(tx: Transaction, call: Call) -> Answer:
     job = job_to_edit(tx, call)
     if not call.body:
         raise invalid("body", "Send signature_in_body, max_runs or both.")
-    management.change_settings(tx, job, call.body)
+    managing.change_settings(tx, job, call.body)
     return tagged(tx, job)
 
 
@@ -56,7 +56,7 @@ def update_job(tx: Transaction, call: Call) -> Answer:
 def delete_job(tx: Transaction, call: Call) -> views.DeletedJob:
     """Stop the job for good, and revoke its credentials."""
     job = managed_job(tx, call)
-    management.delete(tx, job)
+    managing.delete(tx, job)
     return views.deleted_job(job)
 
 
@@ -64,7 +64,7 @@ def delete_job(tx: Transaction, call: Call) -> views.DeletedJob:
 def pause_job(tx: Transaction, call: Call) -> Answer:
     """Stop triggers and retries until it is resumed."""
     job = managed_job(tx, call)
-    management.pause(tx, job)
+    managing.pause(tx, job)
     return tagged(tx, job)
 
 
@@ -72,7 +72,7 @@ def pause_job(tx: Transaction, call: Call) -> Answer:
 def resume_job(tx: Transaction, call: Call) -> Answer:
     """Restart a paused or disabled job at its next occurrence. An overdue one-time job fires."""
     job = managed_job(tx, call)
-    management.resume(tx, job)
+    managing.resume(tx, job)
     return tagged(tx, job)
 
 
@@ -85,7 +85,7 @@ def resume_job(tx: Transaction, call: Call) -> Answer:
 def rotate_secret(tx: Transaction, call: Call) -> views.RotatedSecret:
     """A new hmac_secret, shown once. During the grace, both secrets sign."""
     job = managed_job(tx, call)
-    issued = management.rotate_secret(tx, job, call.body["grace_sec"])
+    issued = managing.rotate_secret(tx, job, call.body["grace_sec"])
     return {**views.rotation(job, issued, tx.now_ms), "hmac_secret": issued.plain}
 
 
@@ -95,5 +95,5 @@ def rotate_secret(tx: Transaction, call: Call) -> views.RotatedSecret:
 def rotate_token(tx: Transaction, call: Call) -> views.RotatedToken:
     """A new management_token, shown once. The old one stops after the grace."""
     job = managed_job(tx, call)
-    issued = management.rotate_token(tx, job, call.body["grace_sec"])
+    issued = managing.rotate_token(tx, job, call.body["grace_sec"])
     return {**views.rotation(job, issued, tx.now_ms), "management_token": issued.plain}

@@ -1,9 +1,9 @@
 """Creating a job and proving control of its webhook."""
 
-from agentcron.core.jobs import admission, registration
-from agentcron.core.jobs.repository import find_job
+from agentcron.core.jobs.job_repository import find_job
 from agentcron.core.jobs.settings import DEFAULTS, JOBS_API_DEFAULTS
-from agentcron.core.ledger import ANONYMOUS, Outcome
+from agentcron.core.management import admission, registration
+from agentcron.core.storage.ledger import ANONYMOUS, Outcome
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.operation import Answer, Call, Routes
 from agentcron.entrypoints.api.schemas import jobs as schemas

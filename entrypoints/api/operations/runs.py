@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from agentcron.core.instants import parse_instant
-from agentcron.core.jobs import history, requested_runs
-from agentcron.core.jobs.model import Job
+from agentcron.core.base.instants import parse_instant
+from agentcron.core.jobs.job import Job
+from agentcron.core.management import requested_runs, run_log
 from agentcron.core.stats.summary import summarize_jobs
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.operation import Call, Routes
@@ -16,9 +16,9 @@ from agentcron.entrypoints.api.views import runs as views
 routes = Routes()
 
 
-def page_of_runs(tx: Transaction, job: Job, query: Mapping[str, Any]) -> history.RunPage:
+def page_of_runs(tx: Transaction, job: Job, query: Mapping[str, Any]) -> run_log.RunPage:
     """`query` is a loaded `RunsQuery`."""
-    runs = history.newest_first(
+    runs = run_log.newest_first(
         tx,
         job,
         since_ms=parse_instant(query["since"], "since") if "since" in query else None,
@@ -28,7 +28,7 @@ def page_of_runs(tx: Transaction, job: Job, query: Mapping[str, Any]) -> history
         status=query.get("status"),
         cursor=query.get("cursor"),
     )
-    return history.first_page(runs, query["limit"])
+    return run_log.first_page(runs, query["limit"])
 
 
 @routes.add("listRuns", "GET /v1/jobs/{id}/runs", "management_token", query=schemas.RunsQuery())
@@ -43,7 +43,7 @@ def list_runs(tx: Transaction, call: Call) -> views.RunsPage:
 def get_run(tx: Transaction, call: Call) -> views.RunDetail:
     """One run, with each attempt and what the webhook answered."""
     job = managed_job(tx, call)
-    return views.run_detail(job.id, history.find_run(tx, job, call.path["run_id"]))
+    return views.run_detail(job.id, run_log.find_run(tx, job, call.path["run_id"]))
 
 
 @routes.add("runJob", "POST /v1/jobs/{id}/run", "management_token", status=202)
@@ -57,7 +57,7 @@ def run_job(tx: Transaction, call: Call) -> views.RunDetail:
 def retry_run(tx: Transaction, call: Call) -> views.RunDetail:
     """Send a failed, superseded or missed run again, under the same delivery_id."""
     job = managed_job(tx, call)
-    run = history.find_run(tx, job, call.path["run_id"])
+    run = run_log.find_run(tx, job, call.path["run_id"])
     requested_runs.retry_run(tx, job, run)
     return views.run_detail(job.id, run)
 

@@ -1,6 +1,6 @@
 """The routes that need no credential: the service's status, and the preview of a schedule."""
 
-from agentcron.core.instants import parse_instant
+from agentcron.core.base.instants import parse_instant
 from agentcron.core.ports.store import StoreLost
 from agentcron.core.schedules.parsing import parse_schedule
 from agentcron.core.schedules.preview import preview

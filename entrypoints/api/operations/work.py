@@ -1,9 +1,10 @@
 """Doing the work: taking triggers from an inbox, and reporting how they ended."""
 
-from agentcron.core.delivery import completions, inbox
+from agentcron.core.base.instants import format_instant
+from agentcron.core.delivery import completions
 from agentcron.core.delivery.directives import read_directive
-from agentcron.core.instants import format_instant
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.targets import inbox
 from agentcron.entrypoints.api.operation import Call, Routes
 from agentcron.entrypoints.api.operations.jobs import managed_job
 from agentcron.entrypoints.api.schemas import work as schemas

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import marshmallow
 from marshmallow import ValidationError, fields, validate
 
-from agentcron.core.errors import invalid, near_miss
+from agentcron.core.base.errors import invalid, near_miss
 
 _PRESENCE = {"required": "is required.", "null": "cannot be null: give a value or leave it out."}
 

@@ -5,11 +5,10 @@ from typing import Any, get_args
 
 from marshmallow import ValidationError, validates_schema
 
-from agentcron.core.jobs import credentials, history
+from agentcron.core.jobs import credentials
 from agentcron.core.jobs.endpoints import OutgoingAuth
-from agentcron.core.jobs.model import Job
+from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.options import Delivery, read_options
-from agentcron.core.jobs.registration import JobSpec
 from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.jobs.settings import (
     DEFAULTS,
@@ -21,6 +20,8 @@ from agentcron.core.jobs.settings import (
     read_settings,
 )
 from agentcron.core.jobs.verification import Mode
+from agentcron.core.management import run_log
+from agentcron.core.management.registration import JobSpec
 from agentcron.core.schedules.other_schedulers import refuse_ambiguous
 from agentcron.core.schedules.parsing import (
     DELAY_SEC,
@@ -173,7 +174,7 @@ class RunsQuery(Schema):
     since = Text(64, doc="Earliest scheduled_at, ISO 8601.")
     until = Text(64, doc="Latest scheduled_at, ISO 8601.")
     status = Choice(get_args(RunStatus))
-    limit = Digits(history.PAGE_SIZES, load_default=history.DEFAULT_PAGE_SIZE)
+    limit = Digits(run_log.PAGE_SIZES, load_default=run_log.DEFAULT_PAGE_SIZE)
     cursor = Text(64, doc="The next_cursor of the page before.")
 
 

@@ -4,8 +4,8 @@ from typing import Any, get_args
 
 from marshmallow import fields
 
-from agentcron.core.delivery import inbox
 from agentcron.core.delivery.completions import Verdict
+from agentcron.core.targets import inbox
 from agentcron.entrypoints.api.schemas.fields import Choice, Schema, Whole
 
 WAIT_SEC = range(30 + 1)

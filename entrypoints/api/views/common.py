@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from agentcron.core.instants import format_instant
+from agentcron.core.base.instants import format_instant
 
 LateCause = Literal["host_pause"] | None
 

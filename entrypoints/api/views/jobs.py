@@ -3,13 +3,13 @@
 import json
 from typing import Any, Literal, NotRequired, TypedDict
 
-from agentcron.core.causes import explain
-from agentcron.core.condition import Condition, State
-from agentcron.core.instants import format_instant
+from agentcron.core.base.instants import format_instant
+from agentcron.core.jobs.causes import explain
 from agentcron.core.jobs.credentials import Credential, Issued, live
 from agentcron.core.jobs.endpoints import HANDLER_SCHEME, Endpoint
-from agentcron.core.jobs.model import Job, JobStatus
+from agentcron.core.jobs.job import Job, JobStatus
 from agentcron.core.jobs.settings import CatchupPolicy
+from agentcron.core.management.condition import Condition, State
 from agentcron.core.schedules.schedule import Cron, Interval, Once, Schedule
 from agentcron.entrypoints.api.views.common import instant
 from agentcron.entrypoints.api.views.options import OptionsView, options_view

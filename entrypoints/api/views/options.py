@@ -4,7 +4,7 @@ from typing import TypedDict, cast
 
 import msgspec
 
-from agentcron.core.instants import format_instant
+from agentcron.core.base.instants import format_instant
 from agentcron.core.jobs.options import Options, Overlap
 
 

@@ -2,10 +2,10 @@
 
 from typing import Literal, NotRequired, TypedDict
 
-from agentcron.core.instants import format_instant
-from agentcron.core.jobs.model import Job
-from agentcron.core.jobs.registration import Credentials, CredentialsState
+from agentcron.core.base.instants import format_instant
+from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.verification import Mode, Verification, VerificationStatus
+from agentcron.core.management.registration import Credentials, CredentialsState
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.wire import signing
 from agentcron.entrypoints.api.views.common import instant

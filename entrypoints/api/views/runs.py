@@ -2,7 +2,7 @@
 
 from typing import NotRequired, TypedDict, cast, get_args
 
-from agentcron.core.instants import format_instant
+from agentcron.core.base.instants import format_instant
 from agentcron.core.jobs.runs import (
     ON_TIME_MS,
     Attempt,
@@ -12,7 +12,7 @@ from agentcron.core.jobs.runs import (
     RunStatus,
     SteeringResult,
 )
-from agentcron.core.jobs.watches import CheckResult
+from agentcron.core.jobs.watch_state import CheckResult
 from agentcron.core.stats.summary import WINDOWS_MS, Summary, Window
 from agentcron.entrypoints.api.views.common import LateCause, instant, late_cause
 

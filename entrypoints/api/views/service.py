@@ -3,7 +3,7 @@
 from importlib.metadata import version
 from typing import Literal, TypedDict
 
-from agentcron.core.instants import DAY_MS, HOUR_MS, SECOND_MS, format_instant
+from agentcron.core.base.instants import DAY_MS, HOUR_MS, SECOND_MS, format_instant
 from agentcron.core.jobs.runs import ON_TIME_MS
 from agentcron.core.schedules.preview import Preview
 from agentcron.core.stats.health import DegradedReason, Health, SchedulerState

@@ -2,9 +2,9 @@
 
 from typing import NotRequired, TypedDict
 
-from agentcron.core.delivery.inbox import Lease
-from agentcron.core.instants import format_instant
+from agentcron.core.base.instants import format_instant
 from agentcron.core.jobs.runs import Run, RunStatus
+from agentcron.core.targets.inbox import Lease
 from agentcron.entrypoints.api.views.runs import SteeringView, steering_view
 
 

@@ -2,12 +2,12 @@
 
 import click
 
-from agentcron.core.agents import administration
-from agentcron.core.agents import administration_keys as keys
-from agentcron.core.agents.administration_names import find_member, find_organization, find_service
-from agentcron.core.agents.authority import API_KEYS, MEMBERS, SERVICES, Member, Service
-from agentcron.core.errors import Refusal, invalid, near_miss
-from agentcron.core.identifiers import is_uuid
+from agentcron.core.access import administration
+from agentcron.core.access import api_keys as keys
+from agentcron.core.access.authority import API_KEYS, MEMBERS, SERVICES, Member, Service
+from agentcron.core.access.names import find_member, find_organization, find_service
+from agentcron.core.base.errors import Refusal, invalid, near_miss
+from agentcron.core.base.identifiers import is_uuid
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.cli.admin import rows
 from agentcron.entrypoints.cli.admin.output import Row, print_result

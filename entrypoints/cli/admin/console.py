@@ -2,11 +2,11 @@
 
 import click
 
-from agentcron.core.agents.administration_names import find_member
-from agentcron.core.agents.authority import Member
+from agentcron.core.access.authority import Member
+from agentcron.core.access.names import find_member
+from agentcron.core.base.errors import invalid
+from agentcron.core.base.instants import format_instant
 from agentcron.core.console import sessions
-from agentcron.core.errors import invalid
-from agentcron.core.instants import format_instant
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.cli.admin.output import Row, print_result
 from agentcron.entrypoints.cli.admin.running import in_transaction, json_option, opened

@@ -5,15 +5,11 @@ from typing import get_args
 
 import click
 
-from agentcron.core.agents import administration, emergency
-from agentcron.core.agents.administration_names import (
-    Entity,
-    find_member,
-    find_organization,
-    find_team,
-)
-from agentcron.core.agents.authority import MEMBERS, ORGANIZATIONS, TEAMS, Role, Team
-from agentcron.core.engine import Engine
+from agentcron.core.access import administration
+from agentcron.core.access.authority import MEMBERS, ORGANIZATIONS, TEAMS, Role, Team
+from agentcron.core.access.names import Entity, find_member, find_organization, find_team
+from agentcron.core.agents import halts
+from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.table import Table
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.cli.admin import rows
@@ -104,7 +100,7 @@ def services(tx: Transaction, name: str, state: str) -> Row:
 @on_engine
 def halt(engine: Engine, name: str) -> Row:
     """Stop the schedules and retries of all its agents."""
-    return _for_all_agents(engine, name, emergency.halt_organization)
+    return _for_all_agents(engine, name, halts.halt_organization)
 
 
 @org.command()
@@ -112,7 +108,7 @@ def halt(engine: Engine, name: str) -> Row:
 @on_engine
 def reset(engine: Engine, name: str) -> Row:
     """Lift its halt. What fell due meanwhile does not fire."""
-    return _for_all_agents(engine, name, emergency.reset_organization)
+    return _for_all_agents(engine, name, halts.reset_organization)
 
 
 def _for_all_agents(engine: Engine, name: str, change: Callable[[Engine, str], int]) -> Row:

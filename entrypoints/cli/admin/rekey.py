@@ -18,7 +18,7 @@ def rekey(as_json: bool) -> None:
     First restart the service with AGENTCRON_SECRET_KEY=NEW,OLD. Then run this with the same
     setting, beside the service. If it is interrupted, keep both keys and run it again.
     """
-    from agentcron.core.storage import rekeying
+    from agentcron.core.maintenance import rekeying
 
     with transferring() as container:
         settings = container.settings()

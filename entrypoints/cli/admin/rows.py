@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from agentcron.core.agents.administration_names import Entity
-from agentcron.core.agents.authority import (
+from agentcron.core.access.authority import (
     MEMBERS,
     ORGANIZATIONS,
     SERVICES,
@@ -14,10 +13,11 @@ from agentcron.core.agents.authority import (
     Service,
     Team,
 )
-from agentcron.core.agents.model import Agent
-from agentcron.core.condition import condition_of
-from agentcron.core.instants import format_instant
-from agentcron.core.jobs.model import Job
+from agentcron.core.access.names import Entity
+from agentcron.core.agents.agent import Agent
+from agentcron.core.base.instants import format_instant
+from agentcron.core.jobs.job import Job
+from agentcron.core.management.condition import condition_of
 from agentcron.core.schedules.describe import describe
 from agentcron.core.storage.table import Table
 from agentcron.core.storage.transaction import Transaction

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from agentcron.core.errors import Refusal
+from agentcron.core.base.errors import Refusal
 from agentcron.entrypoints.cli import startup
 from agentcron.entrypoints.cli.admin.output import Row, print_result
 from agentcron.entrypoints.escaping import printable
 
 if TYPE_CHECKING:
-    from agentcron.core.engine import Engine
+    from agentcron.core.storage.engine import Engine
 
 Action = Callable[..., Row | Iterable[Row]]
 

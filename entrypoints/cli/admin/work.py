@@ -6,14 +6,14 @@ from typing import get_args
 
 import click
 
-from agentcron.core.agents import emergency
-from agentcron.core.agents.administration_names import find_live_agent, is_live_in
-from agentcron.core.agents.model import AGENTS
-from agentcron.core.engine import Engine
-from agentcron.core.jobs import operating
-from agentcron.core.jobs.keyed import any_job
-from agentcron.core.jobs.model import JobStatus
-from agentcron.core.jobs.repository import find_job
+from agentcron.core.access.names import find_live_agent, is_live_in
+from agentcron.core.agents import halts
+from agentcron.core.agents.agent import AGENTS
+from agentcron.core.jobs.job import JobStatus
+from agentcron.core.jobs.job_repository import find_job
+from agentcron.core.management import operating
+from agentcron.core.management.keyed import any_job
+from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.cli.admin import rows
 from agentcron.entrypoints.cli.admin.output import Row
@@ -43,7 +43,7 @@ def list_agents(tx: Transaction, org: str | None) -> list[Row]:
 def halt(tx: Transaction, name: str, org: str | None) -> Row:
     """Stop its schedules and retries."""
     found = find_live_agent(tx, name, org_id(tx, org))
-    emergency.halt_agent(tx, found)
+    halts.halt_agent(tx, found)
     return rows.agent_row(tx, found)
 
 
@@ -54,7 +54,7 @@ def halt(tx: Transaction, name: str, org: str | None) -> Row:
 def reset(tx: Transaction, name: str, org: str | None) -> Row:
     """Lift its own halt. What fell due meanwhile does not fire."""
     found = find_live_agent(tx, name, org_id(tx, org))
-    emergency.reset_agent(tx, found)
+    halts.reset_agent(tx, found)
     return rows.agent_row(tx, found)
 
 

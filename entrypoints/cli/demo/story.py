@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from agentcron.core.instants import format_instant, parse_instant
+from agentcron.core.base.instants import format_instant, parse_instant
 from agentcron.entrypoints.cli.demo.receiver import Arrival, Receiver
 from agentcron.entrypoints.cli.demo.service import (
     PATIENCE_SEC,

@@ -97,7 +97,7 @@ def retry(session: "Session", id_or_name: str, id_or_number: str) -> None:
 
     RUN is the run's id, or its number, as `agentcron job runs` shows them.
     """
-    from agentcron.core.jobs.requested_runs import RESENDABLE
+    from agentcron.core.management.requested_runs import RESENDABLE
 
     handle, run_id = session.job(id_or_name), id_or_number.strip()
     if run_id.isdecimal():

@@ -26,8 +26,8 @@ _wait_option = click.option(
 
 
 def _json_object(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
-    from agentcron.core import json_text
-    from agentcron.core.errors import Refusal
+    from agentcron.core.base import json_text
+    from agentcron.core.base.errors import Refusal
 
     if text is None:
         return None

@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from agentcron.core.errors import near_miss
+from agentcron.core.base.errors import near_miss
 from agentcron.entrypoints.private_files import replace_whole
 
 

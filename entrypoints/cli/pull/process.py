@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from agentcron.core import json_text
+from agentcron.core.base import json_text
+from agentcron.core.base.errors import Refusal
 from agentcron.core.delivery.directives import MAX_REPLY_BYTES, check_field_names
-from agentcron.core.errors import Refusal
 from agentcron.entrypoints.cli.pull import watchdog
 
 STOP_GRACE_SEC = 10

@@ -12,7 +12,7 @@ from agentcron.adapters.storage.pool import MAX_CONNECTIONS
 from agentcron.adapters.storage.urls import open_store
 from agentcron.contracts.store import StoreContract
 from agentcron.contracts.store_races import RACERS, in_processes
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.store import Change, Record, StoreUnavailable, Tally
 
 RECORD = Record(("p", "k"), "v", "body", 5, "lane")

@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 from agentcron.adapters.storage.postgres import PostgresStore
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.store import Change, Record
 from tests.adapters.storage.server_suite import PATIENT_MS, RECORD, ServerStoreSuite
 from tests.support.servers import PostgresServer

@@ -5,7 +5,7 @@ import pytest
 import redis
 
 from agentcron.adapters.storage.redis import SCHEMA_KEY, RedisStore
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.store import Change, StoreUnavailable, Tally
 from tests.adapters.storage.server_suite import RECORD, ServerStoreSuite
 from tests.support.servers import RedisServer

@@ -6,7 +6,7 @@ import pytest
 from agentcron.adapters.storage.sqlite import SqliteStore
 from agentcron.contracts.store import StoreContract
 from agentcron.contracts.store_races import RACERS, in_processes
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.store import Change, Record, Tally
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from agentcron.adapters.storage.memory import MemoryStore
 from agentcron.adapters.storage.urls import open_store, sqlite_path
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from agentcron.adapters.transport.curl import CurlTransport
 from agentcron.contracts.receivers import can_bind
 from agentcron.contracts.transport import TransportContract
 from agentcron.contracts.transport_rig import ALLOWED, ALSO_ALLOWED
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 from agentcron.core.wire.addresses import AddressGuard
 from agentcron.entrypoints.container import Container
 from agentcron.entrypoints.settings import Settings

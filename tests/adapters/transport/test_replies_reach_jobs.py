@@ -9,8 +9,8 @@ from agentcron.adapters.transport.urllib3 import Urllib3Transport
 from agentcron.contracts.receivers import HEAD, answers_and_hangs_up
 from agentcron.contracts.transport_messages import CHUNKED
 from agentcron.contracts.transport_rig import open_rig
-from tests.core.delivery.watched import Watched
 from tests.core.subjects import JobSubject, directive, new_world
+from tests.core.watches.watched import Watched
 from tests.support.world import echo
 
 

@@ -9,7 +9,7 @@ from agentcron.contracts.transport import TransportContract
 from agentcron.contracts.transport_rig import REFUSED
 from agentcron.core.errors import CannotStart
 from agentcron.core.wire.addresses import AddressGuard
-from agentcron.core.wire.targets import parse_target
+from agentcron.core.wire.urls import parse_url
 from tests.adapters.transport.one_thread import ReadsOnTheCallersThread
 from tests.adapters.transport.waiting import wait_until
 
@@ -56,7 +56,7 @@ class TestUrllib3Transport(TransportContract, ReadsOnTheCallersThread):
         url = f"https://hook.test:{receiver.port}/"
         for _ in range(2):
             rig.transport.prepare(url, 1)
-        wait_until(rig, lambda: rig.transport._pool.idle_count(parse_target(url)))
+        wait_until(rig, lambda: rig.transport._pool.idle_count(parse_url(url)))
         rig.transport.collect(100)  # For the session tickets, which look like a goodbye.
         assert rig.send(receiver.port, "https://hook.test").status == 200
         assert len(receiver.peers) == 1

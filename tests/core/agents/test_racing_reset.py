@@ -1,7 +1,7 @@
 import pytest
 
-from agentcron.core.agents import emergency
-from agentcron.core.errors import Refusal
+from agentcron.core.agents import halts
+from agentcron.core.base.errors import Refusal
 from tests.support.agents import AgentWorld
 from tests.support.stores import FlakyStore
 
@@ -13,9 +13,9 @@ def test_a_halt_that_lands_during_a_reset_stands():
 
     def halt():
         world.store.before_commit = lambda: None
-        emergency.halt_organization(world.engine, organization.id)
+        halts.halt_organization(world.engine, organization.id)
 
     world.store.before_commit = halt
     with pytest.raises(Refusal, match="halted again"):
-        emergency.reset_organization(world.engine, organization.id)
+        halts.reset_organization(world.engine, organization.id)
     assert agent.read("is_halted") == (True,)

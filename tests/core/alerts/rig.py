@@ -2,8 +2,8 @@
 
 from agentcron.adapters.transport.recording import RecordingTransport
 from agentcron.core.alerts.alerter import Alerter
-from agentcron.core.alerts.delivery import Destination
 from agentcron.core.alerts.outbox import raise_alert
+from agentcron.core.alerts.sending import Destination
 from agentcron.receiver import verify_trigger
 from tests.support.stores import FlakyStore
 from tests.support.world import SECOND, World, reply

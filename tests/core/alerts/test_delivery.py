@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from agentcron.core.alerts.delivery import alert_guard, take_next
+from agentcron.core.alerts.sending import alert_guard, take_next
 from agentcron.core.ports.transport import Reply
 from tests.core.alerts.rig import AlertingWorld
 from tests.support.world import DAY, reply

@@ -4,8 +4,8 @@ import pytest
 
 from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.core.alerts.reports import report_missed
-from agentcron.core.engine import Engine
 from agentcron.core.jobs.runs import Run
+from agentcron.core.storage.engine import Engine
 from tests.core.alerts.rig import AlertingWorld
 from tests.core.subjects import NamedSubject
 from tests.support.agents import AgentWorld

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from agentcron.core.delivery.directives import MAX_REPLY_BYTES
-from agentcron.core.jobs.repository import JOBS
+from agentcron.core.jobs.job_repository import JOBS
 from tests.core.subjects import JobSubject, directive, new_world
 from tests.support.world import reply
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from agentcron.core.errors import Refusal
-from agentcron.core.integrations import bindings, credentials, publishing
-from agentcron.core.integrations.model import CREDENTIALS, OPERATIONS
+from agentcron.core.base.errors import Refusal
+from agentcron.core.integrations import api_credentials, bindings, publishing
+from agentcron.core.integrations.integration import CREDENTIALS, OPERATIONS
 from tests.support.integrations import BASE_URL, DOCUMENT, TOKEN
 
 OPEN_DOCUMENT = {name: DOCUMENT[name] for name in ("openapi", "info", "paths")}
@@ -94,7 +94,7 @@ def withdraw(scene, approver):
         (lambda s, _: s.world.authority.change(s.owner, active=False), "credential_not_granted"),
         (lambda s, _: s.world.authority.change(s.owner, roles={}), "credential_not_granted"),
         (
-            lambda s, _: s.it.act(credentials.delete_credential, s.it.credential_id),
+            lambda s, _: s.it.act(api_credentials.delete_credential, s.it.credential_id),
             "credential_not_granted",
         ),
         (lambda s, _: s.it.publish("https://api.example:8443/v2"), "credential_origin_changed"),

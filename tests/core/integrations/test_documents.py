@@ -6,10 +6,10 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentcron.core.errors import Refusal
+from agentcron.core.base.errors import Refusal
 from agentcron.core.integrations.describing import describe
 from agentcron.core.integrations.documents import MAX_DOCUMENT_BYTES, read_tree
-from agentcron.core.integrations.model import Scheme
+from agentcron.core.integrations.integration import Scheme
 from agentcron.core.integrations.parameters import encode
 from agentcron.entrypoints.api.catalog import OPERATIONS
 from agentcron.entrypoints.api.openapi import openapi_document

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from agentcron.core.errors import Refusal
+from agentcron.core.base.errors import Refusal
 from agentcron.core.integrations.describing import describe
-from agentcron.core.integrations.model import Operation, Parameter
+from agentcron.core.integrations.integration import Operation, Parameter
 from agentcron.core.integrations.parameters import encode
 from tests.support.console import signed_in
 from tests.support.integrations import DOCUMENT

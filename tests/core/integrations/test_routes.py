@@ -5,7 +5,7 @@ import json
 import pytest
 
 from agentcron.core.integrations import publishing
-from agentcron.core.integrations.model import BINDINGS
+from agentcron.core.integrations.integration import BINDINGS
 from tests.support.agents import FRESH
 from tests.support.integrations import BASE_URL, DOCUMENT, TOKEN, IntegrationHandle
 from tests.support.world import PUBLIC_URL, refusal

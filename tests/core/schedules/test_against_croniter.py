@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from croniter import CroniterBadDateError, croniter
 
-from agentcron.core.instants import DAY_MS, from_datetime
+from agentcron.core.base.instants import DAY_MS, from_datetime
 from agentcron.core.schedules.fields import DAY, FIELDS, WEEKDAY
 from agentcron.core.schedules.schedule import HORIZON_DAYS, Cron
 

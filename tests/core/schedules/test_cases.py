@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from agentcron.core.errors import Refusal
-from agentcron.core.instants import parse_instant
+from agentcron.core.base.errors import Refusal
+from agentcron.core.base.instants import parse_instant
 from agentcron.core.schedules.parsing import parse_schedule
 from agentcron.core.schedules.preview import preview
 

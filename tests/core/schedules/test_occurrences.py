@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from agentcron.core.instants import from_datetime
+from agentcron.core.base.instants import from_datetime
 from agentcron.core.schedules.schedule import Cron
 from agentcron.core.schedules.zones import load_zone
 

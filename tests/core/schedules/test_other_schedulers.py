@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from agentcron.core.jobs.repository import find_job, save_job
+from agentcron.core.jobs.job_repository import find_job, save_job
 from agentcron.core.schedules.schedule import Cron
 from agentcron.entrypoints.library.declaring import Declaration
 from tests.support.agents import AgentWorld

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentcron.core.errors import Refusal
-from agentcron.core.instants import parse_instant
+from agentcron.core.base.errors import Refusal
+from agentcron.core.base.instants import parse_instant
 from agentcron.core.schedules.parsing import parse_schedule
 from agentcron.core.schedules.preview import preview
 from agentcron.core.schedules.schedule import Cron, Interval, Once, same_timing

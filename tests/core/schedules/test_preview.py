@@ -1,6 +1,6 @@
 import pytest
 
-from agentcron.core.instants import parse_instant
+from agentcron.core.base.instants import parse_instant
 from agentcron.core.schedules.describe import describe
 from agentcron.core.schedules.preview import preview
 from agentcron.core.schedules.schedule import Cron, Interval, Once

@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from agentcron.core.instants import DAY_MS, parse_instant
+from agentcron.core.base.instants import DAY_MS, parse_instant
 from agentcron.core.schedules.schedule import (
     Cron,
     Interval,

@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from agentcron.core.instants import parse_instant
+from agentcron.core.base.instants import parse_instant
 from tests.support.world import DAY, HOUR, MINUTE, World, reply
 
 

@@ -1,11 +1,11 @@
 import pytest
 
 from agentcron.adapters.cipher import AesGcmCipher
-from agentcron.core.engine import Engine
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 from agentcron.core.policy import Policy
 from agentcron.core.ports.store import Change
 from agentcron.core.storage.deployment import MANIFEST_KEY
+from agentcron.core.storage.engine import Engine
 from tests.support.world import KEY, PUBLIC_URL
 
 NEW_KEY = "n" * 32

@@ -6,9 +6,9 @@ import pytest
 
 from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.adapters.storage.memory import MemoryStore
-from agentcron.core.engine import Engine
 from agentcron.core.policy import Policy
 from agentcron.core.ports.store import Change, Record, StoreLost
+from agentcron.core.storage.engine import Engine
 from tests.support.stores import FlakyStore
 from tests.support.world import KEY, MINUTE, SECOND, World, refusal
 

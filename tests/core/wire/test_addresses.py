@@ -4,7 +4,7 @@ from ipaddress import ip_network
 
 import pytest
 
-from agentcron.core.errors import Refusal
+from agentcron.core.base.errors import Refusal
 from agentcron.core.wire.addresses import AddressGuard
 
 NOT_PUBLIC = """

@@ -17,8 +17,8 @@ from hypothesis.stateful import (
 )
 
 from agentcron.adapters.cipher import AesGcmCipher
-from agentcron.core.engine import Engine
-from agentcron.core.instants import format_instant
+from agentcron.core.base.instants import format_instant
+from agentcron.core.storage.engine import Engine
 from agentcron.entrypoints.api.app import create_app
 from tests.entrypoints.api.agent_model import (
     RECEIPTS_KEPT_SEC,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentcron.core.agents.administration_keys import SCOPES
+from agentcron.core.access.api_keys import SCOPES
 from agentcron.core.ports.store import StoreUnavailable
 from agentcron.entrypoints.api.catalog import OPERATIONS
 from tests.entrypoints.api.test_agents_authority import (

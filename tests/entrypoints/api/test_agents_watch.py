@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.core.delivery.watched import Watched
+from tests.core.watches.watched import Watched
 from tests.support.agents import ScheduleHandle
 from tests.support.mcp import tool
 from tests.support.world import refusal

@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from typing import NamedTuple
 
 from agentcron.client import Client
-from agentcron.core.agents.authority import API_KEYS, MEMBERS, ApiKey, Member
-from agentcron.core.identifiers import digest
+from agentcron.core.access.authority import API_KEYS, MEMBERS, ApiKey, Member
+from agentcron.core.base.identifiers import digest
 from tests.support.world import World
 
 API_KEY = "act_ak_onlyfortests"

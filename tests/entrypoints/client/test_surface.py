@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import pytest
 
 from agentcron import client as public
-from agentcron.core.instants import format_instant
+from agentcron.core.base.instants import format_instant
 from agentcron.entrypoints.api.agents import integrations, schemas
 from agentcron.entrypoints.api.catalog import OPERATIONS
 from agentcron.entrypoints.api.failures import STATUS_OF

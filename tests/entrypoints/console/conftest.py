@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from agentcron.core.agents.model import AGENTS
+from agentcron.core.agents.agent import AGENTS
 from tests.support.agents import AgentWorld
 
 

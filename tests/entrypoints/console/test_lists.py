@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from agentcron.core.console import lists
+from agentcron.core.listing import lists
 from tests.support.console import signed_in
 from tests.support.world import DAY, MINUTE, reply
 

@@ -2,9 +2,9 @@ import re
 
 import pytest
 
+from agentcron.core.base.instants import parse_instant
 from agentcron.core.console import overview, punctuality
-from agentcron.core.instants import parse_instant
-from tests.core.delivery.watched import Watched
+from tests.core.watches.watched import Watched
 from tests.support.console import signed_in
 from tests.support.world import HOUR, MINUTE, SECOND, reply
 

@@ -7,11 +7,11 @@ import falcon.testing
 import pytest
 
 from agentcron.adapters.clock import ManualClock
-from agentcron.core.agents.model import AGENTS
-from agentcron.core.console.shelves import SHELVES
-from agentcron.core.engine import Engine
-from agentcron.core.jobs.repository import JOBS
+from agentcron.core.agents.agent import AGENTS
+from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.jobs.trouble import trouble_of
+from agentcron.core.listing.index import SHELVES
+from agentcron.core.storage.engine import Engine
 from agentcron.entrypoints.api.app import create_app
 from tests.simulation.actors import CIPHER
 from tests.simulation.runner import WORKLOADS

@@ -9,7 +9,7 @@ import pytest
 
 from agentcron import Scheduler
 from agentcron.adapters.transport.recording import RecordingTransport
-from agentcron.core.instants import parse_instant
+from agentcron.core.base.instants import parse_instant
 from tests.support.agents import BOTH_SCOPES, FRESH, AgentWorld
 from tests.support.console import signed_in
 from tests.support.world import DAY, KEY, MINUTE, SECOND, JobHandle, reply

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agentcron.core import cancellations
+from agentcron.core.storage import cancellations
 from tests.support.mcp import rpc, tool
 from tests.support.world import MINUTE
 

@@ -3,15 +3,15 @@
 import json
 from functools import partial
 
-from agentcron.core import ledger
-from agentcron.core.agents import emergency, schedules, setup
-from agentcron.core.agents.authority import ORGANIZATIONS, Caller, Member, Organization
-from agentcron.core.agents.model import AGENTS, Workspace
-from agentcron.core.agents.repository import no_such_agent, own_job
+from agentcron.core.access.authority import ORGANIZATIONS, Caller, Member, Organization
+from agentcron.core.agents import halts, schedules, setup
+from agentcron.core.agents.agent import AGENTS, Workspace
+from agentcron.core.agents.agent_repository import no_such_agent, own_job
 from agentcron.core.jobs.credentials import issue_secret
 from agentcron.core.jobs.endpoints import new_endpoint
-from agentcron.core.jobs.repository import save_job
+from agentcron.core.jobs.job_repository import save_job
 from agentcron.core.ports.store import Change
+from agentcron.core.storage import ledger
 from tests.simulation.actors import KilledAfterOneCommit
 from tests.simulation.checks import attempts, claims, retries, tallies, writes
 from tests.simulation.checks.agent_story import schedule_stories
@@ -187,9 +187,9 @@ class AgentsWorkload:
         details = {}
         match kind:
             case "halt":
-                change = emergency.halt_agent
+                change = halts.halt_agent
             case "reset":
-                change = emergency.reset_agent
+                change = halts.reset_agent
             case "move":
                 details["team"] = team = self._random.choice(("red", "blue"))
                 change = partial(setup.move, destination=Workspace("team", team, ORGANIZATION))
@@ -223,14 +223,14 @@ class AgentsWorkload:
 
         def halt(engine):
             engine = KilledAfterOneCommit(engine) if is_killed else engine
-            return emergency.halt_organization(engine, ORGANIZATION)
+            return halts.halt_organization(engine, ORGANIZATION)
 
         self._sim.operate(Call("halt_organization"), halt)
         self._sim.after(self._random.choice(UNDO_AFTER_MS), self._reset_organization)
 
     def _reset_organization(self):
         """The operator runs it until it finishes."""
-        reset = partial(emergency.reset_organization, organization_id=ORGANIZATION)
+        reset = partial(halts.reset_organization, organization_id=ORGANIZATION)
         if self._sim.operate(Call("reset_organization"), reset) is None:
             self._sim.after(5000, self._reset_organization)
 

@@ -6,10 +6,11 @@ Once the faults stop, they all succeed promptly and ask for nothing.
 import json
 from functools import partial
 
-from agentcron.core.delivery import completions, inbox
+from agentcron.core.base.instants import format_instant
+from agentcron.core.delivery import completions
 from agentcron.core.delivery.directives import read_directive
-from agentcron.core.instants import format_instant
-from agentcron.core.jobs import management
+from agentcron.core.management import managing
+from agentcron.core.targets import inbox
 from tests.simulation.checks.steering_story import NOTE_PREFIX
 from tests.simulation.history import Call
 from tests.simulation.receivers import Receivers
@@ -97,7 +98,7 @@ class Consumers:
         rivals = [self.take] if sim.faults.are_on and random.random() < 0.4 else []
 
         def take(tx):
-            job = management.managed_job(tx, self._job_id, self._token)
+            job = managing.managed_job(tx, self._job_id, self._token)
             lease = inbox.take(tx, job, [job], None, lease_sec)
             call.details.update(trigger=lease and json.loads(lease.body), changes_nothing=not lease)
             if lease and rivals:

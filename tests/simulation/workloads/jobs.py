@@ -3,9 +3,9 @@
 import json
 from functools import partial
 
-from agentcron.core.jobs import management, registration
 from agentcron.core.jobs.endpoints import new_endpoint
 from agentcron.core.jobs.settings import DeliverySettings
+from agentcron.core.management import managing, registration
 from agentcron.core.schedules.parsing import parse_schedule
 from tests.simulation.checks import attempts, occurrences, retries, tallies, writes
 from tests.simulation.checks.job_story import job_stories, judge
@@ -114,12 +114,12 @@ class JobsWorkload:
         if kind == "edit":
             names = random.sample(list(SETTINGS), 2)
             changes = {name: random.choice(SETTINGS[name]) for name in names}
-            use_case = partial(management.change_settings, changes=changes)
+            use_case = partial(managing.change_settings, changes=changes)
         else:
-            use_case = getattr(management, kind)
+            use_case = getattr(managing, kind)
         self._sim.perform(
             Call(kind, {"settings": changes}),
-            lambda tx: use_case(tx, management.managed_job(tx, job_id, self._tokens[job_id])),
+            lambda tx: use_case(tx, managing.managed_job(tx, job_id, self._tokens[job_id])),
         )
         if kind == "pause" and self._sim.faults.are_on and random.random() < 0.85:
             delay_ms = random.choice((1, 2000, 20_000, 70_000, 150_000))

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from agentcron.core.jobs.synchronizing import sync_schedules
+from agentcron.core.maintenance.synchronizing import sync_schedules
 from tests.simulation.checks import attempts, tallies, writes
 from tests.simulation.checks.job_story import job_stories, judge
 from tests.simulation.faults import STALLS_MS

@@ -7,11 +7,11 @@ from itertools import count
 
 from msgspec import structs
 
-from agentcron.core.jobs import history, management, registration, requested_runs
 from agentcron.core.jobs.endpoints import new_endpoint
 from agentcron.core.jobs.options import Options
-from agentcron.core.jobs.registration import JobSpec
 from agentcron.core.jobs.settings import DeliverySettings
+from agentcron.core.management import managing, registration, requested_runs, run_log
+from agentcron.core.management.registration import JobSpec
 from agentcron.core.schedules.parsing import parse_schedule
 from tests.simulation.checks import attempts, directives, limits, retries, tallies, work
 from tests.simulation.checks.job_story import job_stories, judge
@@ -165,15 +165,15 @@ class SteeringWorkload:
             names = random.sample([*SETTINGS, *OPTIONS, "ends_at_ms", "timetable"], 2)
             fields = self._some_fields(names) | {"name": f"edit {next(self._edit_numbers)}"}
         use_case = {
-            "pause": management.pause,
-            "resume": management.resume,
+            "pause": managing.pause,
+            "resume": managing.resume,
             "edit": partial(_edit, fields=fields),
             "run_now": requested_runs.run_now,
             "retry": partial(_send_again, pick=random.randrange(6)),
         }[kind]
         sim.perform(
             Call(kind, {"fields": fields}),
-            lambda tx: use_case(tx, management.managed_job(tx, job_id, self._tokens[job_id])),
+            lambda tx: use_case(tx, managing.managed_job(tx, job_id, self._tokens[job_id])),
         )
         if kind == "pause" and sim.faults.are_on and random.random() < 0.9:
             sim.after(random.choice((1, 1, 2000, 30_000)), partial(self._act, "resume", job_id))
@@ -181,14 +181,14 @@ class SteeringWorkload:
 
 def _edit(tx, job, fields):
     spec = JobSpec(job.schedule, job.settings, fields["name"], job.payload_json, job.options)
-    management.edit(tx, job, _with(spec, fields, tx.now_ms))
+    managing.edit(tx, job, _with(spec, fields, tx.now_ms))
 
 
 def _send_again(tx, job, pick):
     """Any run that has ended without success, whether or not the core should allow it."""
-    runs = history.newest_first(tx, job)
+    runs = run_log.newest_first(tx, job)
     ids = [run.id for run in runs if run.status not in ("pending", "succeeded")] or [""]
-    requested_runs.retry_run(tx, job, history.find_run(tx, job, ids[pick % len(ids)]))
+    requested_runs.retry_run(tx, job, run_log.find_run(tx, job, ids[pick % len(ids)]))
 
 
 def _with(spec, fields, now_ms):

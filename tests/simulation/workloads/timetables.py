@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from agentcron.core.instants import format_instant
+from agentcron.core.base.instants import format_instant
 
 # An expression, its zone, and the minutes of each UTC hour at which it occurs.
 _CRONS = (

@@ -4,16 +4,16 @@ import json
 from functools import partial
 from random import Random
 
+from agentcron.core.access.authority import Caller
 from agentcron.core.agents import schedules, setup
-from agentcron.core.agents.authority import Caller
-from agentcron.core.agents.model import AGENTS, Workspace
+from agentcron.core.agents.agent import AGENTS, Workspace
+from agentcron.core.agents.agent_repository import own_job
 from agentcron.core.agents.on_request import require_running
-from agentcron.core.agents.repository import own_job
-from agentcron.core.engine import Engine
-from agentcron.core.jobs import history, requested_runs
 from agentcron.core.jobs.credentials import issue_secret
 from agentcron.core.jobs.endpoints import new_endpoint
-from agentcron.core.jobs.repository import JOBS, save_job
+from agentcron.core.jobs.job_repository import JOBS, save_job
+from agentcron.core.management import requested_runs, run_log
+from agentcron.core.storage.engine import Engine
 from tests.simulation.actors import CIPHER, PUBLIC_URL
 from tests.simulation.checks import attempts, retries, tallies, watches
 from tests.simulation.checks.job_story import job_stories, judge
@@ -143,9 +143,9 @@ class WatchingWorkload:
             require_running(tx, agent)
             if kind == "run_now":
                 return requested_runs.run_now(tx, job)
-            runs = history.newest_first(tx, job)
+            runs = run_log.newest_first(tx, job)
             ids = (run.id for run in runs if run.status in ("failed", "superseded", "missed"))
-            run = history.find_run(tx, job, next(ids, ""))
+            run = run_log.find_run(tx, job, next(ids, ""))
             return requested_runs.retry_run(tx, job, run)
 
         self._sim.perform(call := Call(kind), act)

@@ -1,0 +1,1 @@
+"""Who may do what: organizations, members, services, their keys and their workspaces."""

@@ -1,0 +1,1 @@
+"""What every other package uses: refusals, instants, ids, ETags and JSON."""

@@ -1,0 +1,83 @@
+"""The strict decoder for JSON that others wrote, and the two forms in which we write it."""
+
+import json
+import math
+import re
+from typing import Any, NoReturn
+
+import msgspec
+import rfc8785
+
+from agentcron.core.base.errors import invalid
+
+MAX_NESTING = 32
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_TOO_DEEP = f"The JSON nests deeper than {MAX_NESTING} levels. Flatten it."
+
+
+class _Decimal(float):
+    """Remembers its digits, of which a float may hold only the first seventeen."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
+def decode(raw: bytes, wrapping_levels: int = 0) -> Any:
+    """Refuses what parsers disagree on: repeated keys, NaN, infinities, lone surrogates."""
+    try:
+        value = json.loads(raw, object_pairs_hook=_without_repeats, parse_float=_Decimal)
+    except json.JSONDecodeError as error:
+        _refuse(f"The body is not JSON: {error.msg} at line {error.lineno}, column {error.colno}.")
+    except UnicodeDecodeError as error:
+        _refuse(f"The body is not UTF-8 at byte {error.start}. Send it as UTF-8.")
+    except ValueError:
+        _refuse("The JSON holds a number with too many digits. Send it as a string.")
+    except RecursionError:
+        _refuse(_TOO_DEEP)
+    check(value, 1 - wrapping_levels)
+    return value
+
+
+def check(value: object, depth: int = 1) -> None:
+    """Refuse a value that JSON cannot carry to every receiver."""
+    if isinstance(value, dict | list):
+        if depth > MAX_NESTING:
+            _refuse(_TOO_DEEP)
+        for member in [*value, *value.values()] if isinstance(value, dict) else value:
+            check(member, depth + 1)
+    elif isinstance(value, str) and _SURROGATE.search(value):
+        _refuse("The JSON holds half of a surrogate pair. Send whole characters.")
+    elif isinstance(value, float) and not math.isfinite(value):
+        _refuse("The JSON holds NaN or an infinite number. Send it as a string.")
+
+
+def compact(value: object) -> str:
+    """Keeps the order of keys, and each decoded number as it was written."""
+    return msgspec.json.encode(value, enc_hook=lambda number: msgspec.Raw(number.text)).decode()
+
+
+def canonical(value: Any) -> bytes:
+    """RFC 8785: the bytes that any language derives from the same value."""
+    return rfc8785.dumps(value)
+
+
+def has_canonical_form(value: Any) -> bool:
+    try:
+        canonical(value)
+    except rfc8785.IntegerDomainError:
+        return False
+    return True
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in members:
+            _refuse(f"The JSON key {key[:80]!r} appears twice in one object. Keep one.")
+        members[key] = value
+    return members
+
+
+def _refuse(message: str) -> NoReturn:
+    raise invalid("body", message) from None

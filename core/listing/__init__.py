@@ -1,0 +1,1 @@
+"""Lists of jobs and agents, and the index that makes them quick."""

@@ -1,0 +1,1 @@
+"""What callers do to a job: register, edit, pause, run and read it."""

@@ -1,0 +1,1 @@
+"""Waking a receiver only when a watched value has changed."""
