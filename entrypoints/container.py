@@ -12,7 +12,7 @@ from agentcron.adapters.clock import SystemClock
 from agentcron.adapters.storage.urls import open_store
 from agentcron.adapters.transport.resolver import system_resolver
 from agentcron.core.alerts.sending import alert_guard
-from agentcron.core.storage.engine import Engine
+from agentcron.core.assembly import open_engine
 from agentcron.core.worker.worker import Worker
 from agentcron.entrypoints.keys import find_keys
 from agentcron.entrypoints.settings import Settings
@@ -59,7 +59,7 @@ class Container(DeclarativeContainer):
 
     # The cipher comes first: a key file is made only while there is no database.
     engine = ThreadSafeSingleton(
-        Engine, cipher=cipher, store=store, clock=clock, policy=policy, public_url=public_url
+        open_engine, cipher=cipher, store=store, clock=clock, policy=policy, public_url=public_url
     )
     worker = ThreadSafeSingleton(Worker, engine, transport)
     app = ThreadSafeSingleton(

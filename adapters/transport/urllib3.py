@@ -23,7 +23,7 @@ from agentcron.adapters.transport.sockets import Steps
 from agentcron.adapters.transport.threads import ElasticThreads
 from agentcron.adapters.transport.warmup import Warmup
 from agentcron.adapters.transport.watcher import Watcher
-from agentcron.core.errors import Refusal
+from agentcron.core.base.errors import Refusal
 from agentcron.core.ports.transport import Reply, Request
 from agentcron.core.wire.addresses import AddressGuard
 from agentcron.core.wire.urls import Url, parse_url

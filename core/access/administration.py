@@ -11,7 +11,7 @@ from agentcron.core.access.authority import (
     Service,
     Team,
 )
-from agentcron.core.access.names import Entity, ensure, find_live_agent, find_team
+from agentcron.core.access.names import Entity, ensure, find_team
 from agentcron.core.base.errors import invalid_state
 from agentcron.core.base.identifiers import new_uuid
 from agentcron.core.storage.table import Table
@@ -81,11 +81,7 @@ def set_team_grant(tx: Transaction, service: Service, team: str, *, granted: boo
     tx.put(SERVICES, service.id, service)
 
 
-def set_agent_grant(tx: Transaction, service: Service, agent: str, *, granted: bool) -> None:
-    agent_id = agent.strip().lower()
-    # A grant can outlive its agent, and must still be removable.
-    if agent_id not in service.agent_ids:
-        agent_id = find_live_agent(tx, agent, service.organization_id).id
+def set_granted(tx: Transaction, service: Service, agent_id: str, *, granted: bool) -> None:
     service.agent_ids = _with(service.agent_ids, agent_id, granted)
     tx.put(SERVICES, service.id, service)
 

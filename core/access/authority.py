@@ -5,9 +5,10 @@ from typing import Literal
 
 import msgspec
 
-from agentcron.core.agents.agent import Agent, Workspace
+from agentcron.core.access.workspaces import Workspace
 from agentcron.core.base.errors import Refusal
 from agentcron.core.base.identifiers import digest
+from agentcron.core.storage.rate_limits import Allowance, spend
 from agentcron.core.storage.table import Stored, Table
 from agentcron.core.storage.transaction import Transaction
 
@@ -114,11 +115,11 @@ class Caller:
         tx.prefetch(TEAMS.key(team_id) for team_id in self.holder.team_ids)
         return [team for team_id in self.holder.team_ids if (team := self.team(tx, team_id))]
 
-    def reaches(self, tx: Transaction, agent: Agent) -> bool:
-        workspace = agent.configuration.workspace
+    def reaches(self, tx: Transaction, agent_id: str, workspace: Workspace) -> bool:
+        """Whether the key may see the agent that lives in this workspace."""
         if workspace.organization_id != self.key.organization_id:
             return False
-        if isinstance(self.holder, Service) and agent.id in self.holder.agent_ids:
+        if isinstance(self.holder, Service) and agent_id in self.holder.agent_ids:
             team = tx.get(TEAMS, workspace.holder_id) if workspace.type == "team" else None
             return team is None or team.active
         if workspace.type == "team":
@@ -155,3 +156,7 @@ def holder_of(tx: Transaction, key: ApiKey) -> Member | Service | None:
     if isinstance(holder, Service):
         return holder if organization.services_enabled else None
     return holder if organization.id in holder.roles else None
+
+
+def spend_quota(tx: Transaction, caller: Caller) -> Allowance:
+    return spend(tx, f"quota:{caller.key.id}", per_minute=tx.policy.requests_per_minute)

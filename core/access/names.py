@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Iterable
+from operator import attrgetter
 from typing import TypeVar
 
 from agentcron.core.access.authority import (
@@ -14,7 +15,6 @@ from agentcron.core.access.authority import (
     Service,
     Team,
 )
-from agentcron.core.agents.agent import AGENTS, Agent
 from agentcron.core.base.errors import Refusal, invalid, near_miss
 from agentcron.core.base.identifiers import is_uuid
 from agentcron.core.storage.table import Stored, Table
@@ -24,7 +24,7 @@ MAX_NAME_LENGTH = 100
 _IDS_OFFERED = 5
 
 Entity = TypeVar("Entity", Organization, Team, Member, Service)
-_Found = TypeVar("_Found", Organization, Team, Member, Service, Agent)
+_Found = TypeVar("_Found", bound=Stored)
 
 
 class NameClaim(Stored):
@@ -37,38 +37,25 @@ NAME_CLAIMS = Table("name-claims", NameClaim)
 
 
 def find_organization(tx: Transaction, name_or_id: str) -> Organization:
-    return _find(tx, ORGANIZATIONS, "organization", name_or_id, lambda _: True)
+    return find_named(tx, ORGANIZATIONS, "organization", name_or_id, lambda _: True)
 
 
 def find_member(tx: Transaction, name_or_id: str) -> Member:
-    return _find(tx, MEMBERS, "member", name_or_id, lambda _: True)
+    return find_named(tx, MEMBERS, "member", name_or_id, lambda _: True)
 
 
 def find_team(tx: Transaction, name_or_id: str, organization_id: str | None) -> Team:
     def is_in_scope(team: Team) -> bool:
         return organization_id in (None, team.organization_id)
 
-    return _find(tx, TEAMS, _kind("Team", organization_id), name_or_id, is_in_scope)
+    return find_named(tx, TEAMS, kind_in("Team", organization_id), name_or_id, is_in_scope)
 
 
 def find_service(tx: Transaction, name_or_id: str, organization_id: str | None) -> Service:
     def is_in_scope(service: Service) -> bool:
         return organization_id in (None, service.organization_id)
 
-    return _find(tx, SERVICES, _kind("service", organization_id), name_or_id, is_in_scope)
-
-
-def find_live_agent(tx: Transaction, name_or_id: str, organization_id: str | None) -> Agent:
-    def is_in_scope(agent: Agent) -> bool:
-        return is_live_in(agent, organization_id)
-
-    return _find(tx, AGENTS, _kind("agent", organization_id), name_or_id, is_in_scope)
-
-
-def is_live_in(agent: Agent, organization_id: str | None) -> bool:
-    """With no organization, whether it is live anywhere."""
-    workspace = agent.configuration.workspace
-    return not agent.configuration.deleted and organization_id in (None, workspace.organization_id)
+    return find_named(tx, SERVICES, kind_in("service", organization_id), name_or_id, is_in_scope)
 
 
 def ensure(tx: Transaction, table: Table[Entity], new: Entity, organization_id: str = "") -> Entity:
@@ -83,17 +70,19 @@ def ensure(tx: Transaction, table: Table[Entity], new: Entity, organization_id: 
     return new
 
 
-def _find(
+def find_named(
     tx: Transaction,
     table: Table[_Found],
     kind: str,
     name_or_id: str,
     is_in_scope: Callable[[_Found], bool],
+    id_and_name: Callable[[_Found], tuple[str, str]] = attrgetter("id", "name"),
 ) -> _Found:
+    """The one record in scope with that id or name. `kind` is what a refusal calls it."""
     wanted = _tidied(name_or_id)
     found = tx.get(table, wanted.lower()) if is_uuid(wanted) else None
     if found is None:
-        names = {item.id: _name_of(item) for item in tx.scan(table) if is_in_scope(item)}
+        names = dict(id_and_name(item) for item in tx.scan(table) if is_in_scope(item))
         found = tx.get(table, _only_id(names, kind, wanted))
     if found is None or not is_in_scope(found):
         raise _no_such(kind, wanted, [])
@@ -120,12 +109,8 @@ def _no_such(kind: str, wanted: str, names: Iterable[str]) -> Refusal:
     )
 
 
-def _kind(noun: str, organization_id: str | None) -> str:
+def kind_in(noun: str, organization_id: str | None) -> str:
     return f"{noun} of that organization" if organization_id else noun
-
-
-def _name_of(item: Organization | Team | Member | Service | Agent) -> str:
-    return item.configuration.name if isinstance(item, Agent) else item.name
 
 
 def _tidied(name: str) -> str:

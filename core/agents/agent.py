@@ -8,24 +8,14 @@ from typing import Literal
 
 import msgspec
 
+from agentcron.core.access.workspaces import Workspace
 from agentcron.core.jobs.runs import RETENTION_MS
+from agentcron.core.ports.cipher import Sealed
 from agentcron.core.storage.table import Part, Stored, Table
 
-WorkspaceType = Literal["personal", "organization_private", "team"]
 Tier = Literal["standard", "premium", "max"]
 WhitelistPolicy = Literal["default", "manual"]
 ApprovalMode = Literal["require_approval", "auto_approve_email"]
-
-
-class Workspace(msgspec.Struct, frozen=True, gc=False):
-    type: WorkspaceType
-    holder_id: str
-    """The Team, or else the member."""
-    organization_id: str | None = None
-
-    @property
-    def id(self) -> str:
-        return f"{self.organization_id or 'personal'}/{self.holder_id}"
 
 
 class Configuration(msgspec.Struct, frozen=True, kw_only=True, gc=False):
@@ -33,7 +23,7 @@ class Configuration(msgspec.Struct, frozen=True, kw_only=True, gc=False):
 
     workspace: Workspace
     name: str
-    charter: str = ""
+    charter: Sealed | None = None
     schedule: str | None = None
     preferred_llm_tier: Tier = "standard"
     whitelist_policy: WhitelistPolicy = "default"
@@ -85,17 +75,21 @@ class Agent(Stored, kw_only=True):
     """Those that it has been bound to."""
 
     @property
+    def workspace(self) -> Workspace:
+        return self.configuration.workspace
+
+    @property
     def live_schedules(self) -> list[ScheduleEntry]:
         return [entry for entry in self.schedules if entry.deleted_at_ms is None]
 
 
 def live_job_ids(agent: Agent) -> list[str]:
-    """Its own first."""
+    """The agent's own job, and then those of its named schedules."""
     return [agent.job_id, *(entry.job_id for entry in agent.live_schedules)]
 
 
 def all_job_ids(agent: Agent) -> list[str]:
-    """Its own first. Deleted schedules are included, since their runs may still be open."""
+    """Like `live_job_ids`, but with the deleted schedules, whose runs may still be open."""
     return [agent.job_id, *(entry.job_id for entry in agent.schedules)]
 
 

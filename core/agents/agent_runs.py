@@ -8,7 +8,7 @@ from agentcron.core.agents.agent import PAST_SCHEDULES, Agent, all_job_ids
 from agentcron.core.agents.schedules import find_schedule
 from agentcron.core.base.identifiers import is_id
 from agentcron.core.jobs.job import Job
-from agentcron.core.jobs.job_repository import JOBS, RUNS
+from agentcron.core.jobs.job_repository import JOBS, RUNS, run_of
 from agentcron.core.jobs.runs import Run, RunStatus
 from agentcron.core.management import run_log
 from agentcron.core.stats.summary import WINDOWS_MS, summarize_jobs
@@ -20,7 +20,7 @@ def jobs_with_runs(tx: Transaction, agent: Agent, schedule_id: str | None = None
         return [find_schedule(tx, agent, schedule_id, even_deleted=True)]
     past_ids = [past.job_id for past in tx.scan(PAST_SCHEDULES, agent.id, page_size=1000)]
     jobs = tx.peek(JOBS, dict.fromkeys([*all_job_ids(agent), *past_ids]))
-    return [job for job in jobs if job.has_had_runs]
+    return [job for job in jobs if job.progress.has_had_runs]
 
 
 def list_runs(
@@ -47,6 +47,6 @@ def find_run(tx: Transaction, agent: Agent, run_id: str) -> tuple[Job, Run]:
     jobs = jobs_with_runs(tx, agent) if is_id("run", run_id) else []
     tx.prefetch(RUNS.key(run_id, job.id) for job in jobs)
     for job in jobs:
-        if run := run_log.run_of(tx, job, run_id):
+        if run := run_of(tx, job, run_id):
             return job, run
     raise run_log.no_such_run()

@@ -20,8 +20,8 @@ def set_schedule(tx: Transaction, caller: Caller, agent: Agent, fields: Mapping[
     watch_fields.require_may_edit(caller, job, fields)
     if job is None:
         return schedules.create_schedule(tx, agent, fields)
-    wanted = read_timing(replace(schedules.named_of(job)), job.schedule, fields, tx.now_ms)
-    if isinstance(job.schedule, Once) and not same_timing(wanted, job.schedule):
+    wanted = read_timing(replace(schedules.named_of(job)), job.spec.schedule, fields, tx.now_ms)
+    if isinstance(job.spec.schedule, Once) and not same_timing(wanted, job.spec.schedule):
         fields = {"enabled": True, **fields}
     schedules.update_schedule(tx, agent, job, fields)
     return job

@@ -66,5 +66,5 @@ def _follow_organization(engine: Engine, organization_id: str) -> int:
     return sum(
         engine.transact(partial(follow, agent_id=agent.id))
         for agent in engine.begin(engine.clock.now_ms()).scan(AGENTS)
-        if agent.configuration.workspace.organization_id == organization_id
+        if agent.workspace.organization_id == organization_id
     )

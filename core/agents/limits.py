@@ -22,11 +22,11 @@ def limits(policy: Policy) -> Usage:
 
 
 def usage_of(job: Job) -> Usage:
-    if isinstance(job.schedule, Never):
+    if isinstance(job.spec.schedule, Never):
         return Usage()
     if job.named and not job.named.enabled:
         return Usage(schedules=1)
-    return Usage(1, 1, runs_per_day(job.schedule))
+    return Usage(1, 1, runs_per_day(job.spec.schedule))
 
 
 def check_limits(tx: Transaction, agent: Agent, job: Job, before: Usage) -> None:

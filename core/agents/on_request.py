@@ -2,8 +2,8 @@
 
 from agentcron.core.agents import agent_runs
 from agentcron.core.agents.agent import Agent
-from agentcron.core.agents.agent_repository import own_job
-from agentcron.core.agents.delivery_mode import is_halted
+from agentcron.core.agents.agent_repository import is_halted
+from agentcron.core.agents.owner import lend_target
 from agentcron.core.base.errors import invalid_state
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOBS
@@ -22,7 +22,7 @@ def require_running(tx: Transaction, agent: Agent) -> None:
 
 def run_now(tx: Transaction, agent: Agent, job: Job) -> Run:
     require_running(tx, agent)
-    job.inbox = own_job(tx, agent).inbox
+    lend_target(tx, agent, job)
     return requested_runs.run_now(tx, job)
 
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from agentcron.core.agents.agent import Agent
 from agentcron.core.agents.agent_repository import own_job
 from agentcron.core.agents.schedules import list_schedules
-from agentcron.core.agents.timetable import desired_next_ms
+from agentcron.core.delivery.interfaces import target_of
 from agentcron.core.jobs.job import Job
 from agentcron.core.management.condition import condition_of
 from agentcron.core.storage.transaction import Transaction
@@ -28,7 +28,7 @@ def check_triggers(tx: Transaction, agent: Agent) -> list[Check]:
     return [
         _lifecycle(agent),
         _emergency(agent),
-        _webhook(jobs[0], tx.now_ms),
+        _webhook(tx, jobs[0]),
         _schedules(jobs, tx.now_ms),
         _deliveries(tx, jobs),
     ]
@@ -57,19 +57,13 @@ def _emergency(agent: Agent) -> Check:
     return Check("emergency_halt", "blocked", "The agent is halted.", step)
 
 
-def _webhook(job: Job, now_ms: int) -> Check:
-    if job.inbox:
-        return Check("webhook", "ok", "Triggers wait in the inbox, so no webhook is needed.")
-    if job.endpoint:
-        return Check("webhook", "ok", f"Triggers go to {job.endpoint.host}.")
-    if job.verification is None:
-        return Check("webhook", "blocked", "No webhook is connected. PUT …/webhook/ with its URL.")
-    status, result = job.verification.status(now_ms), job.verification.last_result or "not sent yet"
-    return Check("webhook", "blocked", f"The webhook's verification is {status} ({result}).")
+def _webhook(tx: Transaction, job: Job) -> Check:
+    is_ready, detail = target_of(tx, job.target).readiness(job.target, tx.now_ms)
+    return Check("webhook", "ok" if is_ready else "blocked", detail)
 
 
 def _schedules(jobs: list[Job], now_ms: int) -> Check:
-    coming = sum(desired_next_ms(job, now_ms) is not None for job in jobs)
+    coming = sum(job.intended_next_ms(now_ms) is not None for job in jobs)
     return Check("schedules", "ok" if coming else "warning", f"Schedules due to fire: {coming}.")
 
 

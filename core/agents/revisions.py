@@ -1,11 +1,9 @@
 """What a write must satisfy besides authority: the ETags and the two gates."""
 
-from agentcron.core.access.authority import Caller
 from agentcron.core.agents.agent import Agent
 from agentcron.core.base.errors import Refusal, invalid
 from agentcron.core.base.etags import etag
 from agentcron.core.jobs.ownership import Named
-from agentcron.core.storage.rate_limits import Allowance, spend
 from agentcron.core.storage.transaction import Transaction
 
 CONTRACT_VERSION = "2026-10-14"
@@ -42,7 +40,3 @@ def require_configuration_gate(tx: Transaction) -> None:
             "New configuration writes are off. The operator turns them on by starting the API "
             "with API_CONFIGURATION_ENABLED=true.",
         )
-
-
-def spend_quota(tx: Transaction, caller: Caller) -> Allowance:
-    return spend(tx, f"quota:{caller.key.id}", per_minute=tx.policy.requests_per_minute)

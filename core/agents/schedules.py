@@ -6,8 +6,14 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from agentcron.core.agents import timetable, watch_fields
-from agentcron.core.agents.agent import PAST_SCHEDULES, Agent, PastSchedule, ScheduleEntry
+from agentcron.core.agents import watch_fields
+from agentcron.core.agents.agent import (
+    PAST_SCHEDULES,
+    Agent,
+    Configuration,
+    PastSchedule,
+    ScheduleEntry,
+)
 from agentcron.core.agents.agent_repository import load_jobs, save_agent
 from agentcron.core.agents.limits import Usage, check_limits, usage_of
 from agentcron.core.agents.owner import PRIMARY_KEY
@@ -18,13 +24,16 @@ from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOBS, save_job
 from agentcron.core.jobs.options import no_occurrence, read_options
-from agentcron.core.jobs.ownership import Named, Owner
+from agentcron.core.jobs.ownership import Named, Ownership
 from agentcron.core.jobs.runs import RETENTION_MS
 from agentcron.core.jobs.settings import DEFAULTS, read_settings
-from agentcron.core.management import rescheduling
+from agentcron.core.jobs.spec import Spec
+from agentcron.core.management.rescheduling import reschedule
 from agentcron.core.schedules.other_schedulers import refuse_ambiguous
-from agentcron.core.schedules.schedule import Interval, Never, Once, same_timing
+from agentcron.core.schedules.schedule import Never, Once, same_timing
+from agentcron.core.storage.sealing import seal_text
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.watches.changes import cancel_checks
 
 KEY_PATTERN = "[a-z0-9][a-z0-9_-]{0,63}"
 CHECK_IN_KEY = "onboarding_checkin"
@@ -33,15 +42,14 @@ REMEMBERED_DELETIONS = 100
 Kind = Literal["recurring", "once"]
 
 
-def new_owned_job(tx: Transaction, agent_id: str) -> Job:
+def new_owned_job(tx: Transaction, agent_id: str, configuration: Configuration) -> Job:
     return Job(
         id=new_id("job", tx.now_ms, tx.random),
         status="active",
         created_at_ms=tx.now_ms,
         updated_at_ms=tx.now_ms,
-        schedule=Never(),
-        settings=DEFAULTS,
-        owner=Owner(agent_id),
+        spec=Spec(schedule=Never(), settings=DEFAULTS),
+        owner=Ownership(agent_id, suspended=not configuration.is_running),
     )
 
 
@@ -98,8 +106,8 @@ def create_schedule(tx: Transaction, agent: Agent, fields: Mapping[str, Any]) ->
             field="schedule_key",
             schedule_id=named_of(existing).id,
         )
-    job = new_owned_job(tx, agent.id)
-    blank = Named(new_uuid(tx.random), key, key, "", None, "UTC", enabled=False, revision=0)
+    job = new_owned_job(tx, agent.id, agent.configuration)
+    blank = Named(new_uuid(tx.random), key, key, None, None, "UTC", enabled=False, revision=0)
     job.named = blank
     agent.schedules.append(ScheduleEntry(blank.id, job.id))
     update_schedule(tx, agent, job, {"enabled": True, **fields})
@@ -108,56 +116,59 @@ def create_schedule(tx: Transaction, agent: Agent, fields: Mapping[str, Any]) ->
 
 def update_schedule(tx: Transaction, agent: Agent, job: Job, fields: Mapping[str, Any]) -> None:
     """Apply the fields given. If they change nothing, nothing is written."""
-    current, before = named_of(job), usage_of(job)
-    simple = {name: fields[name] for name in ("name", "instruction", "enabled") if name in fields}
-    wanted = replace(current, **simple)
-    if "watch" in fields:
-        wanted.watch = watch_fields.read_watch(tx, agent, current, fields["watch"])
-    schedule = read_timing(wanted, job.schedule, fields, tx.now_ms)
-    refuse_ambiguous(schedule, "expression", job.schedule)
-    options, settings = read_options(fields, job.options), read_settings(fields, job.settings)
-    retimed = not same_timing(schedule, job.schedule)
-    if (wanted, options, settings) == (current, job.options, job.settings) and not retimed:
+    current, spec, before = named_of(job), job.spec, usage_of(job)
+    wanted = replace(
+        current, **{name: fields[name] for name in ("name", "enabled") if name in fields}
+    )
+    if "instruction" in fields:
+        wanted.instruction = seal_text(tx, fields["instruction"], current.instruction)
+    watch = watch_fields.read_watch(tx, job, fields["watch"]) if "watch" in fields else job.watch
+    schedule = read_timing(wanted, spec.schedule, fields, tx.now_ms)
+    refuse_ambiguous(schedule, "expression", spec.schedule)
+    options, settings = read_options(fields, spec.options), read_settings(fields, spec.settings)
+    retimed = not same_timing(schedule, spec.schedule)
+    is_same = (wanted, watch, options, settings) == (
+        current,
+        job.watch,
+        spec.options,
+        spec.settings,
+    )
+    if is_same and not retimed:
         return
     # A loop is paused and resumed where it stands. Any other timer needs a fresh time.
-    keeps_its_place = job.is_loop and options.steerable and not retimed
+    keeps_its_place = spec.is_loop and options.steerable and not retimed
     resumes = wanted.enabled and not current.enabled and keeps_its_place and job.is_unfinished
     if wanted.enabled and (retimed or not current.enabled) and not resumes:
         schedule = starting_now(tx, job, schedule, fields.get("delay_sec"))
         retimed = True
-    is_rebounded = options.bounds != job.options.bounds
-    if keeps_its_place and not wanted.enabled:
-        lifecycle.disarm(tx, job, "schedule_disabled")
-    elif retimed or is_rebounded or not wanted.enabled:
-        timetable.disarm(tx, job, "schedule_changed" if wanted.enabled else "schedule_disabled")
-    if retimed:
-        job.steering = job.steering and replace(job.steering, at_ms=None, pace_ms=None)
-    if retimed or not isinstance(schedule, Interval):
-        job.schedule = schedule
+    is_rebounded = options.bounds != spec.options.bounds
+    if not wanted.enabled:
+        lifecycle.disarm(tx, job, "schedule_disabled", keeps_timer=keeps_its_place)
     wanted.stopped_by_reply &= not (wanted.enabled or retimed)
-    job.named, job.settings = wanted, settings
-    rescheduling.set_options(tx, job, options)
-    if wanted.watch is not current.watch:
-        watch_fields.cancel_checks(tx, job)
-    job.edit_count += 1
+    job.named, spec.settings = wanted, settings
+    reschedule(tx, job, schedule, options, afresh=retimed)
+    lifecycle.arm(tx, job)
+    must_fire = retimed or (is_rebounded and not job.awaits_directive and not resumes)
+    is_left_idle = fields.get("enabled", current.enabled) and not job.intended_next_ms(tx.now_ms)
+    if watch is not job.watch:
+        job.watch = watch
+        cancel_checks(tx, job)
+    job.progress.edit_count += 1
     job.mark_revised(tx.now_ms)
-    if job.named.revision == 1:
+    is_new = current.revision == 0
+    if is_new:
         make_room(tx, agent)
-    check_limits(tx, agent, job, before if job.named.revision > 1 else Usage())
-    timetable.arm(tx, agent, job)
-    if wanted.enabled and timetable.desired_next_ms(job, tx.now_ms) is None:
-        if retimed or (is_rebounded and not job.awaits_directive and not resumes):
-            raise no_occurrence()
-        lifecycle.advance(tx, job, tx.now_ms)  # A loop may have just stopped being steerable.
+    check_limits(tx, agent, job, Usage() if is_new else before)
+    if must_fire and is_left_idle:
+        raise no_occurrence()
     save_job(tx, job)
     save_agent(tx, agent)
 
 
 def delete_schedule(tx: Transaction, agent: Agent, job: Job) -> None:
-    """A run that is already claimed keeps its retries."""
-    timetable.disarm(tx, job, "schedule_deleted")
+    """Delete the schedule, and remember it for as long as its runs are kept."""
     lifecycle.delete_named(tx, job)
-    agent.used |= job.has_had_runs
+    agent.used |= job.progress.has_had_runs
     remembered = [e for e in agent.schedules if (e.deleted_at_ms or 0) > tx.now_ms - RETENTION_MS]
     remembered.append(ScheduleEntry(named_of(job).id, job.id, deleted_at_ms=tx.now_ms))
     others = [entry for entry in agent.live_schedules if entry.job_id != job.id]
@@ -170,25 +181,29 @@ def delete_schedule(tx: Transaction, agent: Agent, job: Job) -> None:
 
 
 def make_room(tx: Transaction, agent: Agent) -> None:
-    """At the limit, the timers that fired longest ago give way to a new schedule."""
+    """If the agent is over its limit of schedules, delete the timers that fired longest ago."""
     excess = (
         len(agent.live_schedules) + bool(agent.configuration.schedule) - tx.policy.max_schedules
     )
     if excess > 0:
         spent = [job for job in list_schedules(tx, agent) if _is_spent(job)]
-        spent.sort(key=lambda job: job.last_occurrence_ms)
+        spent.sort(key=lambda job: job.progress.last_occurrence_ms)
         # Read again, so that one that is armed meanwhile makes the commit fail.
         for job in load_jobs(tx, [job.id for job in spent[:excess]]):
             delete_schedule(tx, agent, job)
 
 
 def needs_a_new_time(job: Job, now_ms: int) -> bool:
-    """A timer that only a new run_at can enable."""
-    is_past = isinstance(job.schedule, Once) and job.timing.next_after(now_ms) is None
-    return is_past and not (job.is_loop and job.is_unfinished)
+    """Whether it is a timer that only a new run_at can enable."""
+    is_past = isinstance(job.spec.schedule, Once) and job.timing.next_after(now_ms) is None
+    return is_past and not (job.spec.is_loop and job.is_unfinished)
 
 
 def _is_spent(job: Job) -> bool:
-    """A timer that has fired, and has nothing more to do."""
+    """Whether it is a timer that has fired, and has nothing more to do."""
     is_done = named_of(job).stopped_by_reply or not job.is_unfinished
-    return isinstance(job.schedule, Once) and is_done and not (job.is_enabled or job.runs)
+    return (
+        isinstance(job.spec.schedule, Once)
+        and is_done
+        and not (job.is_enabled or job.progress.runs)
+    )

@@ -7,8 +7,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentcron.core.access.authority import ORGANIZATIONS, Caller, team_workspace
-from agentcron.core.agents import schedules, timetable
-from agentcron.core.agents.agent import Agent, Configuration, Workspace, WorkspaceType
+from agentcron.core.access.workspaces import Workspace, WorkspaceType
+from agentcron.core.agents import schedules
+from agentcron.core.agents.agent import Agent, Configuration
 from agentcron.core.agents.agent_repository import (
     all_jobs,
     claim_name,
@@ -20,16 +21,19 @@ from agentcron.core.agents.limits import check_limits, usage_of
 from agentcron.core.base.errors import Refusal, invalid, invalid_state
 from agentcron.core.base.identifiers import new_uuid
 from agentcron.core.base.instants import DAY_MS, format_instant
-from agentcron.core.integrations.integration import BINDINGS
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import save_job
+from agentcron.core.management.rescheduling import reschedule
 from agentcron.core.schedules.other_schedulers import refuse_ambiguous
 from agentcron.core.schedules.parsing import parse_expression
-from agentcron.core.schedules.schedule import Never, Schedule, same_timing
+from agentcron.core.schedules.schedule import Never, Once, Schedule, same_timing
+from agentcron.core.storage.sealing import seal_text
 from agentcron.core.storage.transaction import Transaction
 
 CHECK_IN_AFTER_MS = DAY_MS
+INITIAL_WAIT_MS = DAY_MS
+"""How long an agent's initial processing waits for somewhere to go."""
 # Far enough short of the end of the calendar for any start that we will see.
 LONGEST_PRIMARY_INTERVAL_DAYS = 1_000_000
 
@@ -41,10 +45,10 @@ def create_agent(
     configuration = Configuration(
         workspace=workspace,
         halted_with_organization=bool(organization and organization.halted),
-        **tidied(fields),
+        **_stored(tx, fields, None),
     )
     agent_id = new_uuid(tx.random)
-    job = schedules.new_owned_job(tx, agent_id)
+    job = schedules.new_owned_job(tx, agent_id, configuration)
     agent = Agent(
         id=agent_id,
         job_id=job.id,
@@ -56,7 +60,7 @@ def create_agent(
     _set_primary(tx, agent, job)
     claim_name(tx, agent_id, configuration)
     if configuration.is_running and job.owner:
-        job.owner.initial_requested_at_ms = tx.now_ms
+        job.owner.initial_due_at_ms = tx.now_ms + INITIAL_WAIT_MS
     save_job(tx, job)
     save_agent(tx, agent)
     if configuration.is_active:
@@ -73,15 +77,12 @@ def create_agent(
 def update_agent(tx: Transaction, agent: Agent, fields: Mapping[str, Any]) -> None:
     """Change any of the configuration, and bring the agent's jobs into line with it."""
     before = agent.configuration
-    set_configuration(tx, agent, replace(before, **tidied(fields)))
+    set_configuration(tx, agent, replace(before, **_stored(tx, fields, before)))
     after = agent.configuration
     if after.schedule != before.schedule:
         job = own_job(tx, agent)
         _set_primary(tx, agent, job)
         save_job(tx, job)
-    if after.deleted:
-        for integration_id in agent.integration_ids:
-            tx.delete(BINDINGS, agent.id, integration_id)
     is_fenced = after.workspace != before.workspace or (before.is_halted and not after.is_halted)
     is_stopped_dead = after.deleted or (after.is_halted and not before.is_halted)
     if not (is_fenced or is_stopped_dead or after.is_running != before.is_running):
@@ -89,11 +90,11 @@ def update_agent(tx: Transaction, agent: Agent, fields: Mapping[str, Any]) -> No
     cause = "deleted" if after.deleted else "halted" if after.is_halted else "deactivated"
     for job in all_jobs(tx, agent):
         if is_fenced:
-            timetable.fence(tx, job)
+            _fence(tx, job)
         if after.is_running:
-            timetable.arm(tx, agent, job)
+            lifecycle.unsuspend(tx, job)
         else:
-            timetable.suspend(tx, job, f"agent_{cause}", cancel_runs=is_stopped_dead)
+            lifecycle.suspend(tx, job, f"agent_{cause}", cancel_runs=is_stopped_dead)
         if after.deleted:
             lifecycle.delete(tx, job, "agent_deleted")
         save_job(tx, job)
@@ -106,10 +107,10 @@ def configure(tx: Transaction, agent: Agent, fields: Mapping[str, Any]) -> None:
 
 def move(tx: Transaction, agent: Agent, destination: Workspace) -> None:
     _require_inactive(agent)
-    source = agent.configuration.workspace
+    source = agent.workspace
     if destination == source:
         return
-    if agent.used or any(job.has_had_runs for job in all_jobs(tx, agent)):
+    if agent.used or any(job.progress.has_had_runs for job in all_jobs(tx, agent)):
         raise invalid_state(
             "An agent that has had work, an OpenAPI binding or a credential cannot move, as they "
             "would go with it. Create a new one in that workspace."
@@ -134,7 +135,7 @@ def find_workspace(
 
 
 def tidied(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Names that look alike are alike, and a blank schedule is none."""
+    """The fields, with look-alike names made equal and a blank schedule made None."""
     tidy = dict(fields)
     if "name" in tidy:
         tidy["name"] = unicodedata.normalize("NFC", tidy["name"].strip())
@@ -159,16 +160,33 @@ def parse_primary(expression: str | None, now_ms: int) -> Schedule:
     )
 
 
+def _stored(
+    tx: Transaction, fields: Mapping[str, Any], current: Configuration | None
+) -> dict[str, Any]:
+    """A request's fields, as a `Configuration` holds them."""
+    stored = tidied(fields)
+    if "charter" in stored:
+        stored["charter"] = seal_text(tx, stored["charter"], current.charter if current else None)
+    return stored
+
+
+def _fence(tx: Transaction, job: Job) -> None:
+    """Void every ETag and plan from before, and make sure that nothing overdue fires."""
+    job.progress.next_run_at_ms = None
+    if job.named and job.status != "deleted":
+        job.mark_revised(tx.now_ms)
+        if isinstance(job.spec.schedule, Once) and job.timing.next_after(tx.now_ms) is None:
+            job.named.enabled = False
+
+
 def _set_primary(tx: Transaction, agent: Agent, job: Job) -> None:
     schedule, before = parse_primary(agent.configuration.schedule, tx.now_ms), usage_of(job)
-    if not same_timing(schedule, job.schedule):
+    if not same_timing(schedule, job.spec.schedule):
         refuse_ambiguous(schedule, "schedule")
-        timetable.disarm(tx, job, "schedule_changed")
-        job.schedule = schedule
+        reschedule(tx, job, schedule, job.spec.options)
         if usage_of(job).schedules > before.schedules:
             schedules.make_room(tx, agent)
         check_limits(tx, agent, job, before)
-        timetable.arm(tx, agent, job)
 
 
 def _require_inactive(agent: Agent) -> None:

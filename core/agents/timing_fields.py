@@ -76,7 +76,9 @@ def starting_now(tx: Transaction, job: Job, schedule: Schedule, delay_sec: int |
     if delay_sec is not None and delay_sec < lead_sec:
         raise invalid("delay_sec", f"An enabled timer needs a delay_sec of at least {lead_sec}.")
     # The worker that claimed it may have a clock that is ahead of ours.
-    if schedule.run_at_ms < max(tx.now_ms + lead_sec * SECOND_MS, job.last_occurrence_ms + 1):
+    if schedule.run_at_ms < max(
+        tx.now_ms + lead_sec * SECOND_MS, job.progress.last_occurrence_ms + 1
+    ):
         raise invalid(
             "run_at",
             f"An enabled timer needs a fresh run_at, at least {lead_sec} s ahead. It is "

@@ -12,7 +12,7 @@ from agentcron.core.storage.transaction import Transaction
 
 def is_set_up(job: Job) -> bool:
     """A job that is not set up has no token, so only the operator can reach it."""
-    return job.status not in ("pending_verification", "deleted") and job.claim_by_ms is None
+    return job.status not in ("pending_verification", "deleted") and job.access.claim_by_ms is None
 
 
 def pause(tx: Transaction, visitor: Visitor, job_id: str) -> None:

@@ -10,8 +10,8 @@ from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.listing import indexing
 from agentcron.core.listing.index import browse
-from agentcron.core.listing.lists import AGENT_STATUSES, JOB_STATUSES, workspace_ids
-from agentcron.core.management.condition import Condition, conditions_of
+from agentcron.core.listing.lists import AGENT_STATUSES, JOB_STATUSES, conditions_of
+from agentcron.core.management.condition import Condition
 from agentcron.core.ports.store import Store
 from agentcron.core.storage.transaction import Transaction
 
@@ -36,64 +36,64 @@ class Failing(NamedTuple):
     more_agents: bool
 
 
-class Firing(NamedTuple):
+class Upcoming(NamedTuple):
     at_ms: int
     job: Job
     is_retry: bool
 
 
 def failing(tx: Transaction, visitor: Visitor, at_hand: Iterable[Job]) -> Failing:
-    """Those that have failed most often in a row, of `at_hand` and the first few on each shelf."""
-    shelves = [indexing.failing_schedule_shelf(home) for home in workspace_ids(tx, visitor)]
+    """The jobs that have failed most, among `at_hand` and the first few in each section."""
+    sections = [indexing.failing_schedule_section(home) for home in visitor.workspace_ids(tx)]
     if visitor.is_operator:
-        shelves += [indexing.job_shelf(status, failing=True) for status in JOB_STATUSES]
+        sections += [indexing.job_section(status, failing=True) for status in JOB_STATUSES]
     job_ids = {
         entry.id: None
-        for shelf in shelves
-        for entry in islice(browse(tx, [shelf], "id", reverse=True), _FAILURES_READ)
+        for section in sections
+        for entry in islice(browse(tx, [section], "id", reverse=True), _FAILURES_READ)
     }
     candidates = {job.id: job for job in (*tx.peek(JOBS, job_ids), *at_hand)}
     conditions = conditions_of(tx, candidates.values())
     jobs = [job for job in candidates.values() if conditions[job.id].needs_attention]
-    jobs.sort(key=lambda job: -job.consecutive_failures)
+    jobs.sort(key=lambda job: -job.failures.in_a_row)
     others = jobs[ROWS:]
     return Failing(jobs[:ROWS], any(not j.owner for j in others), any(j.owner for j in others))
 
 
 def sample_jobs(tx: Transaction, visitor: Visitor) -> Sample:
-    homes = workspace_ids(tx, visitor)
-    shelves = [indexing.agent_shelf(home, status) for home in homes for status in AGENT_STATUSES]
-    entries = browse(tx, shelves, "id", page_size=100)
+    homes = visitor.workspace_ids(tx)
+    sections = [indexing.agent_section(home, status) for home in homes for status in AGENT_STATUSES]
+    entries = browse(tx, sections, "id", page_size=100)
     agents = tx.peek(AGENTS, {entry.id: None for entry in islice(entries, MOST_AGENTS_READ)})
     job_ids = [job_id for agent in agents for job_id in live_job_ids(agent)]
     is_whole = next(entries, None) is None and len(job_ids) <= MOST_JOBS_READ
     return Sample(tx.peek(JOBS, job_ids[:MOST_JOBS_READ]), is_whole)
 
 
-def firing_next(jobs: Iterable[Job], conditions: Mapping[str, Condition]) -> list[Firing]:
+def coming_next(jobs: Iterable[Job], conditions: Mapping[str, Condition]) -> list[Upcoming]:
     unique = {job.id: job for job in jobs}.values()
-    firings = filter(None, (_next_firing(job, conditions[job.id]) for job in unique))
-    return sorted(firings, key=lambda firing: (firing.at_ms, firing.job.id))[:ROWS]
+    sends = filter(None, (_next_send(job, conditions[job.id]) for job in unique))
+    return sorted(sends, key=lambda send: (send.at_ms, send.job.id))[:ROWS]
 
 
 def soonest_jobs(tx: Transaction, store: Store, visitor: Visitor) -> list[Job]:
     """From the workers' own order of wake times, so a dispatch has no other index to keep."""
-    homes = set(workspace_ids(tx, visitor))
+    homes = set(visitor.workspace_ids(tx))
     for limit in _WAKES_READ:
         records = store.upcoming(limit=limit)
         jobs = [JOBS.decode(record) for record in records if record.key[0] == JOBS.partition()]
         if not visitor.is_operator:
             agents = tx.peek(AGENTS, {job.owner.agent_id for job in jobs if job.owner})
-            ours = {agent.id for agent in agents if agent.configuration.workspace.id in homes}
+            ours = {agent.id for agent in agents if agent.workspace.id in homes}
             jobs = [job for job in jobs if job.owner and job.owner.agent_id in ours]
-        if len(records) < limit or len(firing_next(jobs, conditions_of(tx, jobs))) == ROWS:
+        if len(records) < limit or len(coming_next(jobs, conditions_of(tx, jobs))) == ROWS:
             break
     return jobs
 
 
-def _next_firing(job: Job, condition: Condition) -> Firing | None:
-    firings = [Firing(at_ms, job, False) for at_ms in condition.next_runs_ms[:1]]
+def _next_send(job: Job, condition: Condition) -> Upcoming | None:
+    sends = [Upcoming(at_ms, job, False) for at_ms in condition.next_runs_ms[:1]]
     for run in job.unheld_runs:
         if run.is_waiting and not run.is_checking:
-            firings.append(Firing(run.attempts[-1].due_at_ms, job, len(run.attempts) > 1))
-    return min(firings, key=lambda firing: firing.at_ms, default=None)
+            sends.append(Upcoming(run.attempts[-1].due_at_ms, job, len(run.attempts) > 1))
+    return min(sends, key=lambda send: send.at_ms, default=None)

@@ -41,13 +41,16 @@ def of_service(tx: Transaction) -> Punctuality:
 def of_jobs(tx: Transaction, jobs: Iterable[Job]) -> Punctuality:
     """Of the runs that have ended, and those that are being retried."""
     starts_ms = _starts_ms(tx, JOBS_SPAN_MS, JOB_PERIOD_MS)
-    used = sorted((job for job in jobs if job.has_had_runs), key=lambda j: -j.last_occurrence_ms)
+    used = sorted(
+        (job for job in jobs if job.progress.has_had_runs),
+        key=lambda j: -j.progress.last_occurrence_ms,
+    )
     tallies: list[PeriodCount] = []
     for charted, job in enumerate(used):
         if charted == MOST_JOBS_CHARTED or len(tallies) >= MOST_TALLIES_READ:
             return _gather(starts_ms, tallies)._replace(jobs_charted=charted)
         tallies += job_periods(tx, job.id, starts_ms[0])
-        for run in job.runs:
+        for run in job.progress.runs:
             if run.is_retrying:
                 tallies.append(
                     (period_start(run.scheduled_at_ms, JOB_PERIOD_MS), sample_of(run), 1)

@@ -10,10 +10,10 @@ from agentcron.core.console.visitors import Visitor
 from agentcron.core.jobs import credentials
 from agentcron.core.jobs.job_repository import find_job
 from agentcron.core.management.managing import job_of_token
+from agentcron.core.storage.deployment import CONSOLE_PATH
 from agentcron.core.storage.table import Stored, Table
 from agentcron.core.storage.transaction import Transaction
 
-CONSOLE_PATH = "/console"
 SIGN_IN_PATH = "/sign-in"
 LINK_KIND = "act_ll"
 SESSION_KIND = "act_cs"
@@ -132,7 +132,7 @@ def visitor_of(tx: Transaction, session_token: str) -> Visitor | None:
     if session.job_id is None:
         return _invited(tx, session.member_id, session.signed_in_at_ms)
     job = find_job(tx, session.job_id)
-    tokens = credentials.live(job.tokens, tx.now_ms) if job else []
+    tokens = credentials.live(job.access.tokens, tx.now_ms) if job else []
     is_live = any(token.stored == session.token_digest for token in tokens)
     return Visitor(session.signed_in_at_ms, job_id=session.job_id) if is_live else None
 

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 
 from agentcron.core.access.authority import ApiKey, Caller, Member, holder_of, team_workspace
-from agentcron.core.agents.agent import Agent, Workspace
+from agentcron.core.access.workspaces import Workspace
+from agentcron.core.agents.agent import Agent
 from agentcron.core.agents.agent_repository import find_agent
 from agentcron.core.base.errors import Refusal
 from agentcron.core.base.identifiers import is_id
 from agentcron.core.base.instants import MINUTE_MS
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOBS
+from agentcron.core.listing.indexing import EVERYWHERE
 from agentcron.core.storage.transaction import Transaction
 
 FRESH_FOR_MINUTES = 10
@@ -53,14 +55,18 @@ class Visitor:
                 found += [caller.home, *map(team_workspace, caller.teams(tx))]
         return found
 
+    def workspace_ids(self, tx: Transaction) -> list[str]:
+        """The ids under which the index holds the agents that they reach."""
+        return [EVERYWHERE] if self.is_operator else [each.id for each in self.workspaces(tx)]
+
     def agent(self, tx: Transaction, agent_id: str, *, to_change: bool = False) -> Agent:
         """What a visitor does not reach does not exist for them."""
         agent = find_agent(tx, agent_id)
         if agent is None or agent.configuration.deleted:
             raise _not_found()
         if not self.is_operator:
-            caller = self.caller(tx, agent.configuration.workspace.organization_id)
-            if caller is None or not caller.reaches(tx, agent):
+            caller = self.caller(tx, agent.workspace.organization_id)
+            if caller is None or not caller.reaches(tx, agent.id, agent.workspace):
                 raise _not_found()
         if to_change and not self.may_change(tx, agent):
             raise Refusal("forbidden", "Your role lets you view this agent, but not change it.")
@@ -68,7 +74,7 @@ class Visitor:
 
     def may_change(self, tx: Transaction, agent: Agent | None) -> bool:
         """Something that they reach: an agent, or with None a job that stands alone."""
-        caller = self.caller(tx, agent.configuration.workspace.organization_id) if agent else None
+        caller = self.caller(tx, agent.workspace.organization_id) if agent else None
         return caller is None or not caller.is_viewer
 
     def job(

@@ -1,1 +1,1 @@
-"""What becomes of an occurrence: catch-up, attempts, steering, inboxes and watches."""
+"""What becomes of an occurrence: preconditions, catch-up, attempts, retries and steering."""

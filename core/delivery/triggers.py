@@ -1,11 +1,10 @@
-"""The trigger for a run's latest attempt, whether it is sent or taken from an inbox."""
+"""Builds the trigger for a run's latest attempt, whatever its target."""
 
 from typing import Any
 
-from agentcron.core.agents import owner
-from agentcron.core.agents.agent import Agent
 from agentcron.core.base.instants import format_instant
 from agentcron.core.delivery.completions import complete_url
+from agentcron.core.delivery.interfaces import Owner
 from agentcron.core.jobs.credentials import signing_secrets
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.runs import Run
@@ -14,15 +13,15 @@ from agentcron.core.wire.messages import Previous, TriggerMessage
 
 
 def trigger_for(
-    tx: Transaction, job: Job, run: Run, webhook_job: Job, agent: Agent | None
+    tx: Transaction, job: Job, run: Run, owner: Owner, *, expects_report: bool
 ) -> TriggerMessage:
-    """`webhook_job` holds the secrets. It is `job` itself, unless that is a named schedule."""
+    """With `expects_report`, the trigger says where to report how its work ended."""
     optional_fields: dict[str, Any] = {}
     if run.kind == "catchup":
         optional_fields |= {"catchup": True, "missed_count": run.missed_count}
-    if job.options.steerable and (previous := _previous(tx, job)):
+    if job.spec.options.steerable and (previous := _previous(tx, job)):
         optional_fields["previous"] = previous
-    if job.inbox or job.options.completion_timeout_sec:
+    if expects_report:
         optional_fields["complete_url"] = complete_url(tx, job, run)
     return TriggerMessage(
         job_id=job.id,
@@ -31,16 +30,16 @@ def trigger_for(
         scheduled_at_ms=run.scheduled_at_ms,
         run_number=run.number,
         optional_fields=optional_fields,
-        payload_json=owner.payload_json(tx, agent, job, run) if agent else job.payload_json,
-        secrets=signing_secrets(tx, webhook_job.secrets),
-        signature_in_body=job.settings.signature_in_body,
+        payload_json=owner.payload_json(run),
+        secrets=signing_secrets(tx, owner.target.secrets),
+        signature_in_body=job.spec.settings.signature_in_body,
     )
 
 
 def _previous(tx: Transaction, job: Job) -> Previous | None:
-    if job.steering is None or job.steering.previous is None:
+    if job.progress.steering is None or job.progress.steering.previous is None:
         return None
-    previous, note = job.steering.previous, job.steering.note
+    previous, note = job.progress.steering.previous, job.progress.steering.note
     return {
         "run_number": previous.number,
         "status": previous.status,

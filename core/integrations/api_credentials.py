@@ -78,7 +78,7 @@ def grant(
     tx: Transaction, member_id: str, integration: Integration, credential_id: str, agent: Agent
 ) -> None:
     credential = _owned(tx, member_id, integration, credential_id)
-    if agent.configuration.workspace.organization_id != integration.organization_id:
+    if agent.workspace.organization_id != integration.organization_id:
         raise invalid("agent_id", "That agent is not in the integration's organization.")
     credential.agent_ids = sorted({*credential.agent_ids, agent.id})
     tx.put(CREDENTIALS, credential.id, credential, integration.id)

@@ -6,11 +6,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentcron.core.agents.agent import Agent
-from agentcron.core.agents.agent_repository import save_agent
+from agentcron.core.agents.agent_repository import AgentChanged, save_agent
 from agentcron.core.base.errors import Refusal, invalid, invalid_state
 from agentcron.core.base.identifiers import digest
 from agentcron.core.integrations.api_credentials import granted_credential
-from agentcron.core.integrations.integration import Approval, Binding, Integration
+from agentcron.core.integrations.integration import BINDINGS, Approval, Binding, Integration
 from agentcron.core.integrations.integration_repository import (
     binding_of,
     find_credential,
@@ -115,6 +115,13 @@ def removal_deciders(tx: Transaction, integration: Integration, binding: Binding
         return []
     current = approvers(tx, integration, binding)
     return current or _managers(tx, integration, binding.proposed_approver_ids)
+
+
+def unbind_deleted(tx: Transaction, event: AgentChanged) -> None:
+    """Remove the bindings of an agent that has been deleted."""
+    if event.agent.configuration.deleted:
+        for integration_id in event.agent.integration_ids:
+            tx.delete(BINDINGS, event.agent.id, integration_id)
 
 
 def _managers(tx: Transaction, integration: Integration, member_ids: list[str]) -> list[str]:

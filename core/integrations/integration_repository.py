@@ -27,7 +27,7 @@ def find_integration(
 
 
 def integration_for(tx: Transaction, agent: Agent, integration_id: str) -> Integration | None:
-    return find_integration(tx, agent.configuration.workspace.organization_id, integration_id)
+    return find_integration(tx, agent.workspace.organization_id, integration_id)
 
 
 def list_integrations(tx: Transaction, organization_id: str | None) -> list[Integration]:

@@ -17,10 +17,10 @@ class Native(NamedTuple):
     capability: str
 
     def is_enabled(self, own_job: Job) -> bool:
-        return own_job.inbox == (self.id == "inbox")
+        return own_job.target.kind == self.id
 
     def is_connected(self, own_job: Job) -> bool:
-        return self.id == "inbox" or own_job.endpoint is not None
+        return self.id == "inbox" or own_job.target.endpoint is not None
 
 
 NATIVES: dict[str, Native] = {

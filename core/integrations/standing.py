@@ -6,9 +6,9 @@ from agentcron.core.agents.agent import Agent
 from agentcron.core.agents.agent_repository import own_job
 from agentcron.core.agents.readiness import Check, are_passed, check_triggers
 from agentcron.core.base.errors import invalid
-from agentcron.core.console.sessions import CONSOLE_PATH
 from agentcron.core.integrations import obstacles
 from agentcron.core.integrations.api_credentials import granted_credentials
+from agentcron.core.integrations.available import Kind, find_offered
 from agentcron.core.integrations.integration import Integration
 from agentcron.core.integrations.integration_repository import (
     binding_of,
@@ -17,7 +17,7 @@ from agentcron.core.integrations.integration_repository import (
 )
 from agentcron.core.integrations.native import Native
 from agentcron.core.integrations.obstacles import Action, Obstacle
-from agentcron.core.integrations.offered import Kind, find_offered
+from agentcron.core.storage.deployment import CONSOLE_PATH
 from agentcron.core.storage.transaction import Transaction
 
 _NO_WEBHOOK = Obstacle(

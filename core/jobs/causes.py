@@ -2,6 +2,11 @@
 
 from http import HTTPStatus
 
+OUTSIDE_WINDOW = "outside_catchup_window"
+SKIPPED_BY_POLICY = "catchup_skipped"
+PERIODS_SKIPPED = "periods_skipped"
+CHECK_FAILED_PREFIX = "check_"
+
 _CAUSES = {
     # A job's status
     "paused_by_owner": "Its owner paused it",
@@ -71,8 +76,8 @@ _PHRASES = {str(status.value): f" {status.phrase}" for status in HTTPStatus}
 
 def explain(code: str) -> str:
     """A code that has no sentence, such as a receiver's own report, is shown as it is."""
-    if code.startswith("check_"):
-        check_code = code.removeprefix("check_")
+    if code.startswith(CHECK_FAILED_PREFIX):
+        check_code = code.removeprefix(CHECK_FAILED_PREFIX)
         return (
             f"Check failed: {_CAUSES.get(check_code) or _answer(check_code) or _words(check_code)}"
         )

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import msgspec
+
 from agentcron.core.base.identifiers import digest, is_token, new_token
 from agentcron.core.base.instants import SECOND_MS
 from agentcron.core.ports.cipher import Sealed
@@ -23,6 +25,16 @@ class Credential(Part):
     prefix: str
     created_at_ms: int
     expires_at_ms: int | None = None
+
+
+class Access(Part):
+    """Who may manage a job, and how far its registration has come."""
+
+    tokens: list[Credential] = msgspec.field(default_factory=list)
+    setup_token_digest: str | None = None
+    claim_by_ms: int | None = None
+    """Set between verification and the issue of credentials."""
+    exempt_from_limits: bool = False
 
 
 class Issued(NamedTuple):

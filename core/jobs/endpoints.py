@@ -1,4 +1,4 @@
-"""Where triggers go."""
+"""An endpoint is a URL, stored encrypted, and the header that its receiver requires."""
 
 import re
 import unicodedata
@@ -12,10 +12,6 @@ from agentcron.core.storage.table import Part
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.wire.urls import Url
 
-HANDLER_SCHEME = "handler://"
-"""A Python function in the worker's own process. Its URL is also its lane."""
-
-_HANDLER_NAME = re.compile(r"[\w.:-]{1,100}", re.ASCII)
 _AUTH_HEADER = re.compile(r"authorization|x-(?!cronjob-)[a-z0-9_-]+", re.IGNORECASE | re.ASCII)
 
 
@@ -73,19 +69,6 @@ def with_auth(tx: Transaction, endpoint: Endpoint, auth: OutgoingAuth | None) ->
         auth_header=checked_auth_header(auth.header) if auth else None,
         auth_value=tx.cipher.seal(checked_auth_value(auth.value)) if auth else None,
     )
-
-
-def handler_url(name: str) -> str:
-    if not isinstance(name, str) or not _HANDLER_NAME.fullmatch(name):
-        raise invalid(
-            "handler", "handler must be a name: a string of up to 100 letters, digits and _ . : -"
-        )
-    return HANDLER_SCHEME + name
-
-
-def handler_endpoint(tx: Transaction, name: str) -> Endpoint:
-    url = handler_url(name)
-    return Endpoint(url=tx.cipher.seal(url), host=name, origin=url, lane=url)
 
 
 def checked_auth_header(header: str) -> str:

@@ -1,18 +1,14 @@
 """What a job carries when it belongs to an agent."""
 
-from agentcron.core.jobs.watch_state import Watch
+from agentcron.core.ports.cipher import Sealed
 from agentcron.core.storage.table import Part
 
 
-class Owner(Part):
+class Ownership(Part):
     agent_id: str
-    lane: str = ""
-    """That of the agent's webhook, when this job was last saved."""
-    armed_at_ms: int = 0
-    """As release 1 stored it. The job's own `armed_at_ms` takes over at the next change."""
     suspended: bool = False
     """The agent is inactive or halted."""
-    initial_requested_at_ms: int | None = None
+    initial_due_at_ms: int | None = None
     """Set on the agent's own job while its initial processing is still to be dispatched."""
 
 
@@ -22,12 +18,11 @@ class Named(Part):
     id: str
     key: str
     name: str
-    instruction: str
+    instruction: Sealed | None
     expression: str | None
     timezone: str
     enabled: bool
     revision: int = 1
     last_fired_at_ms: int | None = None
-    watch: Watch | None = None
     stopped_by_reply: bool = False
     """A reply turned it off, and nobody has enabled it since."""

@@ -5,7 +5,9 @@ from typing import Literal
 import msgspec
 
 from agentcron.core.base.instants import DAY_MS
+from agentcron.core.jobs.request_state import RequestState
 from agentcron.core.jobs.watch_state import Check
+from agentcron.core.ports.cipher import Sealed
 from agentcron.core.storage.table import Part, Stored
 
 RETENTION_MS = 30 * DAY_MS
@@ -18,13 +20,8 @@ AttemptOutcome = Literal[
 ]
 
 
-class Attempt(Part):
-    due_at_ms: int
+class Attempt(RequestState):
     outcome: AttemptOutcome = "scheduled"
-    token: str | None = None
-    """Only the holder may record the outcome."""
-    overdue_at_ms: int | None = None
-    """When it is given up, if nothing more has been heard."""
     offered_at_ms: int | None = None
     """When it was put in an inbox."""
     accepted: bool = False
@@ -33,7 +30,7 @@ class Attempt(Part):
     duration_ms: int | None = None
     status_code: int | None = None
     error: str | None = None
-    response_excerpt: str | None = None
+    response_excerpt: Sealed | None = None
     after_host_pause: bool = False
     found_away: bool = False
     """The receiver was away, so this one used none of the run's attempts."""
@@ -129,8 +126,7 @@ class Run(Stored):
 
     @property
     def wake_at_ms(self) -> int:
-        attempt = self.attempts[-1]
-        return attempt.overdue_at_ms or attempt.due_at_ms
+        return (self.check if self.check and self.is_checking else self.attempts[-1]).wake_at_ms
 
     @property
     def awaits_our_resend(self) -> bool:
@@ -164,7 +160,7 @@ class Run(Stored):
 
     @property
     def is_checking(self) -> bool:
-        """Its first attempt waits for its check, and carries that check's deadline."""
+        """Whether its first attempt is waiting for its watch's check."""
         return self.check is not None and self.check.result is None
 
     @property

@@ -19,24 +19,26 @@ def trouble_of(job: Job) -> Trouble | None:
     """The most pressing. Pausing and resuming clear none of it: only a run that goes well does."""
     if job.status == "deleted":
         return None
-    if job.untaken_since_ms is not None:
-        return Trouble("unattended", "not_taken", job.untaken_since_ms)
+    if job.target.untaken_since_ms is not None:
+        return Trouble("unattended", "not_taken", job.target.untaken_since_ms)
     retrying = None
     for run in job.open_runs:
         if run.is_in_flight and run.attempts[-1].error:
             return Trouble("failing", STILL_RUNNING, run.due_at_ms)
         if run.is_retrying:
             retrying = Trouble("retrying", run.last_error or "", run.due_at_ms)
-    if job.failing_since_ms is not None:
-        cause = retrying.cause if retrying else job.last_failure
-        return Trouble("failing", cause or "failed", job.failing_since_ms)
-    if retrying is None and job.last_miss:
-        return Trouble("missed", job.last_miss[1], job.last_miss[0])
+    if job.failures.since_ms is not None:
+        cause = retrying.cause if retrying else job.failures.last_cause
+        return Trouble("failing", cause or "failed", job.failures.since_ms)
+    if retrying is None and job.failures.last_miss:
+        return Trouble("missed", job.failures.last_miss[1], job.failures.last_miss[0])
     return retrying
 
 
 def trouble_shown_until_ms(job: Job) -> int | None:
     """No later run can clear the trouble of a job that is finished, so in lists time does."""
     is_finished = job.status == "completed" or (job.named is not None and not job.named.enabled)
-    ended_at_ms = max(job.updated_at_ms, job.last_miss[0] if job.last_miss else 0)
-    return ended_at_ms + FINISHED_TROUBLE_SHOWN_MS if is_finished and not job.runs else None
+    ended_at_ms = max(job.updated_at_ms, job.failures.last_miss[0] if job.failures.last_miss else 0)
+    return (
+        ended_at_ms + FINISHED_TROUBLE_SHOWN_MS if is_finished and not job.progress.runs else None
+    )

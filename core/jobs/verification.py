@@ -6,6 +6,7 @@ from agentcron.core.base.errors import Refusal, invalid_state, rate_limited
 from agentcron.core.base.identifiers import digest, is_token, new_token
 from agentcron.core.base.instants import MINUTE_MS
 from agentcron.core.jobs.endpoints import Endpoint
+from agentcron.core.jobs.request_state import RequestState
 from agentcron.core.ports.cipher import Sealed
 from agentcron.core.storage.table import Part
 from agentcron.core.storage.transaction import Transaction
@@ -25,9 +26,8 @@ class Verification(Part):
     challenge: Sealed
     challenges_sent: int
     requested_at_ms: int
-    send_at_ms: int | None = None
-    """When the worker must send the challenge, or send it again after a crash."""
-    send_token: str | None = None
+    request: RequestState | None = None
+    """Set until the challenge has been sent and answered."""
     last_result: str | None = None
     undelivered: bool = False
     verified_at_ms: int | None = None
@@ -60,7 +60,7 @@ def new_verification(tx: Transaction, candidate: Endpoint, mode: Mode) -> Verifi
         challenge=tx.cipher.seal(new_token("chl", tx.random)),
         challenges_sent=1,
         requested_at_ms=tx.now_ms,
-        send_at_ms=tx.now_ms,
+        request=RequestState(due_at_ms=tx.now_ms),
     )
 
 

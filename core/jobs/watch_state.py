@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from agentcron.core.jobs.request_state import RequestState
 from agentcron.core.ports.cipher import Sealed
 from agentcron.core.storage.table import Part
 
@@ -46,14 +47,12 @@ class Watch(Part):
         return self.turns
 
 
-class Check(Part):
+class Check(RequestState):
     """The GET that comes before a run's first attempt, and decides if there is to be one."""
 
     edition: int
     turn: int = 0
     """That of its request, and then of its run's latest trigger."""
-    token: str | None = None
-    """Only the holder may record the answer."""
     losses: int = 0
     result: CheckResult | None = None
     problem: str | None = None

@@ -1,4 +1,4 @@
-"""The index behind the console's lists. A shelf holds ids, in order of id and in order of name."""
+"""The index behind lists. A section holds ids, in order of id and in order of name."""
 
 import heapq
 import unicodedata
@@ -29,37 +29,37 @@ class Entry(Stored):
 
 
 class Place(NamedTuple):
-    shelf: str
+    section: str
     key: str
     expires_at_ms: int | None
 
 
-SHELVES = Table("shelves", Entry, expiry=lambda entry: entry.expires_at_ms)
+INDEX = Table("index", Entry, expiry=lambda entry: entry.expires_at_ms)
 
 
 def folded(text: str) -> str:
-    """The same for text that differs only in case, spacing or how it is composed."""
+    """The text with case, spacing and the way that its letters are composed evened out."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())[:INDEXED_CHARACTERS]
 
 
 def places(
-    shelves: Iterable[str], id_: str, texts: dict[Order, str | None], expires_at_ms: int | None
+    sections: Iterable[str], id_: str, texts: dict[Order, str | None], expires_at_ms: int | None
 ) -> set[Place]:
     keys = [f"{order}/{folded(text)}\t{id_}" for order, text in texts.items() if text]
-    return {Place(shelf, key, expires_at_ms) for shelf in shelves for key in keys}
+    return {Place(section, key, expires_at_ms) for section in sections for key in keys}
 
 
 def move(tx: Transaction, old: set[Place], new: set[Place]) -> None:
-    """It reads nothing. The record that is indexed is what orders racing moves."""
-    for shelf, key, _ in sorted(old - new):
-        tx.delete(SHELVES, key, shelf)
-    for shelf, key, expires_at_ms in sorted(new - old):
-        tx.put(SHELVES, key, Entry(key, expires_at_ms), shelf)
+    """Move entries. It reads nothing: the record that they point to orders racing moves."""
+    for section, key, _ in sorted(old - new):
+        tx.delete(INDEX, key, section)
+    for section, key, expires_at_ms in sorted(new - old):
+        tx.put(INDEX, key, Entry(key, expires_at_ms), section)
 
 
 def browse(
     tx: Transaction,
-    shelves: Collection[str],
+    sections: Collection[str],
     order: Order,
     *,
     prefix: str = "",
@@ -67,7 +67,7 @@ def browse(
     reverse: bool = False,
     page_size: int = 32,
 ) -> Iterator[Entry]:
-    """Several shelves as one, read as they are asked for."""
+    """The entries of several sections as one sorted list, read as they are asked for."""
     after = f"{order}/{folded(prefix)}"
     before = f"{after}\U0010ffff"
     if past_key:
@@ -75,7 +75,7 @@ def browse(
             (after, min(before, past_key)) if reverse else (max(after, past_key), before)
         )
     scans = [
-        tx.scan(SHELVES, shelf, after=after, before=before, reverse=reverse, page_size=page_size)
-        for shelf in (shelves if after < before else ())
+        tx.scan(INDEX, section, after=after, before=before, reverse=reverse, page_size=page_size)
+        for section in (sections if after < before else ())
     ]
     return heapq.merge(*scans, key=lambda entry: entry.key, reverse=reverse)

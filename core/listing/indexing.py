@@ -1,28 +1,41 @@
-"""Which shelves a job or an agent is on. Nothing is written unless that changes."""
+"""Keeps each job and agent in the right sections of the index. It writes only what changes."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from agentcron.core.agents.agent import AGENTS, Configuration
-from agentcron.core.jobs.job import Job, Shelved
+from agentcron.core.agents.agent_repository import AgentChanged
+from agentcron.core.jobs.events import JobSaved
+from agentcron.core.jobs.job import Job, JobStatus
+from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.jobs.trouble import trouble_of, trouble_shown_until_ms
 from agentcron.core.listing.index import Order, Place, move, places
 from agentcron.core.storage.transaction import Transaction
 
 EVERYWHERE = "all"
-"""Stands for a workspace's id, on the operator's shelves."""
+"""Stands for a workspace's id, in the operator's sections."""
 
 AgentStatus = Literal["active", "inactive", "halted"]
 
 
-def job_shelf(status: str, *, failing: bool = False) -> str:
+class _Listing(NamedTuple):
+    """All that decides where a job is in the index."""
+
+    status: JobStatus
+    name: str | None
+    expires_at_ms: int | None
+    is_failing: bool
+    failing_until_ms: int | None
+
+
+def job_section(status: str, *, failing: bool = False) -> str:
     return f"{'failing-jobs' if failing else 'jobs'}/{status}"
 
 
-def agent_shelf(workspace_id: str, status: str) -> str:
+def agent_section(workspace_id: str, status: str) -> str:
     return f"agents/{workspace_id}/{status}"
 
 
-def failing_schedule_shelf(workspace_id: str) -> str:
+def failing_schedule_section(workspace_id: str) -> str:
     """Agents' jobs, in order of their agent's id."""
     return f"failing-schedules/{workspace_id}"
 
@@ -33,40 +46,38 @@ def agent_status(configuration: Configuration) -> AgentStatus:
     return "active" if configuration.is_active else "inactive"
 
 
-def shelve_job(tx: Transaction, job: Job) -> None:
-    if trouble_of(job):
-        until_ms = trouble_shown_until_ms(job)
-        wanted = Shelved(job.status, job.name or job.key, job.expires_at_ms, True, until_ms)
-    elif job.owner is None:
-        wanted = Shelved(job.status, job.name or job.key, job.expires_at_ms)
-    else:
-        wanted = None
-    if wanted != job.shelved:
-        move(tx, _job_places(tx, job, job.shelved), _job_places(tx, job, wanted))
-        job.shelved = wanted
+def index_job(tx: Transaction, event: JobSaved) -> None:
+    job = event.job
+    stored = tx.last_written(JOBS, job.id)
+    before, after = _listing(stored) if stored else None, _listing(job)
+    if before != after:
+        move(tx, _job_places(tx, job, before), _job_places(tx, job, after))
 
 
-def shelve_agent(
-    tx: Transaction, agent_id: str, old: Configuration | None, new: Configuration
-) -> None:
-    move(tx, _agent_places(agent_id, old), _agent_places(agent_id, new))
+def index_agent(tx: Transaction, event: AgentChanged) -> None:
+    agent = event.agent
+    move(tx, _agent_places(agent.id, event.before), _agent_places(agent.id, agent.configuration))
 
 
-def _job_places(tx: Transaction, job: Job, shelved: Shelved | None) -> set[Place]:
-    if shelved is None:
+def _listing(job: Job) -> _Listing:
+    is_failing = trouble_of(job) is not None
+    until_ms = trouble_shown_until_ms(job) if is_failing else None
+    return _Listing(job.status, job.spec.name or job.key, job.expires_at_ms, is_failing, until_ms)
+
+
+def _job_places(tx: Transaction, job: Job, listing: _Listing | None) -> set[Place]:
+    if listing is None or (job.owner and not listing.is_failing):
         return set()
     if job.owner:
         # An agent that has had a run cannot move, so these places stay true.
-        homes = [
-            agent.configuration.workspace.id for agent in tx.peek(AGENTS, [job.owner.agent_id])
-        ]
-        shelves = map(failing_schedule_shelf, [EVERYWHERE, *homes])
-        return places(shelves, job.id, {"id": job.owner.agent_id}, shelved.failing_until_ms)
-    texts: dict[Order, str | None] = {"id": job.id, "name": shelved.name}
-    found = places([job_shelf(shelved.status)], job.id, texts, shelved.expires_at_ms)
-    if shelved.failing:
-        shelf = job_shelf(shelved.status, failing=True)
-        found |= places([shelf], job.id, texts, shelved.failing_until_ms)
+        homes = [agent.workspace.id for agent in tx.peek(AGENTS, [job.owner.agent_id])]
+        sections = map(failing_schedule_section, [EVERYWHERE, *homes])
+        return places(sections, job.id, {"id": job.owner.agent_id}, listing.failing_until_ms)
+    texts: dict[Order, str | None] = {"id": job.id, "name": listing.name}
+    found = places([job_section(listing.status)], job.id, texts, listing.expires_at_ms)
+    if listing.is_failing:
+        section = job_section(listing.status, failing=True)
+        found |= places([section], job.id, texts, listing.failing_until_ms)
     return found
 
 
@@ -74,5 +85,5 @@ def _agent_places(agent_id: str, configuration: Configuration | None) -> set[Pla
     if configuration is None or configuration.deleted:
         return set()
     status = agent_status(configuration)
-    shelves = [agent_shelf(home, status) for home in (EVERYWHERE, configuration.workspace.id)]
-    return places(shelves, agent_id, {"id": agent_id, "name": configuration.name}, None)
+    sections = [agent_section(home, status) for home in (EVERYWHERE, configuration.workspace.id)]
+    return places(sections, agent_id, {"id": agent_id, "name": configuration.name}, None)

@@ -22,17 +22,23 @@ CLOCK_SET_BACK = "clock_set_back"
 def rewind(tx: Transaction, job: Job, tolerance_ms: int) -> bool:
     """Whether the job bore a time that is more than `tolerance_ms` ahead, and so was changed."""
     future_ms = tx.now_ms + tolerance_ms
-    can_repeat = job.is_loop or not isinstance(job.schedule, Once)
-    marks_ms = [job.updated_at_ms, job.armed_at_ms, job.last_occurrence_ms * can_repeat]
-    if isinstance(job.schedule, Interval):
-        marks_ms.append(job.schedule.anchor_ms)
+    can_repeat = job.spec.is_loop or not isinstance(job.spec.schedule, Once)
+    marks_ms = [
+        job.updated_at_ms,
+        job.progress.armed_at_ms,
+        job.progress.last_occurrence_ms * can_repeat,
+    ]
+    if isinstance(job.spec.schedule, Interval):
+        marks_ms.append(job.spec.schedule.anchor_ms)
     runs = [run for run in job.open_runs if _latest_mark_ms(job, run) > future_ms]
-    if max(marks_ms + job.budget_spent_at_ms) <= future_ms and not runs:
+    if max(marks_ms + job.progress.budget_spent_at_ms) <= future_ms and not runs:
         return False
     job.updated_at_ms = min(job.updated_at_ms, tx.now_ms)
-    job.armed_at_ms = min(job.armed_at_ms, tx.now_ms)
-    job.attended_at_ms = min(job.attended_at_ms, tx.now_ms)
-    job.budget_spent_at_ms = [min(at_ms, tx.now_ms) for at_ms in job.budget_spent_at_ms]
+    job.progress.armed_at_ms = min(job.progress.armed_at_ms, tx.now_ms)
+    job.target.attended_at_ms = min(job.target.attended_at_ms, tx.now_ms)
+    job.progress.budget_spent_at_ms = [
+        min(at_ms, tx.now_ms) for at_ms in job.progress.budget_spent_at_ms
+    ]
     if can_repeat:
         _rewind_timetable(tx, job, future_ms)
     for run in runs:
@@ -53,26 +59,26 @@ def _latest_mark_ms(job: Job, run: Run) -> int:
 def _longest_wait_ms(job: Job, run: Run) -> int:
     if run.awaits_our_resend:
         return resend_wait_ms(run.count("lost"))
-    return max(job.settings.retry_max_backoff_sec * SECOND_MS, shortest_away_wait_ms(DAY_MS))
+    return max(job.spec.settings.retry_max_backoff_sec * SECOND_MS, shortest_away_wait_ms(DAY_MS))
 
 
 def _rewind_timetable(tx: Transaction, job: Job, future_ms: int) -> None:
-    last_ms = job.last_occurrence_ms
+    last_ms = job.progress.last_occurrence_ms
     if last_ms > future_ms:
-        job.last_occurrence_ms = tx.now_ms
-    if isinstance(job.schedule, Interval) and job.schedule.anchor_ms > future_ms:
-        job.schedule = job.schedule.started_at(tx.now_ms - tx.now_ms % SECOND_MS)
-    state = job.steering
+        job.progress.last_occurrence_ms = tx.now_ms
+    if isinstance(job.spec.schedule, Interval) and job.spec.schedule.anchor_ms > future_ms:
+        job.spec.schedule = job.spec.schedule.started_at(tx.now_ms - tx.now_ms % SECOND_MS)
+    state = job.progress.steering
     if state and state.at_ms and state.at_ms > last_ms:
         state.at_ms = min(state.at_ms, tx.now_ms + (state.pace_ms or state.at_ms))
-        state.at_ms = max(state.at_ms, job.options.starts_at_ms or 0)
-    elif last_ms > future_ms and job.is_loop:
+        state.at_ms = max(state.at_ms, job.spec.options.starts_at_ms or 0)
+    elif last_ms > future_ms and job.spec.is_loop:
         # Its latest time is used up, and must not come round again.
-        job.steering = state or Steering()
-        job.steering.at_ms = tx.now_ms
+        job.progress.steering = state or Steering()
+        job.progress.steering.at_ms = tx.now_ms
     elif last_ms > future_ms and state:
         state.at_ms = None
-    if job.next_run_at_ms is not None and job.next_run_at_ms > tx.now_ms:
+    if job.progress.next_run_at_ms is not None and job.progress.next_run_at_ms > tx.now_ms:
         lifecycle.advance(tx, job, tx.now_ms)
 
 
@@ -80,9 +86,11 @@ def _rewind_attempt(tx: Transaction, job: Job, run: Run) -> None:
     attempt = run.attempts[-1]
     if attempt.sent_at_ms is None or attempt.overdue_at_ms is None:
         attempt.due_at_ms = max(run.scheduled_at_ms, min(attempt.due_at_ms, tx.now_ms))
+        if run.check and run.is_checking:
+            run.check.due_at_ms = attempt.due_at_ms
     elif attempt.accepted:
         attempt.overdue_at_ms -= max(0, attempt.sent_at_ms - tx.now_ms)
         attempt.sent_at_ms = min(attempt.sent_at_ms, tx.now_ms)
     else:
-        lost_at_ms = overdue_at_ms(tx.now_ms, job.settings.timeout_ms)
+        lost_at_ms = overdue_at_ms(tx.now_ms, job.spec.settings.timeout_ms)
         attempt.overdue_at_ms = min(attempt.overdue_at_ms, lost_at_ms)

@@ -60,11 +60,16 @@ def _sync(tx: Transaction, job_id: str, tolerance_ms: int) -> bool:
     if rewind(tx, job, tolerance_ms):
         save_job(tx, job)
         return True
-    stored_next_ms, stored_wake_ms = job.next_run_at_ms, tx.stored_wake_ms(JOBS.key(job_id))
+    stored_next_ms, stored_wake_ms = (
+        job.progress.next_run_at_ms,
+        tx.stored_wake_ms(JOBS.key(job_id)),
+    )
     # Timers and intervals owe nothing to zones, and an occurrence that is due stays due.
-    if isinstance(job.schedule, Cron) and stored_next_ms and stored_next_ms > tx.now_ms:
-        job.next_run_at_ms = _next_ms(job, job.timing, stored_next_ms, tx.now_ms)
-    if job.next_run_at_ms == stored_next_ms and _wakes_on_time(job, stored_wake_ms, tx.now_ms):
+    if isinstance(job.spec.schedule, Cron) and stored_next_ms and stored_next_ms > tx.now_ms:
+        job.progress.next_run_at_ms = _next_ms(job, job.timing, stored_next_ms, tx.now_ms)
+    if job.progress.next_run_at_ms == stored_next_ms and _wakes_on_time(
+        job, stored_wake_ms, tx.now_ms
+    ):
         return False
     save_job(tx, job)
     return True
@@ -76,14 +81,17 @@ def _next_ms(job: Job, cron: Schedule | Timing, stored_ms: int, now_ms: int) -> 
     Simply taking the next from now would lose one that has moved into the past, and repeat one
     that has fired and has since moved into the future.
     """
-    upcoming_ms = cron.next_after(max(now_ms, job.last_occurrence_ms, job.updated_at_ms))
+    upcoming_ms = cron.next_after(max(now_ms, job.progress.last_occurrence_ms, job.updated_at_ms))
     if upcoming_ms is None or upcoming_ms == stored_ms:
         return stored_ms
     later_ms = cron.next_after(stored_ms - 1)
     if later_ms is None or later_ms == stored_ms:
         return upcoming_ms
     as_far_back_ms = stored_ms - (later_ms - stored_ms)
-    return cron.stretch(max(as_far_back_ms, job.last_occurrence_ms), stored_ms).last_ms or later_ms
+    return (
+        cron.stretch(max(as_far_back_ms, job.progress.last_occurrence_ms), stored_ms).last_ms
+        or later_ms
+    )
 
 
 def _wakes_on_time(job: Job, stored_wake_ms: int | None, now_ms: int) -> bool:

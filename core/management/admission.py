@@ -37,7 +37,7 @@ def is_trusted(tx: Transaction, bearer: str | None, api_key: str | None) -> bool
 
 def admit_creation(tx: Transaction, job: Job, client_address: str | None) -> None:
     """A trusted caller has no `client_address`."""
-    job.exempt_from_limits = client_address is None
+    job.access.exempt_from_limits = client_address is None
     if client_address is not None and (limit := tx.policy.creates_per_minute):
         allowance = spend(tx, f"create:{client_address}", per_minute=limit)
         if not allowance.granted:
@@ -49,8 +49,11 @@ def admit_creation(tx: Transaction, job: Job, client_address: str | None) -> Non
 
 
 def admit_challenge(tx: Transaction, job: Job) -> None:
-    limit, endpoint = tx.policy.pending_per_host, job.verification and job.verification.candidate
-    if not limit or not endpoint or job.exempt_from_limits or job.owner:
+    limit, endpoint = (
+        tx.policy.pending_per_host,
+        job.target.verification and job.target.verification.candidate,
+    )
+    if not limit or not endpoint or job.access.exempt_from_limits or job.owner:
         return
     name = tx.deployment.fingerprint(endpoint.host)
     entry = tx.get(CHALLENGED, name)
@@ -70,9 +73,9 @@ def admit_challenge(tx: Transaction, job: Job) -> None:
 
 def _live_challenges(tx: Transaction, job_ids: list[str]) -> dict[str, int]:
     return {
-        job.id: job.verification.expires_at_ms
+        job.id: job.target.verification.expires_at_ms
         for job in tx.peek(JOBS, job_ids)
-        if job.verification
-        and job.verification.candidate
-        and job.verification.status(tx.now_ms) == "pending"
+        if job.target.verification
+        and job.target.verification.candidate
+        and job.target.verification.status(tx.now_ms) == "pending"
     }

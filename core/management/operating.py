@@ -1,23 +1,9 @@
 """What the operator can do to any job that stands alone, without its token."""
 
-from collections.abc import Iterator
-
 from agentcron.core.base.errors import invalid_state
-from agentcron.core.jobs.job import Job, JobStatus
-from agentcron.core.jobs.job_repository import JOBS
+from agentcron.core.jobs.job import Job
 from agentcron.core.management import managing
 from agentcron.core.storage.transaction import Transaction
-
-
-def list_jobs(tx: Transaction, host: str | None, status: JobStatus | None) -> Iterator[Job]:
-    """Newest first, read as they are asked for. Deleted ones come only by their status."""
-    host = host and host.strip().lower().removesuffix(".")
-    for job in tx.scan(JOBS, reverse=True, page_size=1000):
-        endpoint = job.shown_endpoint
-        has_status = job.status == status if status else job.status != "deleted"
-        has_host = not host or (endpoint is not None and endpoint.host == host)
-        if job.owner is None and has_status and has_host:
-            yield job
 
 
 def pause(tx: Transaction, job: Job) -> None:
@@ -32,7 +18,7 @@ def reissue_token(tx: Transaction, job: Job) -> str:
     """Every earlier token stops working at once, one that was in its grace included."""
     if job.key is not None:
         raise invalid_state("The program that declared this job manages it, so it has no token.")
-    if not job.tokens:
+    if not job.access.tokens:
         raise invalid_state(
             "This job's credentials have not been claimed, so it has no token. Delete it, and "
             "let its owner register again."

@@ -1,6 +1,5 @@
 """From a request for a job to its credentials."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from agentcron.core.base.errors import Refusal, invalid_state
@@ -10,8 +9,9 @@ from agentcron.core.jobs.credentials import issue_secret, issue_token
 from agentcron.core.jobs.endpoints import OutgoingAuth, new_endpoint
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import find_job, save_job
-from agentcron.core.jobs.options import NO_OPTIONS, Options, no_occurrence
-from agentcron.core.jobs.settings import DeliverySettings, check_signable
+from agentcron.core.jobs.options import no_occurrence
+from agentcron.core.jobs.settings import check_signable
+from agentcron.core.jobs.spec import Spec
 from agentcron.core.jobs.verification import (
     Mode,
     Verification,
@@ -22,21 +22,13 @@ from agentcron.core.jobs.verification import (
     wrong_challenge,
 )
 from agentcron.core.management import admission
-from agentcron.core.schedules.schedule import Schedule
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.targets import challenges
+from agentcron.core.targets.inbox import INBOX
 
 CredentialsState = Literal[
     "issued_in_this_response", "already_issued", "expired", "not_yet_verified"
 ]
-
-
-@dataclass(frozen=True)
-class JobSpec:
-    schedule: Schedule
-    settings: DeliverySettings
-    name: str | None = None
-    payload_json: str = "{}"
-    options: Options = NO_OPTIONS
 
 
 class Credentials(NamedTuple):
@@ -44,18 +36,14 @@ class Credentials(NamedTuple):
     management_token: str
 
 
-def new_job(tx: Transaction, spec: JobSpec) -> Job:
-    check_signable(spec.settings, spec.payload_json)
+def new_job(tx: Transaction, spec: Spec) -> Job:
+    check_signable(spec.settings, spec.payload_json(tx))
     job = Job(
         id=new_id("job", tx.now_ms, tx.random),
-        name=spec.name,
         status="pending_verification",
         created_at_ms=tx.now_ms,
         updated_at_ms=tx.now_ms,
-        schedule=spec.schedule,
-        settings=spec.settings,
-        payload_json=spec.payload_json,
-        options=spec.options,
+        spec=spec,
     )
     if job.timing.next_after(tx.now_ms) is None:
         raise no_occurrence()
@@ -64,18 +52,21 @@ def new_job(tx: Transaction, spec: JobSpec) -> Job:
 
 def register(
     tx: Transaction,
-    spec: JobSpec,
+    spec: Spec,
     *,
     url: str,
     auth: OutgoingAuth | None,
     mode: Mode,
     stranger_address: str | None,
 ) -> tuple[Job, str]:
-    """The job and its setup token. A caller with no `stranger_address` is not limited."""
+    """Create a job whose webhook is to be challenged. Returns it, and its setup token.
+
+    A caller with no `stranger_address` is not limited.
+    """
     job = new_job(tx, spec)
-    job.verification = new_verification(tx, new_endpoint(tx, url, auth), mode)
+    job.target.verification = new_verification(tx, new_endpoint(tx, url, auth), mode)
     setup_token = new_token("act_st", tx.random)
-    job.setup_token_digest = digest(setup_token)
+    job.access.setup_token_digest = digest(setup_token)
     admission.admit_creation(tx, job, stranger_address)
     admission.admit_challenge(tx, job)
     save_job(tx, job)
@@ -83,18 +74,18 @@ def register(
 
 
 def register_inbox(
-    tx: Transaction, spec: JobSpec, *, stranger_address: str | None
+    tx: Transaction, spec: Spec, *, stranger_address: str | None
 ) -> tuple[Job, Credentials]:
-    """Nothing is sent anywhere, so there is nothing to prove."""
+    """Create a job with an inbox. Nothing is sent anywhere, so it needs no challenge."""
     job = new_job(tx, spec)
-    job.inbox = True
+    job.target.kind = INBOX
     admission.admit_creation(tx, job, stranger_address)
     return job, issue_credentials(tx, job)
 
 
 def job_in_setup(tx: Transaction, job_id: str, setup_token: str | None) -> Job:
     job = find_job(tx, job_id)
-    if not is_token(setup_token or "", job.setup_token_digest if job else None) or not job:
+    if not is_token(setup_token or "", job.access.setup_token_digest if job else None) or not job:
         raise Refusal(
             "unauthorized",
             "Send 'Authorization: Bearer <setup_token>', with the act_st_… token that creating "
@@ -104,33 +95,37 @@ def job_in_setup(tx: Transaction, job_id: str, setup_token: str | None) -> Job:
 
 
 def resend_challenge(tx: Transaction, job: Job) -> Verification:
-    job.verification = renewed(tx, job.verification)
+    job.target.verification = renewed(tx, job.target.verification)
     admission.admit_challenge(tx, job)
     save_job(tx, job)
-    return job.verification
+    return job.target.verification
 
 
 def answer_challenge(tx: Transaction, job: Job | None, challenge: str) -> Job:
-    """The callback. It may follow an echo of the same challenge."""
-    if not job or not job.verification or not is_challenge(tx, job.verification, challenge):
+    """Verify the webhook by callback. It may already have echoed the same challenge."""
+    if (
+        not job
+        or not job.target.verification
+        or not is_challenge(tx, job.target.verification, challenge)
+    ):
         raise wrong_challenge()
-    if job.verification.candidate:
-        if tx.now_ms >= job.verification.expires_at_ms:
+    if job.target.verification.candidate:
+        if tx.now_ms >= job.target.verification.expires_at_ms:
             raise challenge_expired()
-        lifecycle.verify(tx, job, job.verification, "callback")
+        challenges.verify(tx, job, job.target.verification, "callback")
         save_job(tx, job)
     return job
 
 
 def claim_credentials(tx: Transaction, job: Job) -> tuple[CredentialsState, Credentials | None]:
-    """Issue them if they are due. That starts the schedule: now someone can check and stop it."""
+    """Issue the credentials if they are due, which starts the schedule."""
     if lifecycle.expire_unclaimed(tx, job):
         save_job(tx, job)
     if job.status_reason == lifecycle.CREDENTIALS_UNCLAIMED:
         return "expired", None
     if job.status == "pending_verification":
         return "not_yet_verified", None
-    if job.claim_by_ms is None:
+    if job.access.claim_by_ms is None:
         return "already_issued", None
     return "issued_in_this_response", issue_credentials(tx, job)
 
@@ -149,8 +144,8 @@ def claim_by_callback(tx: Transaction, job: Job) -> Credentials:
 
 def issue_credentials(tx: Transaction, job: Job) -> Credentials:
     credentials = Credentials(
-        issue_secret(tx, job.secrets).plain, issue_token(tx, job.id, job.tokens).plain
+        issue_secret(tx, job.target.secrets).plain, issue_token(tx, job.id, job.access.tokens).plain
     )
-    lifecycle.start_schedule(tx, job)
+    lifecycle.start(tx, job)
     save_job(tx, job)
     return credentials

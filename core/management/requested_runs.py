@@ -2,13 +2,15 @@
 
 from agentcron.core.base.errors import invalid_state, rate_limited
 from agentcron.core.base.instants import MINUTE_MS
+from agentcron.core.delivery.dispatch import start_run
+from agentcron.core.delivery.interfaces import target_of
+from agentcron.core.delivery.preconditions import first_objection
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import RUNS, save_job
 from agentcron.core.jobs.runs import Run, RunStatus
 from agentcron.core.storage.rate_limits import spend
 from agentcron.core.storage.transaction import Transaction
-from agentcron.core.watches.last_told import open_check, watch_of
 
 PER_MINUTE = 6
 MAX_OPEN = 10
@@ -23,14 +25,11 @@ def run_now(tx: Transaction, job: Job) -> Run:
         raise invalid_state(_COMPLETED)
     _require_room(tx, job)
     _admit(tx, job)
-    if watch := watch_of(job):
-        run = open_check(tx, job, watch, tx.now_ms, "manual")
-    else:
-        run = lifecycle.open_run(tx, job, tx.now_ms, "manual")
+    run = start_run(tx, job, first_objection(tx, job), tx.now_ms, "manual")
     run.is_requested = True
     if job.owner and not run.number:
         # It may end with no number, and its agent must still know that this job has a log.
-        job.last_occurrence_ms = job.last_occurrence_ms or job.created_at_ms
+        job.progress.last_occurrence_ms = job.progress.last_occurrence_ms or job.created_at_ms
     lifecycle.apply_run_limit(tx, job)
     save_job(tx, job)
     return run
@@ -42,7 +41,7 @@ def retry_run(tx: Transaction, job: Job, run: Run) -> None:
         raise invalid_state(
             f"The run is {run.status}. Only a failed, superseded or missed one can be sent again."
         )
-    if not run.number and (run.check or watch_of(job)):
+    if not run.number and (run.check or job.watch):
         raise invalid_state("The run has no checked value to send. Start a new run.")
     if run.attempts_used >= MAX_ATTEMPTS:
         raise invalid_state(f"The run has had {MAX_ATTEMPTS} attempts. Start a new one.")
@@ -51,8 +50,8 @@ def retry_run(tx: Transaction, job: Job, run: Run) -> None:
     _admit(tx, job)
     tx.delete(RUNS, run.id, scope=job.id)
     lifecycle.reopen_run(tx, job, run)
-    if not run.number and not job.inbox:
-        lifecycle.number_run(tx, job, run)
+    if not run.number:
+        target_of(tx, job.target).admit(tx, job, run)
         lifecycle.apply_run_limit(tx, job)
     save_job(tx, job)
 

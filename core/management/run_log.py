@@ -8,7 +8,7 @@ from typing import NamedTuple
 from agentcron.core.base.errors import Refusal, invalid
 from agentcron.core.base.identifiers import id_floor, is_id
 from agentcron.core.jobs.job import Job
-from agentcron.core.jobs.job_repository import RUNS
+from agentcron.core.jobs.job_repository import RUNS, run_of
 from agentcron.core.jobs.runs import Run, RunStatus
 from agentcron.core.stats.tallies import JOB_PERIOD_MS, periods_with
 from agentcron.core.storage.transaction import Transaction
@@ -20,11 +20,6 @@ DEFAULT_PAGE_SIZE = 50
 class RunPage(NamedTuple):
     runs: list[Run]
     next_cursor: str | None
-
-
-def run_of(tx: Transaction, job: Job, run_id: str) -> Run | None:
-    run = next((run for run in job.runs if run.id == run_id), None)
-    return run or (tx.get(RUNS, run_id, scope=job.id) if is_id("run", run_id) else None)
 
 
 def find_run(tx: Transaction, job: Job, run_id: str) -> Run:
@@ -57,9 +52,11 @@ def newest_first(
     after = id_floor("run", since_ms or 0)
     before = min(cursor or "~", "~" if until_ms is None else id_floor("run", until_ms + 1))
     # A run that ended since the job was read is in both places.
-    open_ids = {run.id for run in job.runs}
+    open_ids = {run.id for run in job.progress.runs}
     ended = (run for run in _ended(tx, job, after, before, status) if run.id not in open_ids)
-    still_open = sorted((run for run in job.runs if after < run.id < before), key=_id, reverse=True)
+    still_open = sorted(
+        (run for run in job.progress.runs if after < run.id < before), key=_id, reverse=True
+    )
     merged = heapq.merge(still_open, ended, key=_id, reverse=True)
     return (run for run in merged if status in (None, run.status))
 

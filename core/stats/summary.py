@@ -70,7 +70,7 @@ def summarize_jobs(tx: Transaction, jobs: list[Job], window: Window) -> Summary:
     samples: Counter[Sample] = Counter()
     for job in jobs:
         samples.update(tallies.job_samples(tx, job.id, whole_from_ms))
-        runs = [*tx.scan(RUNS, job.id, after=after, before=before), *job.runs]
+        runs = [*tx.scan(RUNS, job.id, after=after, before=before), *job.progress.runs]
         samples.update(tallies.sample_of(run) for run in runs if run.scheduled_at_ms >= from_ms)
     return Summary(samples)
 

@@ -13,15 +13,14 @@ from typing import cast
 from msgspec.structs import replace
 
 from agentcron.core.base.instants import DAY_MS, HOUR_MS, MINUTE_MS
+from agentcron.core.jobs.causes import OUTSIDE_WINDOW, PERIODS_SKIPPED, SKIPPED_BY_POLICY
+from agentcron.core.jobs.events import RunSaved
 from agentcron.core.jobs.runs import RETENTION_MS, Run, RunStatus, Sample
 from agentcron.core.ports.store import Tally
 from agentcron.core.storage.transaction import Transaction
 
 JOB_PERIOD_MS = 6 * HOUR_MS
 
-OUTSIDE_WINDOW = "outside_catchup_window"
-SKIPPED_BY_POLICY = "catchup_skipped"
-PERIODS_SKIPPED = "periods_skipped"
 _SCHEDULER_WAS_LATE = (OUTSIDE_WINDOW, SKIPPED_BY_POLICY, PERIODS_SKIPPED)
 
 _SERVICE_PARTITIONS = {MINUTE_MS: "service-minutes", HOUR_MS: "service-hours"}
@@ -37,8 +36,9 @@ def sample_of(run: Run) -> Sample:
     return Sample(run.status, run.first_delay_ms, run.after_host_pause, missed, run.is_retrying)
 
 
-def count_run(tx: Transaction, job_id: str, run: Run) -> None:
+def count_run(tx: Transaction, event: RunSaved) -> None:
     """Move the run from the tallies that it was counted in to those that describe it now."""
+    job_id, run = event.job.id, event.run
     sample = sample_of(run)
     if sample == run.counted:
         return

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from dataclasses import dataclass
 
+from agentcron.core.jobs.events import AttemptEnded, RunArrived, RunEnded
 from agentcron.core.jobs.runs import AttemptOutcome, RunStatus
 from agentcron.core.ports.store import Tally
 from agentcron.core.storage.transaction import Transaction
@@ -36,14 +37,14 @@ def read_totals(tx: Transaction) -> Totals:
     return Totals(tx.tallies(_PARTITION))
 
 
-def count_ending(tx: Transaction, status: RunStatus) -> None:
-    tx.add(Tally((_PARTITION, f"runs/{status}"), 1))
+def count_ending(tx: Transaction, event: RunEnded) -> None:
+    tx.add(Tally((_PARTITION, f"runs/{event.run.status}"), 1))
 
 
-def count_attempt(tx: Transaction, outcome: AttemptOutcome) -> None:
-    tx.add(Tally((_PARTITION, f"attempts/{outcome}"), 1))
+def count_attempt(tx: Transaction, event: AttemptEnded) -> None:
+    tx.add(Tally((_PARTITION, f"attempts/{event.outcome}"), 1))
 
 
-def count_delay(tx: Transaction, delay_ms: int) -> None:
-    tx.add(Tally((_PARTITION, f"delays/{bisect_left(DELAY_BOUNDS_MS, delay_ms)}"), 1))
-    tx.add(Tally((_PARTITION, "delay-sum"), delay_ms))
+def count_delay(tx: Transaction, event: RunArrived) -> None:
+    tx.add(Tally((_PARTITION, f"delays/{bisect_left(DELAY_BOUNDS_MS, event.delay_ms)}"), 1))
+    tx.add(Tally((_PARTITION, "delay-sum"), event.delay_ms))

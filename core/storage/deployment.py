@@ -14,6 +14,9 @@ from agentcron.core.ports.store import Change, Record, Store
 from agentcron.core.storage.guarded import GuardedStore
 from agentcron.core.storage.table import FORMAT_VERSION, Stored, Table
 
+CONSOLE_PATH = "/console"
+"""Where the console is, under the public URL."""
+
 
 class Manifest(Stored):
     salts: list[Sealed]

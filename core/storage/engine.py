@@ -1,7 +1,7 @@
 """One deployment, opened: its adapters, and the way to run a use case against them."""
 
-from collections.abc import Callable
-from random import Random, SystemRandom
+from collections.abc import Callable, Mapping, Sequence
+from random import Random
 from typing import TypeVar
 
 from agentcron.core.base.errors import Refusal
@@ -10,7 +10,7 @@ from agentcron.core.ports.cipher import Cipher
 from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Change, Store, StoreUnavailable
 from agentcron.core.storage.deployment import open_deployment
-from agentcron.core.storage.transaction import Context, Snapshot, Transaction
+from agentcron.core.storage.transaction import Context, Observer, Snapshot, Transaction
 
 MAX_CONFLICTS = 100
 
@@ -18,16 +18,19 @@ Result = TypeVar("Result")
 
 
 class Engine:
+    """Runs use cases against one store. `core.assembly.open_engine` makes one."""
+
     def __init__(
         self,
         store: Store,
         clock: Clock,
         cipher: Cipher,
         policy: Policy,
-        public_url: str | None = None,
-        random: Random | None = None,
+        public_url: str | None,
+        random: Random,
+        observers: Mapping[type, Sequence[Observer]],
+        extensions: object,
     ) -> None:
-        random = random or SystemRandom()
         deployment = open_deployment(store, cipher, random, public_url)
         self.store = deployment.store
         self.clock = clock
@@ -35,7 +38,9 @@ class Engine:
         self.deployment = deployment
         self.random = random
         self.started_monotonic_ms = clock.monotonic_ms()
-        self._context = Context(self.store, cipher, policy, deployment, random)
+        self._context = Context(
+            self.store, cipher, policy, deployment, random, observers, extensions
+        )
 
     def begin(self, now_ms: int, snapshot: Snapshot | None = None) -> Transaction:
         return Transaction(self._context, now_ms, snapshot)

@@ -7,7 +7,7 @@ import msgspec
 
 from agentcron.core.ports.store import Key, Record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Part(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):

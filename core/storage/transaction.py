@@ -1,9 +1,9 @@
 """A unit of work: what it read becomes the conditions of what it writes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import cast
+from typing import Any, cast
 
 from agentcron.core.base.identifiers import new_nonce
 from agentcron.core.policy import Policy
@@ -15,14 +15,22 @@ from agentcron.core.storage.table import Stored, T, Table
 Snapshot = dict[Key, Record | None]
 """Records already read. Transactions that are decided together share one."""
 
+Observer = Callable[["Transaction", Any], None]
+"""It hears one type of event, inside the transaction that caused it."""
+
 
 @dataclass(frozen=True)
 class Context:
+    """What all the transactions of one engine share."""
+
     store: Store
     cipher: Cipher
     policy: Policy
     deployment: Deployment
     random: Random
+    observers: Mapping[type, Sequence[Observer]]
+    extensions: object
+    """What the layers above have plugged in. See `delivery/interfaces.py`."""
 
 
 class Transaction:
@@ -34,6 +42,8 @@ class Transaction:
         self.policy = context.policy
         self.deployment = context.deployment
         self.random = context.random
+        self.extensions = context.extensions
+        self._observers = context.observers
         self._store = context.store
         self._snapshot = {} if snapshot is None else snapshot
         self._objects: dict[Key, Stored | None] = {}
@@ -120,6 +130,16 @@ class Transaction:
         if earlier := self._tallies.get(tally.key):
             tally = tally._replace(amount=earlier.amount + tally.amount)
         self._tallies[tally.key] = tally
+
+    def announce(self, event: object) -> None:
+        for observer in self._observers.get(type(event), ()):
+            observer(self, event)
+
+    def last_written(self, table: Table[T], name: str) -> T | None:
+        """A copy of what was last read or put under `name`, without the changes made since."""
+        key = table.key(name)
+        record = self._writes[key] if key in self._writes else self._snapshot.get(key)
+        return table.decode(record) if record else None
 
     def stored_wake_ms(self, key: Key) -> int | None:
         record = self._snapshot.get(key)

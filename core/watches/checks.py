@@ -1,92 +1,76 @@
-"""A watch's GET starts, and is answered, lost or withdrawn, as an attempt is."""
+"""A check asks a watch's source for its value. This sends it, and reads the answer."""
 
 import re
 from typing import NamedTuple
 
-from agentcron.core.agents.agent import Agent
-from agentcron.core.base import json_text
 from agentcron.core.base.errors import Refusal
-from agentcron.core.base.identifiers import digest, new_nonce
-from agentcron.core.delivery.deadlines import overdue_at_ms
-from agentcron.core.delivery.retries import is_success, resend_wait_ms, result_code
-from agentcron.core.integrations.calls import prepare_call
-from agentcron.core.jobs.endpoints import lane_of
+from agentcron.core.base.identifiers import digest
+from agentcron.core.delivery.interfaces import Action, Owner, Uptime, extensions_of
+from agentcron.core.delivery.retries import is_success, result_code
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.runs import Run
 from agentcron.core.jobs.watch_state import Check, Seen, Watch
 from agentcron.core.ports.transport import Reply
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.watches import changes
-from agentcron.core.watches.json_values import read_reply
-from agentcron.core.watches.last_told import watch_of
 
 _ETAG = re.compile("[ -~]{1,512}")
 
 
-class Started(NamedTuple):
-    token: str
-    lane: str
-    url: str
-    headers: dict[str, str]
+class CheckRequest(NamedTuple):
+    """A check that has yet to be answered, as a `JobRequest`."""
+
+    job: Job
+    run: Run
+    watch: Watch
+    state: Check
+
+    @property
+    def may_begin(self) -> bool:
+        return not self.job.is_suspended
+
+    def begin(self, tx: Transaction, owner: Owner) -> Action | None:
+        job, run, watch, check = self
+        try:
+            action = extensions_of(tx).source.probe(tx, job, watch)
+        except Refusal as problem:
+            changes.fail(tx, job, run, check, problem)
+            return None
+        check.turn = watch.next_turn()
+        if watch.url_digest != (url_digest := digest(action.url)):
+            watch.url_digest, watch.seen = url_digest, None
+        if watch.seen and watch.seen.etag:
+            action.headers["If-None-Match"] = tx.cipher.unseal(watch.seen.etag)
+        return action
+
+    def record(self, tx: Transaction, sent_at_ms: int, reply: Reply, uptime: Uptime) -> None:
+        job, run, watch, check = self
+        check.sent_at_ms, check.duration_ms = sent_at_ms, reply.duration_ms
+        check.status_code = reply.status
+        try:
+            seen = _seen(tx, watch, check, reply)
+        except Refusal as problem:
+            changes.fail(tx, job, run, check, problem)
+            return
+        # Of two checks that overlap, the one that began later has the newer value.
+        if watch.seen is None or watch.seen.turn < seen.turn:
+            watch.seen = seen
+        changes.settle(tx, job, run, watch, check, watch.seen.reading)
+
+    def withdraw(self, tx: Transaction) -> None:
+        pass
+
+    def lose(self, tx: Transaction) -> int:
+        self.state.losses += 1
+        return self.state.losses
 
 
-def start(tx: Transaction, job: Job, run: Run, agent: Agent) -> Started | None:
-    """None if it failed with no request. Reading the binding here lets a revocation win a race."""
-    watch, check = _parts(job, run)
-    check.losses += check.token is not None
-    try:
-        parameters = json_text.decode(watch.parameters_json.encode())
-        call = prepare_call(tx, agent, watch.integration_id, watch.operation_id, parameters)
-        lane = _guarded_lane(tx, call.url)
-    except Refusal as problem:
-        check.token = None
-        changes.fail(tx, job, run, check, problem)
-        return None
-    check.token, check.turn = new_nonce(tx.random), watch.next_turn()
-    lost_at_ms = overdue_at_ms(tx.now_ms, job.settings.timeout_ms)
-    run.attempts[-1].overdue_at_ms = lost_at_ms + resend_wait_ms(check.losses + 1)
-    if watch.url_digest != (url_digest := digest(call.url)):
-        watch.url_digest, watch.seen = url_digest, None
-    etag = watch.seen.etag if watch.seen else None
-    condition = {"If-None-Match": tx.cipher.unseal(etag)} if etag else {}
-    return Started(check.token, lane, call.url, call.headers | condition)
-
-
-def record(tx: Transaction, job: Job, token: str, sent_at_ms: int, reply: Reply | None) -> bool:
-    """False if the token is closed. With no reply the request never left, and waits again."""
-    run = next((run for run in job.open_runs if run.check and run.check.token == token), None)
-    if run is None:
-        return False
-    watch, check = _parts(job, run)
-    check.token = run.attempts[-1].overdue_at_ms = None
-    if reply is None:
-        return True
-    check.sent_at_ms, check.duration_ms = sent_at_ms, reply.duration_ms
-    check.status_code = reply.status
-    try:
-        seen = _seen(tx, watch, check, reply)
-    except Refusal as problem:
-        changes.fail(tx, job, run, check, problem)
-        return True
-    # Of two checks that overlap, the one that began later has the newer value.
-    if watch.seen is None or watch.seen.turn < seen.turn:
-        watch.seen = seen
-    changes.settle(tx, job, run, watch, check, watch.seen.reading)
-    return True
-
-
-def _parts(job: Job, run: Run) -> tuple[Watch, Check]:
-    """Changing a watch cancels its open checks, so an open one's watch is the job's."""
-    watch = watch_of(job)
-    assert watch and run.check
-    return watch, run.check
-
-
-def _guarded_lane(tx: Transaction, url: str) -> str:
-    try:
-        return lane_of(tx, tx.policy.guard.check_url(url))
-    except Refusal as refusal:
-        raise Refusal("ssrf_blocked", refusal.message) from None
+def open_checks(job: Job) -> list[CheckRequest]:
+    # Changing a watch cancels its open checks, so an open one's watch is the job's.
+    if (watch := job.watch) is None:
+        return []
+    runs = (run for run in job.open_runs if run.is_checking)
+    return [CheckRequest(job, run, watch, run.check) for run in runs if run.check]
 
 
 def _seen(tx: Transaction, watch: Watch, check: Check, reply: Reply) -> Seen:
@@ -96,7 +80,7 @@ def _seen(tx: Transaction, watch: Watch, check: Check, reply: Reply) -> Seen:
         raise Refusal(result_code(reply), _problem_with(reply))
     etag = reply.headers.get("etag", "")
     sealed_etag = tx.cipher.seal(etag) if _ETAG.fullmatch(etag) else None
-    return Seen(read_reply(tx, reply, watch.select), check.turn, sealed_etag)
+    return Seen(extensions_of(tx).source.read(tx, watch, reply), check.turn, sealed_etag)
 
 
 def _problem_with(reply: Reply) -> str:

@@ -1,48 +1,24 @@
-"""How a watch follows its runs, so that it knows what its agent was told last."""
+"""Keeps track of the last value that a watch's receiver was told, or is being told."""
 
-from agentcron.core.base.identifiers import new_id
-from agentcron.core.jobs import lifecycle
+from agentcron.core.jobs.events import AttemptStarted, RunEnded
 from agentcron.core.jobs.job import Job
-from agentcron.core.jobs.runs import Run, RunKind, RunStatus
+from agentcron.core.jobs.runs import Run
 from agentcron.core.jobs.watch_state import Check, Watch
 from agentcron.core.storage.transaction import Transaction
 
 
-def watch_of(job: Job) -> Watch | None:
-    return job.named.watch if job.named else None
-
-
-def open_check(tx: Transaction, job: Job, watch: Watch, at_ms: int, kind: RunKind) -> Run:
-    """A run with no number. It counts for nothing unless its check wakes the agent."""
-    run = Run(
-        id=new_id("run", at_ms, tx.random),
-        number=0,
-        scheduled_at_ms=at_ms,
-        occurrence_id=None if kind == "manual" else lifecycle.occurrence_id(job, at_ms),
-        kind=kind,
-        attempts=[lifecycle.first_attempt(tx, job, at_ms)],
-        check=Check(watch.edition),
-    )
-    job.runs.append(run)
-    if kind != "manual":
-        job.last_occurrence_ms = max(at_ms, job.last_occurrence_ms)
-    return run
-
-
-def end_unsent(tx: Transaction, job: Job, run: Run, status: RunStatus, reason: str) -> None:
-    lifecycle.end_run(tx, job, run, status, reason)
-    run.attempts = []
-
-
-def note_sent(job: Job, check: Check) -> None:
-    if watch := _watch_behind(job, check):
+def note_sent(tx: Transaction, event: AttemptStarted) -> None:
+    check = event.run.check
+    if check and (watch := _watch_behind(event.job, check)):
         check.turn = watch.next_turn()
 
 
-def note_delivered(job: Job, check: Check) -> None:
-    """Long work may end after a later trigger's, and is then not the last thing delivered."""
-    assert check.reading
-    watch = _watch_behind(job, check)
+def note_delivered(tx: Transaction, event: RunEnded) -> None:
+    check = event.run.check
+    if event.run.status != "succeeded" or check is None or check.reading is None:
+        return
+    watch = _watch_behind(event.job, check)
+    # Long work may end after a later trigger's, and is then not the last thing delivered.
     if watch and check.turn > watch.delivered_turn:
         watch.delivered_fingerprint, watch.delivered_turn = check.reading.fingerprint, check.turn
     check.reading = None
@@ -59,5 +35,5 @@ def last_told(job: Job, watch: Watch) -> tuple[str | None, Run | None]:
 
 
 def _watch_behind(job: Job, check: Check) -> Watch | None:
-    watch = watch_of(job)
-    return watch if watch and watch.edition == check.edition else None
+    """The job's watch, unless it has been replaced since this check."""
+    return job.watch if job.watch and job.watch.edition == check.edition else None

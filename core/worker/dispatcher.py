@@ -4,9 +4,9 @@ from collections.abc import Container, Sequence
 from functools import partial
 
 from agentcron.core.delivery.deadlines import CLAIM_MS, LOOKAHEAD_MS, PLAN_FRESH_MS
-from agentcron.core.jobs.endpoints import HANDLER_SCHEME
 from agentcron.core.ports.store import Record
 from agentcron.core.storage.engine import Engine
+from agentcron.core.targets.handler import lacks_handler
 from agentcron.core.worker.agenda import Agenda, Room
 from agentcron.core.worker.planner import Plan, giving_back, make_plans
 from agentcron.core.worker.pulse import Pulse
@@ -125,4 +125,4 @@ class Dispatcher:
         return [*self.agenda.backed_up_lanes(), *filter(self._is_foreign, self._foreign_lanes)]
 
     def _is_foreign(self, lane: str) -> bool:
-        return lane.startswith(HANDLER_SCHEME) and lane not in self._handler_urls
+        return lacks_handler(lane, self._handler_urls)

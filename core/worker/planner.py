@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from agentcron.core.base.instants import MINUTE_MS
 from agentcron.core.delivery.deadlines import LOOKAHEAD_MS
+from agentcron.core.delivery.requests import Send
 from agentcron.core.jobs.job_repository import JOBS, save_job
 from agentcron.core.ports.store import Change, Record, StoreUnavailable
 from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Snapshot
-from agentcron.core.worker.decide import Send, decide
+from agentcron.core.worker.decide import decide
 from agentcron.core.worker.pulse import Pulse
 
 POSTPONE_MS = MINUTE_MS
@@ -32,7 +33,7 @@ class Plan:
     @property
     def lane(self) -> str:
         """Empty if it needs no send slot."""
-        return self.sends[0].lane if self.sends else ""
+        return self.sends[0].action.lane if self.sends else ""
 
 
 def make_plans(

@@ -5,7 +5,7 @@ from collections import deque
 
 from agentcron.core.maintenance.rewinding import LARGE_SETBACK_MS
 from agentcron.core.ports.clock import Clock
-from agentcron.core.stats.heartbeat import HostPause
+from agentcron.core.stats.heartbeat import HostPause, overlaps_pause
 
 HOST_PAUSE_MS = 5000
 NOTABLE_SETBACK_MS = 1000
@@ -15,13 +15,14 @@ log = logging.getLogger(__name__)
 
 
 class Pulse:
+    """The worker's `Uptime`."""
+
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._wall_ms = self._expected_at_ms = clock.now_ms()
         self._monotonic_ms = clock.monotonic_ms()
         self._store_failed = False
         self.ticking_since_ms = self._wall_ms
-        """Whatever fell due after this has waited for a send slot at most, not for downtime."""
         self.must_rewind = False
         """The clock was set far back, and jobs may be waiting for times that were never right."""
         self.pauses: deque[HostPause] = deque(maxlen=REMEMBERED_PAUSES)
@@ -41,6 +42,9 @@ class Pulse:
         self._wall_ms = self._expected_at_ms = wall_ms
         self._monotonic_ms = monotonic_ms
         self._store_failed = False
+
+    def was_paused(self, from_ms: int, until_ms: int) -> bool:
+        return overlaps_pause(self.pauses, from_ms, until_ms)
 
     def expect_rest(self, duration_ms: int) -> None:
         self._expected_at_ms += duration_ms

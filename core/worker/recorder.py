@@ -5,17 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from agentcron.core.delivery import attempts, challenges
+from agentcron.core.delivery import attempts, requests
 from agentcron.core.delivery.deadlines import STILL_RUNNING_LEASE_MS
 from agentcron.core.delivery.retries import is_success, result_code
-from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOBS, save_job
-from agentcron.core.jobs.runs import ON_TIME_MS
 from agentcron.core.ports.store import Change, Key, StoreUnavailable
-from agentcron.core.stats.heartbeat import overlaps_pause
 from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Snapshot, Transaction
-from agentcron.core.watches import checks
 from agentcron.core.wire.messages import CheckMessage, TriggerMessage
 from agentcron.core.worker.pulse import Pulse
 from agentcron.core.worker.sender import Outcome
@@ -26,7 +22,7 @@ log = logging.getLogger(__name__)
 def record_outcomes(
     engine: Engine, pulse: Pulse, outcomes: Sequence[Outcome], *, alongside: Sequence[Change]
 ) -> list[Outcome]:
-    """Returns those that met a conflict, each with its job reloaded, to be recorded again.
+    """Record the outcomes, and return those that met a conflict, with their jobs reloaded.
 
     After an error it is safe to call this again: an outcome that did land is a conflict, and
     then finds its token closed.
@@ -60,13 +56,13 @@ def renew_still_running(engine: Engine, outcomes: Iterable[Outcome]) -> None:
         if outcome.renew_at_ms <= (now_ms := engine.clock.now_ms()):
             engine.transact(partial(_keep_open, outcome=outcome))
             if not outcome.renew_at_ms:
-                fields = {"job_id": outcome.send.message.job_id}
+                fields = {"job_id": outcome.send.action.message.job_id}
                 log.warning("handler outlasts its timeout", extra={"fields": fields})
             outcome.renew_at_ms = now_ms + STILL_RUNNING_LEASE_MS // 2
 
 
 def _keep_open(tx: Transaction, outcome: Outcome) -> None:
-    job = tx.get(JOBS, outcome.send.message.job_id)
+    job = tx.get(JOBS, outcome.send.action.message.job_id)
     for run in job.open_runs if job else ():
         if job and run.attempts[-1].token == outcome.send.token:
             attempts.keep_open(tx, run)
@@ -81,7 +77,10 @@ def _change_for(engine: Engine, pulse: Pulse, group: list[Outcome], now_ms: int)
     tx = engine.begin(now_ms, snapshot)
     try:
         job = tx.get(JOBS, record.key[1])
-        if job and sum(_apply(tx, job, pulse, outcome) for outcome in group):
+        if job and sum(
+            requests.record(tx, job, outcome.send.token, outcome.sent_at_ms, outcome.reply, pulse)
+            for outcome in group
+        ):
             save_job(tx, job)
     except StoreUnavailable:
         raise
@@ -92,37 +91,10 @@ def _change_for(engine: Engine, pulse: Pulse, group: list[Outcome], now_ms: int)
     return tx.change()
 
 
-def _apply(tx: Transaction, job: Job, pulse: Pulse, outcome: Outcome) -> bool:
-    """False if the token is closed: a stalled worker cannot overwrite its successor's result."""
-    send, sent_at_ms, reply = outcome.send, outcome.sent_at_ms, outcome.reply
-    for run in job.open_runs:
-        attempt = run.attempts[-1]
-        if attempt.token != send.token:
-            continue
-        if reply is None:
-            attempts.withdraw(tx, job, run)
-            return True
-        due_at_ms = attempt.due_at_ms if run.count("retryable") else run.due_at_ms
-        if sent_at_ms - due_at_ms > ON_TIME_MS:
-            attempt.after_host_pause = overlaps_pause(pulse.pauses, due_at_ms, sent_at_ms)
-        attempts.record_reply(tx, job, run, sent_at_ms, reply)
-        return True
-    if isinstance(send.message, CheckMessage):
-        return checks.record(tx, job, send.token, sent_at_ms, reply)
-    verification = job.verification
-    if not verification or verification.send_token != send.token:
-        return False
-    if reply is None:
-        challenges.withdraw(tx, verification)
-    else:
-        challenges.record_reply(tx, job, verification, reply)
-    return True
-
-
 def _log(outcome: Outcome) -> None:
-    message, reply = outcome.send.message, outcome.reply
+    message, reply = outcome.send.action.message, outcome.reply
     is_fine = reply and (
-        is_success(reply) or (reply.status == 304 and outcome.send.method == "GET")
+        is_success(reply) or (reply.status == 304 and outcome.send.action.method == "GET")
     )
     level = logging.INFO if is_fine else logging.WARNING
     if reply is None or not log.isEnabledFor(level):

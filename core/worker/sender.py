@@ -13,13 +13,13 @@ from agentcron.core.delivery.deadlines import (
     RECORD_WITHIN_MS,
     overdue_at_ms,
 )
+from agentcron.core.delivery.requests import Send
 from agentcron.core.delivery.retries import is_success
 from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Record
 from agentcron.core.ports.transport import Reply, Transport
 from agentcron.core.wire.messages import TriggerMessage
 from agentcron.core.wire.replies import readable
-from agentcron.core.worker.decide import Send
 from agentcron.core.worker.planner import Plan
 
 MAX_SENDS = 2560
@@ -54,7 +54,7 @@ class Outcome:
 
     @property
     def is_delivered(self) -> bool:
-        is_trigger = isinstance(self.send.message, TriggerMessage)
+        is_trigger = isinstance(self.send.action.message, TriggerMessage)
         return is_trigger and self.reply is not None and is_success(self.reply)
 
 
@@ -123,7 +123,7 @@ class Sender:
         for plan in plans:
             if plan.sends and plan.at_ms > now_ms and self._expected[plan.lane] < self._slots:
                 self._expected[plan.lane] += 1
-                urls[plan.lane] = plan.sends[0].url
+                urls[plan.lane] = plan.sends[0].action.url
         for lane, url in urls.items():
             self._transport.prepare(url, self._expected[lane])
 
@@ -132,8 +132,8 @@ class Sender:
         for plan in plans:
             for send in plan.sends:
                 leave_by_ms = min(queue_until_ms, send.decided_at_ms + LEAVE_WITHIN_MS)
-                if (lane := self._lanes.get(send.lane)) is None:
-                    lane = self._lanes[send.lane] = _Lane(self._clock.monotonic_ms())
+                if (lane := self._lanes.get(send.action.lane)) is None:
+                    lane = self._lanes[send.action.lane] = _Lane(self._clock.monotonic_ms())
                 lane.waiting.append(Outcome(send, plan.written, leave_by_ms))
                 self.load += 1
                 self._fill(lane)
@@ -150,9 +150,9 @@ class Sender:
                 if not (outcome := self._in_flight.pop(reply.request_id, None)):
                     self._end_still_running(reply, now_ms)
                     continue
-                outcome.reply = readable(reply, outcome.send.max_reply_bytes)
+                outcome.reply = readable(reply, outcome.send.action.max_reply_bytes)
                 self._last_reply_at_ms = monotonic_ms
-                lane = self._lanes[outcome.send.lane]
+                lane = self._lanes[outcome.send.action.lane]
                 lane.in_flight -= 1
                 if reply.duration_ms < QUEUE_MS:
                     lane.quick_replies_at_ms.append(monotonic_ms)

@@ -219,8 +219,10 @@ class Worker:
 
 
 def _last_first_send(outcomes: list[Outcome]) -> LastSend | None:
-    firsts = [outcome for outcome in outcomes if outcome.reply and outcome.send.first_due_at_ms]
+    firsts = [
+        outcome for outcome in outcomes if outcome.reply and outcome.send.action.first_due_at_ms
+    ]
     if not firsts:
         return None
     last = max(firsts, key=lambda outcome: outcome.sent_at_ms)
-    return LastSend(last.sent_at_ms, last.sent_at_ms - (last.send.first_due_at_ms or 0))
+    return LastSend(last.sent_at_ms, last.sent_at_ms - (last.send.action.first_due_at_ms or 0))

@@ -9,7 +9,7 @@ from wsgiref.types import WSGIApplication
 import falcon
 
 from agentcron.core.base.errors import Refusal, invalid
-from agentcron.core.console.sessions import CONSOLE_PATH
+from agentcron.core.storage.deployment import CONSOLE_PATH
 from agentcron.core.storage.engine import Engine
 from agentcron.entrypoints.api import http
 from agentcron.entrypoints.api.agents.routing import BODY_LIMIT_BYTES

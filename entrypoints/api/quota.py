@@ -2,8 +2,7 @@
 
 import math
 
-from agentcron.core.access.authority import authenticate
-from agentcron.core.agents.revisions import spend_quota
+from agentcron.core.access.authority import authenticate, spend_quota
 from agentcron.core.base.errors import Refusal, rate_limited
 from agentcron.core.base.instants import SECOND_MS
 from agentcron.core.ports.store import StoreNeedsRepair, StoreUnavailable

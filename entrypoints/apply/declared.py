@@ -68,11 +68,11 @@ class DeclaredAgent:
 
 
 def declared_schedule(key: str, given: Mapping[str, Any], now_ms: int) -> DeclaredSchedule:
-    named = Named("", key, key, "", None, "UTC", enabled=True, revision=0)
+    named = Named("", key, key, None, None, "UTC", enabled=True, revision=0)
     timing = read_timing(named, Never(), given, now_ms)
     fields = {
         "name": given.get("name", named.name),
-        "instruction": given.get("instruction", named.instruction),
+        "instruction": given.get("instruction", ""),
         "kind": "once" if isinstance(timing, Once) else "recurring",
         "expression": named.expression,
         "timezone": named.timezone,

@@ -6,7 +6,8 @@ from datetime import date, time
 from pathlib import Path
 from typing import Any
 
-from agentcron.core.agents.agent import Configuration, Workspace
+from agentcron.core.access.workspaces import Workspace
+from agentcron.core.agents.agent import Configuration
 from agentcron.core.agents.schedules import check_key
 from agentcron.core.agents.setup import parse_primary, tidied
 from agentcron.core.agents.timing_fields import with_offset
@@ -81,7 +82,9 @@ def _agent(table: dict[str, Any], environment: Mapping[str, str], now_ms: int) -
         name=given["name"],
         team_id=given["team_id"].lower() if "team_id" in given else None,
         is_active=given.get("is_active", _DEFAULTS.is_active),
-        settings={name: given.get(name, getattr(_DEFAULTS, name)) for name in names},
+        settings={name: getattr(_DEFAULTS, name) for name in names}
+        | {"charter": ""}
+        | {name: given[name] for name in names if name in given},
         left_out=set(names) - given.keys(),
         inbox=inbox,
         webhook=webhook,

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Unpack, cast
 
-from agentcron.core.agents.agent import WorkspaceType
+from agentcron.core.access.workspaces import WorkspaceType
 from agentcron.core.agents.revisions import CONTRACT_VERSION
-from agentcron.core.integrations.offered import Kind
+from agentcron.core.integrations.available import Kind
 from agentcron.core.jobs.options import Delivery
 from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.stats.summary import Window

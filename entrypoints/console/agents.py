@@ -6,7 +6,7 @@ from agentcron.core.agents import agent_runs, setup
 from agentcron.core.agents.agent_repository import own_job
 from agentcron.core.agents.schedules import list_schedules
 from agentcron.core.integrations.standing import check_readiness
-from agentcron.core.management.condition import conditions_of
+from agentcron.core.listing.lists import conditions_of
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console import labels
 from agentcron.entrypoints.console.pages import Page, Pages, Redirect, Visit
@@ -20,14 +20,14 @@ pages = Pages()
 def show_agent(tx: Transaction, visit: Visit) -> Page:
     agent = visit.visitor.agent(tx, visit.path["agent_id"])
     jobs = [own_job(tx, agent), *list_schedules(tx, agent)]
-    watches = [job.named.watch for job in jobs if job.named and job.named.watch]
+    watches = [job.watch for job in jobs if job.watch]
     runs = agent_runs.newest_first(tx, agent_runs.jobs_with_runs(tx, agent))
     context = {
         "agent": agent,
         "own_job": jobs[0],
         "jobs": jobs,
         "conditions": conditions_of(tx, jobs),
-        "workspace": labels.workspace_name(tx, agent.configuration.workspace),
+        "workspace": labels.workspace_name(tx, agent.workspace),
         "checks": check_readiness(tx, agent),
         "wakeups_saved": sum(watch.wakeups_saved for watch in watches) if watches else None,
         "runs": list(islice(runs, RECENT_RUNS)),

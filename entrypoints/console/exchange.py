@@ -4,7 +4,7 @@ import hmac
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
@@ -13,9 +13,11 @@ import falcon
 from agentcron.core.base.errors import Refusal
 from agentcron.core.base.identifiers import new_nonce, new_token
 from agentcron.core.base.instants import SECOND_MS
-from agentcron.core.console.sessions import CONSOLE_PATH, SESSION_KIND, SESSION_LIFETIME_MS
+from agentcron.core.console.sessions import SESSION_KIND, SESSION_LIFETIME_MS
 from agentcron.core.console.visitors import Visitor
+from agentcron.core.storage.deployment import CONSOLE_PATH
 from agentcron.core.storage.engine import Engine
+from agentcron.core.storage.sealing import unseal_text
 from agentcron.entrypoints.api import http
 from agentcron.entrypoints.console.forms import Fields
 from agentcron.entrypoints.console.pages import Page, Redirect
@@ -125,14 +127,16 @@ class Exchange:
             http.refuse_foreign_origin(self.req, self._public_url)
 
     def _shared(self, problem: Refusal | None) -> Mapping[str, Any]:
+        now_ms = self.engine.clock.now_ms()
         return {
             "base": self._base,
             "path": self.path,
             "visitor": self.visitor,
             "csrf_token": self._csrf_token(new_nonce(self.engine.random)),
-            "now_ms": self.engine.clock.now_ms(),
+            "now_ms": now_ms,
             "notice": self.take_cookie("notice"),
             "problem": problem,
+            "unsealed": partial(unseal_text, self.engine.begin(now_ms)),
         }
 
     def _csrf_token(self, nonce: str) -> str:

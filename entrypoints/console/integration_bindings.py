@@ -28,9 +28,7 @@ def list_for_agent(tx: Transaction, visit: Visit) -> Page:
     agent = visit.visitor.agent(tx, visit.path["agent_id"])
     rows = [
         (each, integration_repository.binding_of(tx, each, agent), standing_of(tx, agent, each))
-        for each in integration_repository.list_integrations(
-            tx, agent.configuration.workspace.organization_id
-        )
+        for each in integration_repository.list_integrations(tx, agent.workspace.organization_id)
     ]
     may_manage = visit.visitor.member and visit.visitor.may_change(tx, agent)
     return Page("integrations/agent.html", {"agent": agent, "rows": rows, "may_manage": may_manage})
@@ -57,7 +55,7 @@ def show_binding(tx: Transaction, visit: Visit) -> Page:
         is_approved=is_approved(tx, integration, binding),
         may_approve=viewer_id in bindings.approvers(tx, integration, binding),
         may_consent=viewer_id in bindings.removal_deciders(tx, integration, binding),
-        may_grant=caller and caller.reaches(tx, agent),
+        may_grant=caller and caller.reaches(tx, agent.id, agent.workspace),
         owned=api_credentials.owned_credentials(tx, viewer_id, integration),
         form=visit.form,
     )
@@ -104,6 +102,6 @@ def _parties(tx: Transaction, visit: Visit) -> tuple[Integration, Agent]:
         agent and integration_repository.binding_of(tx, integration, agent).names(member_id(visit))
     ):
         agent = visit.visitor.agent(tx, visit.path["agent_id"])
-    if agent.configuration.workspace.organization_id != integration.organization_id:
+    if agent.workspace.organization_id != integration.organization_id:
         raise Refusal("not_found", "That agent is not in the integration's organization.")
     return integration, agent

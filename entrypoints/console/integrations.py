@@ -82,7 +82,9 @@ def show_integration(tx: Transaction, visit: Visit) -> Page:
     agents = [
         (agent, bindings[agent.id], standing_of(tx, agent, integration))
         for agent in tx.peek(AGENTS, bindings)
-        if caller is None or caller.reaches(tx, agent) or bindings[agent.id].names(member_id(visit))
+        if caller is None
+        or caller.reaches(tx, agent.id, agent.workspace)
+        or bindings[agent.id].names(member_id(visit))
     ]
     return page_about(
         integration,

@@ -4,9 +4,12 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from agentcron.core.access.authority import MEMBERS, ORGANIZATIONS, TEAMS
-from agentcron.core.agents.agent import AGENTS, Agent, Workspace
+from agentcron.core.access.workspaces import Workspace
+from agentcron.core.agents.agent import AGENTS, Agent
+from agentcron.core.assembly import EXTENSIONS
 from agentcron.core.jobs.causes import explain
 from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.options import Delivery
 from agentcron.core.jobs.runs import ON_TIME_MS, Run
 from agentcron.core.listing.indexing import agent_status
 from agentcron.core.management.condition import Condition
@@ -62,13 +65,13 @@ def agent_state(agent: Agent) -> State:
 
 def job_state(job: Job, condition: Condition) -> State:
     """What stopped it comes first, unless it has finished: then how that went does."""
-    is_over = not condition.next_runs_ms and not job.runs
+    is_over = not condition.next_runs_ms and not job.progress.runs
     if job.status in ("paused", "disabled", "deleted", "pending_verification"):
         return state(job.status)
     match condition.state:
         case "failing":
             return State("Failed" if is_over and not job.is_enabled else "Failing", "bad")
-        case "finished" if isinstance(job.schedule, Never):
+        case "finished" if isinstance(job.spec.schedule, Never):
             return State("Not set", "idle")
         case "paused" if condition.cause == "agent_deactivated":
             return State("Agent stopped", "idle")
@@ -112,21 +115,23 @@ def run_story(run: Run) -> str:
 def title(job: Job) -> str:
     if job.owner:
         return formats.visible(job.named.name) if job.named else "Primary cadence"
-    return formats.visible((job.name or "").strip() or job.key or job.id)
+    return formats.visible((job.spec.name or "").strip() or job.key or job.id)
 
 
 def zone(job: Job) -> str:
-    if isinstance(job.schedule, Cron):
-        return job.schedule.timezone
+    if isinstance(job.spec.schedule, Cron):
+        return job.spec.schedule.timezone
     return job.named.timezone if job.named else "UTC"
 
 
 def rule(job: Job) -> str:
-    if isinstance(job.schedule, Once):
-        at_ms = job.schedule.run_at_ms
+    if isinstance(job.spec.schedule, Once):
+        at_ms = job.spec.schedule.run_at_ms
         when = f"{formats.day(at_ms, zone(job))} at {formats.clock(at_ms, zone(job))}"
-        return f"On {when}, then when its replies ask" if job.is_loop else f"Once, on {when}"
-    return "Only on request" if isinstance(job.schedule, Never) else describe(job.schedule)
+        return f"On {when}, then when its replies ask" if job.spec.is_loop else f"Once, on {when}"
+    return (
+        "Only on request" if isinstance(job.spec.schedule, Never) else describe(job.spec.schedule)
+    )
 
 
 def agent_names(tx: Transaction, jobs: Iterable[Job]) -> dict[str, str]:
@@ -144,7 +149,12 @@ def workspace_name(tx: Transaction, workspace: Workspace) -> str:
     return " · ".join(names)
 
 
+def delivery_of(job: Job) -> Delivery:
+    return EXTENSIONS.targets[job.target.kind].delivery
+
+
 TEMPLATE_FUNCTIONS = (
+    delivery_of,
     state,
     agent_state,
     job_state,

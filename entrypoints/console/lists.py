@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from agentcron.core.agents.agent import Agent, live_job_ids
-from agentcron.core.console.overview import firing_next
+from agentcron.core.console.overview import coming_next
 from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.listing import lists
-from agentcron.core.management.condition import conditions_of
+from agentcron.core.listing.lists import conditions_of
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console import labels
 from agentcron.entrypoints.console.forms import Fields
@@ -37,7 +37,7 @@ def show_agents(tx: Transaction, visit: Visit) -> Page | Redirect:
     if visit.visitor.job_id:
         return Redirect("/")
     search = _search(visit.query)
-    agents, next_cursor = lists.list_agents(tx, visit.visitor, search)
+    agents, next_cursor = lists.list_agents(tx, visit.visitor.workspace_ids(tx), search)
     tx.prefetch(JOBS.key(job_id) for agent in agents for job_id in live_job_ids(agent))
     found = lists.Found([_row(tx, agent) for agent in agents], next_cursor)
     return Page("agents.html", {"search": search, "statuses": lists.AGENT_STATUSES, "found": found})
@@ -54,7 +54,7 @@ def _row(tx: Transaction, agent: Agent) -> AgentRow:
     conditions = conditions_of(tx, jobs)
     return AgentRow(
         agent,
-        labels.workspace_name(tx, agent.configuration.workspace),
+        labels.workspace_name(tx, agent.workspace),
         sum(condition.needs_attention for condition in conditions.values()),
-        next((firing.at_ms for firing in firing_next(jobs, conditions)), None),
+        next((upcoming.at_ms for upcoming in coming_next(jobs, conditions)), None),
     )

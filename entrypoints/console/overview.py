@@ -1,7 +1,7 @@
 """The first page: health, what is failing, what fires next, and punctuality."""
 
 from agentcron.core.console import overview, punctuality
-from agentcron.core.management.condition import conditions_of
+from agentcron.core.listing.lists import conditions_of
 from agentcron.core.stats.health import check_health
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console import chart, labels
@@ -19,16 +19,16 @@ def show_overview(tx: Transaction, visit: Visit) -> Page | Redirect:
     jobs = sample.jobs if sample else []
     if sample is None or not sample.is_whole:
         jobs = [*jobs, *overview.soonest_jobs(tx, visit.engine.store, visitor)]
-    firings = overview.firing_next(jobs, conditions_of(tx, jobs))
+    coming = overview.coming_next(jobs, conditions_of(tx, jobs))
     failing = overview.failing(tx, visitor, jobs)
     charted = punctuality.of_jobs(tx, sample.jobs) if sample else punctuality.of_service(tx)
     context = {
         "health": check_health(tx),
         "failing": failing,
         "conditions": conditions_of(tx, failing.jobs),
-        "firings": firings,
+        "coming": coming,
         "is_partial": sample is not None and not sample.is_whole,
-        "agent_names": labels.agent_names(tx, [*failing.jobs, *(f.job for f in firings)]),
+        "agent_names": labels.agent_names(tx, [*failing.jobs, *(f.job for f in coming)]),
         "chart": chart.draw(charted),
     }
     return Page("overview.html", context)

@@ -6,8 +6,8 @@ from agentcron.core.agents.schedules import needs_a_new_time
 from agentcron.core.base.errors import invalid
 from agentcron.core.console import controls, punctuality
 from agentcron.core.jobs.runs import RunStatus
+from agentcron.core.listing.lists import conditions_of
 from agentcron.core.management import run_log
-from agentcron.core.management.condition import conditions_of
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console import chart, labels
 from agentcron.entrypoints.console.pages import Page, Pages, Redirect, Visit
@@ -27,7 +27,7 @@ def show_schedule(tx: Transaction, visit: Visit) -> Page:
     runs = run_log.newest_first(tx, job, status=_RUN_STATUSES.get(status), cursor=cursor)
     may_change = controls.is_set_up(job) and visit.visitor.may_change(tx, agent)
     # Only the receiver gets the note, so it is shown only to those who could choose the receiver.
-    note = job.steering.note if job.steering and may_change else None
+    note = job.progress.steering.note if job.progress.steering and may_change else None
     context = {
         "job": job,
         "agent": agent,

@@ -9,6 +9,7 @@ from agentcron.adapters.storage.durability import HOW_TO_ACCEPT
 from agentcron.adapters.storage.inspection import Inspection, inspect_store, open_as_found
 from agentcron.adapters.storage.memory import MemoryStore
 from agentcron.core.alerts.outbox import oldest_alerts
+from agentcron.core.assembly import EXTENSIONS
 from agentcron.core.base.instants import format_instant
 from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Store
@@ -89,7 +90,7 @@ def _check_store(report: Report, inspection: Inspection, store: Store) -> Manife
 def _without_secrets(store: Store, settings: Settings) -> Context:
     """An engine would write to the store, and a wrong key would stop it."""
     cipher, deployment = AesGcmCipher(["opens nothing"]), Deployment(store, "", None)
-    return Context(store, cipher, settings.policy(), deployment, SystemRandom())
+    return Context(store, cipher, settings.policy(), deployment, SystemRandom(), {}, EXTENSIONS)
 
 
 def _check_durability(report: Report, inspection: Inspection | None, settings: Settings) -> None:

@@ -5,7 +5,7 @@ from itertools import islice
 
 from agentcron.core.jobs.causes import explain
 from agentcron.core.jobs.job_repository import JOBS
-from agentcron.core.management.condition import conditions_of
+from agentcron.core.listing.lists import conditions_of
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.doctor.report import Report
 

@@ -8,11 +8,14 @@ from typing import Any
 from agentcron.core.base import json_text
 from agentcron.core.base.errors import invalid
 from agentcron.core.base.instants import format_instant
-from agentcron.core.jobs.endpoints import Endpoint, handler_endpoint, new_endpoint
+from agentcron.core.jobs.endpoints import Endpoint, new_endpoint
 from agentcron.core.jobs.job import Job
 from agentcron.core.management import keyed
 from agentcron.core.schedules.schedule import Once
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.targets.handler import HANDLER, handler_endpoint
+from agentcron.core.targets.inbox import INBOX
+from agentcron.core.targets.webhook import WEBHOOK
 from agentcron.entrypoints.api.schemas import jobs as schemas
 from agentcron.entrypoints.api.schemas.fields import load
 
@@ -38,18 +41,21 @@ class Declaration:
         body, current = self._body, keyed.keyed_job(tx, key)
         if (
             current
-            and isinstance(current.schedule, Once)
+            and isinstance(current.spec.schedule, Once)
             and set(body["schedule"]) == {"delay_sec"}
         ):
             # A delay counts once. Otherwise every start of the program would arm the job again.
-            body = {**body, "schedule": {"run_at": format_instant(current.schedule.run_at_ms)}}
-        spec = schemas.job_spec(body, tx.now_ms, current)
-        return keyed.ensure_job(tx, key, spec, self._endpoint(tx))
+            body = {**body, "schedule": {"run_at": format_instant(current.spec.schedule.run_at_ms)}}
+        spec = schemas.job_spec(tx, body, current.spec if current else None)
+        return keyed.ensure_job(tx, key, spec, *self._target(tx))
 
-    def _endpoint(self, tx: Transaction) -> Endpoint | None:
+    def _target(self, tx: Transaction) -> tuple[str, Endpoint | None]:
         if self._webhook_url is not None:
-            return new_endpoint(tx, str(self._webhook_url), schemas.outgoing_auth(self._body))
-        return None if self._handler is None else handler_endpoint(tx, self._handler)
+            auth = schemas.outgoing_auth(self._body)
+            return WEBHOOK, new_endpoint(tx, str(self._webhook_url), auth)
+        if self._handler is not None:
+            return HANDLER, handler_endpoint(tx, self._handler)
+        return INBOX, None
 
 
 def as_json(fields: Mapping[str, Any]) -> object:

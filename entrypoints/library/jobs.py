@@ -8,7 +8,7 @@ from typing import Any
 from agentcron.core.base.errors import invalid_state
 from agentcron.core.jobs.credentials import signing_secrets
 from agentcron.core.jobs.job import Job
-from agentcron.core.jobs.job_repository import JOBS
+from agentcron.core.listing.lists import each_job
 from agentcron.core.management import keyed, managing, requested_runs, run_log
 from agentcron.core.management.condition import condition_of
 from agentcron.core.storage.engine import Engine
@@ -48,8 +48,7 @@ class JobCalls:
     def jobs(self) -> Iterator[KeyedJob]:
         """Every job in the store, oldest first. One made over HTTP has no key: use its id."""
         tx = self._engine.begin(self._engine.clock.now_ms())
-        standalone = (job for job in tx.scan(JOBS) if job.owner is None)
-        return (_view(tx, job) for job in standalone if job.status != "deleted")
+        return (_view(tx, job) for job in each_job(tx, oldest_first=True))
 
     def job(self, key: str) -> KeyedJob:
         return self._act(key, lambda tx, job: None)
@@ -75,7 +74,9 @@ class JobCalls:
 
         def latest(tx: Transaction) -> list[RunDetail]:
             job = keyed.any_job(tx, key)
-            return [run_detail(job.id, run) for run in islice(run_log.newest_first(tx, job), limit)]
+            return [
+                run_detail(tx, job.id, run) for run in islice(run_log.newest_first(tx, job), limit)
+            ]
 
         return self._engine.transact(latest)
 
@@ -84,7 +85,7 @@ class JobCalls:
 
         def start(tx: Transaction) -> RunDetail:
             job = keyed.any_job(tx, key)
-            return run_detail(job.id, requested_runs.run_now(tx, job))
+            return run_detail(tx, job.id, requested_runs.run_now(tx, job))
 
         return self._engine.transact(start)
 
@@ -95,7 +96,7 @@ class JobCalls:
             job = keyed.any_job(tx, key)
             run = run_log.find_run(tx, job, run_id)
             requested_runs.retry_run(tx, job, run)
-            return run_detail(job.id, run)
+            return run_detail(tx, job.id, run)
 
         return self._engine.transact(retry)
 
@@ -103,7 +104,7 @@ class JobCalls:
         """What the job's webhook needs to check signatures."""
 
         def newest(tx: Transaction) -> str:
-            if secrets := signing_secrets(tx, keyed.any_job(tx, key).secrets):
+            if secrets := signing_secrets(tx, keyed.any_job(tx, key).target.secrets):
                 return secrets[0]
             raise invalid_state("The job has no secret until its credentials are claimed.")
 
@@ -119,4 +120,4 @@ class JobCalls:
 
 
 def _view(tx: Transaction, job: Job) -> KeyedJob:
-    return {"key": job.key, **job_view(job, tx.now_ms)}
+    return {"key": job.key, **job_view(tx, job)}

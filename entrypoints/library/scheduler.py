@@ -10,10 +10,10 @@ from wsgiref.types import WSGIApplication
 from agentcron.adapters.clock import SystemClock
 from agentcron.adapters.transport.handlers import Handler
 from agentcron.core.base.errors import CannotStart, invalid
-from agentcron.core.jobs.endpoints import handler_url
 from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Store
 from agentcron.core.ports.transport import Transport
+from agentcron.core.targets.handler import handler_url
 from agentcron.core.wire.messages import Trigger
 from agentcron.entrypoints.library.jobs import JobCalls
 from agentcron.entrypoints.library.runner import Runner

@@ -25,7 +25,7 @@ class WorkCalls:
 
         def oldest(tx: Transaction) -> Trigger | None:
             job = keyed.any_job(tx, key)
-            lease = take(tx, job, [job], None, lease_sec)
+            lease = take(tx, job.target, [job], lease_sec)
             return cast(Trigger, json.loads(lease.body)) if lease else None
 
         return self._engine.transact(oldest)

@@ -52,7 +52,7 @@ def list_jobs(tx: Transaction, call: Call) -> JobList:
         raise Refusal("unauthorized", "Give management_tokens: a job is listed only to its owner.")
     found = [job_of_token(tx, token) for token in tokens]
     return {
-        "jobs": list({job.id: job_view(job, tx.now_ms) for job in found if job}.values()),
+        "jobs": list({job.id: job_view(tx, job) for job in found if job}.values()),
         "unknown_tokens": [position for position, job in enumerate(found) if job is None],
     }
 
@@ -62,7 +62,7 @@ def set_schedule(tx: Transaction, call: Call, subject: Subject) -> NamedSchedule
     """Create the schedule with this key, or change the fields given. It never makes a copy."""
     require_configuration_gate(tx)
     job = declaring.set_schedule(tx, subject.caller, subject.agent, with_offset(call.body))
-    return named_schedule(job, tx.now_ms)
+    return named_schedule(tx, job)
 
 
 @routes.keyed(

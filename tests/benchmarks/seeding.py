@@ -7,13 +7,14 @@ from functools import partial
 from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.adapters.clock import ManualClock
 from agentcron.adapters.storage.urls import open_store
+from agentcron.core.assembly import open_engine
 from agentcron.core.base.instants import MINUTE_MS
-from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.settings import DeliverySettings
-from agentcron.core.management.registration import JobSpec, issue_credentials, register
+from agentcron.core.jobs.spec import Spec, seal_payload
+from agentcron.core.management.registration import issue_credentials, register
 from agentcron.core.policy import Policy
 from agentcron.core.schedules.schedule import Cron, Once
-from agentcron.core.storage.engine import Engine
+from agentcron.core.targets.challenges import verify
 from agentcron.core.wire.addresses import AddressGuard
 from tests.benchmarks.load import HOURLY, INSTANT_MS, PAYLOAD_JSON
 from tests.support.service import SECRET_KEY
@@ -27,7 +28,7 @@ def opened(store_url, now_ms=INSTANT_MS - MINUTE_MS):
     """An engine on the manual clock."""
     policy = Policy(AddressGuard([ipaddress.ip_network(LOOPBACK)]), pending_per_host=0)
     with closing(open_store(store_url)) as store:
-        yield Engine(store, ManualClock(now_ms), AesGcmCipher([SECRET_KEY]), policy)
+        yield open_engine(store, ManualClock(now_ms), AesGcmCipher([SECRET_KEY]), policy)
 
 
 def cron(expression):
@@ -36,9 +37,11 @@ def cron(expression):
 
 def add_job(tx, url, schedule):
     """Registered, verified and claimed. Returns the job and its management token."""
-    spec = JobSpec(schedule, DeliverySettings(), payload_json=PAYLOAD_JSON)
+    spec = Spec(
+        schedule=schedule, settings=DeliverySettings(), payload=seal_payload(tx, PAYLOAD_JSON, None)
+    )
     job, _ = register(tx, spec, url=url, auth=None, mode="echo", stranger_address=None)
-    lifecycle.verify(tx, job, job.verification, "echo")
+    verify(tx, job, job.target.verification, "echo")
     return job, issue_credentials(tx, job).management_token
 
 

@@ -11,7 +11,7 @@ import pytest
 from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.adapters.clock import SystemClock
 from agentcron.adapters.storage.urls import open_store
-from agentcron.core.storage.engine import Engine
+from agentcron.core.assembly import open_engine
 from agentcron.core.watches.json_values import MAX_REPLY_BYTES
 from agentcron.entrypoints.settings import Settings
 from tests.e2e.test_agents import Client
@@ -56,7 +56,7 @@ def engine(store_url):
     """For what only the console and the operator can do."""
     policy = Settings.from_environment({"AGENTCRON_ALLOW_NETWORKS": "127.0.0.1/32"}).policy()
     with closing(open_store(store_url)) as store:
-        yield Engine(store, SystemClock(), AesGcmCipher([SECRET_KEY]), policy, None, Random())
+        yield open_engine(store, SystemClock(), AesGcmCipher([SECRET_KEY]), policy, None, Random())
 
 
 class Watcher:

@@ -4,6 +4,7 @@ from agentcron.core.access import administration as admin
 from agentcron.core.access.api_keys import SCOPES, issue_key, revoke_key
 from agentcron.core.access.authority import MEMBERS, ORGANIZATIONS, SERVICES, TEAMS
 from agentcron.core.agents import halts
+from agentcron.core.agents.directory import set_agent_grant
 from tests.release.stage import RECEIVER
 from tests.support.agents import Api
 from tests.support.integrations import DOCUMENT, IntegrationHandle, usable_integration
@@ -62,7 +63,7 @@ class Agents(dict):
         )
         agent.connect(f"{RECEIVER}/ok", outgoing_auth={"value": "Bearer the agent's own"})
         do(lambda tx: admin.set_team_grant(tx, service, self.team.id, granted=True))
-        do(lambda tx: admin.set_agent_grant(tx, service, agent.id, granted=True))
+        do(lambda tx: set_agent_grant(tx, service, agent.id, granted=True))
         agent.schedule("digest", expression="0 8 * * 1-5", timezone="Asia/Tokyo", name="Digest")
         agent.schedule("timer", run_at="2028-01-01T00:00:00Z", instruction="Renew the domain.")
         agent.schedule("off", enabled=False)

@@ -5,8 +5,9 @@ import re
 import click
 from marshmallow import fields, missing, validate
 
-from agentcron.core.console.sessions import CONSOLE_PATH, SIGN_IN_PATH
+from agentcron.core.console.sessions import SIGN_IN_PATH
 from agentcron.core.policy import Policy
+from agentcron.core.storage.deployment import CONSOLE_PATH
 from agentcron.entrypoints import settings, variables
 from agentcron.entrypoints.api.app import _endpoints
 from agentcron.entrypoints.api.catalog import OPERATIONS

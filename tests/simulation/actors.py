@@ -6,10 +6,10 @@ from math import inf
 from random import Random
 
 from agentcron.adapters.cipher import AesGcmCipher
+from agentcron.core.assembly import open_engine
 from agentcron.core.base.errors import Refusal
 from agentcron.core.delivery.deadlines import LOOKAHEAD_MS
 from agentcron.core.ports.store import StoreUnavailable
-from agentcron.core.storage.engine import Engine
 from agentcron.core.worker.worker import Worker
 from tests.simulation.history import Finished
 from tests.simulation.ports import FaultyStore, FaultyTransport, HostClock, ProcessClock
@@ -58,7 +58,7 @@ class Process:
         self.name = f"{self._host}.{self._starts}"
         self.store = FaultyStore(self.sim, self)
         random = Random(self.sim.random.getrandbits(64))
-        self.engine = Engine(
+        self.engine = open_engine(
             self.store, ProcessClock(self), CIPHER, self.sim.policy, PUBLIC_URL, random
         )
 

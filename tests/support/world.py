@@ -9,10 +9,10 @@ from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.adapters.clock import ManualClock
 from agentcron.adapters.storage.memory import MemoryStore
 from agentcron.adapters.transport.recording import RecordingTransport
+from agentcron.core.assembly import open_engine
 from agentcron.core.base.instants import format_instant
 from agentcron.core.policy import Policy
 from agentcron.core.ports.transport import Reply
-from agentcron.core.storage.engine import Engine
 from agentcron.core.worker.worker import Worker
 from agentcron.entrypoints.api.app import create_app
 from tests.support.reference import check_response, check_webhook
@@ -42,7 +42,7 @@ class World:
         self.clock = ManualClock()
         self.start_ms = self.clock.now_ms()
         self.store = store or MemoryStore()
-        self.engine = Engine(
+        self.engine = open_engine(
             self.store, self.clock, AesGcmCipher([KEY]), Policy(**policy), PUBLIC_URL, Random(1)
         )
         self.client = falcon.testing.TestClient(

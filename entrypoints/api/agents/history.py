@@ -20,8 +20,8 @@ def _source(job: Job, run: Run) -> views.RunSource:
     return {"schedule_id": schedule_id, "schedule_key": schedule_key_of(job, run)}
 
 
-def agent_run_detail(job: Job, run: Run) -> views.AgentRunDetail:
-    return {**_source(job, run), **run_detail(job.id, run)}
+def agent_run_detail(tx: Transaction, job: Job, run: Run) -> views.AgentRunDetail:
+    return {**_source(job, run), **run_detail(tx, job.id, run)}
 
 
 @routes.keyed("listAgentRuns", "GET /agents/{id}/runs/", query=schemas.AgentRunsQuery())
@@ -41,7 +41,7 @@ def list_runs(tx: Transaction, call: Call, subject: Subject) -> Page[views.Agent
 @routes.keyed("getAgentRun", "GET /agents/{id}/runs/{run_id}/")
 def get_run(tx: Transaction, call: Call, subject: Subject) -> views.AgentRunDetail:
     """One run, with each attempt and what the webhook answered."""
-    return agent_run_detail(*agent_runs.find_run(tx, subject.agent, call.path["run_id"]))
+    return agent_run_detail(tx, *agent_runs.find_run(tx, subject.agent, call.path["run_id"]))
 
 
 @routes.keyed("getAgentStats", "GET /agents/{id}/stats/", query=schemas.AgentStatsQuery())

@@ -3,7 +3,7 @@
 from typing import get_args
 
 from agentcron.core.base.errors import Refusal
-from agentcron.core.integrations import offered
+from agentcron.core.integrations import available
 from agentcron.core.integrations.api_credentials import granted_credential
 from agentcron.core.integrations.bindings import MAX_APPROVERS, update_binding
 from agentcron.core.integrations.native import Native, update_native
@@ -21,7 +21,7 @@ _DETAIL = "/agents/{id}/integrations/{integration_id}/"
 
 
 class KindQuery(Schema):
-    kind = Choice(get_args(offered.Kind), doc="By default, either.")
+    kind = Choice(get_args(available.Kind), doc="By default, either.")
 
 
 class IntegrationsQuery(KindQuery, PageQuery):
@@ -29,7 +29,7 @@ class IntegrationsQuery(KindQuery, PageQuery):
 
 
 class ReadinessQuery(Schema):
-    kind = Choice(get_args(offered.Kind), doc="With integration_id: check that integration.")
+    kind = Choice(get_args(available.Kind), doc="With integration_id: check that integration.")
     integration_id = Text(ID_LENGTH)
     operation_id = Text(200, doc="For the kind openapi.")
     capability = Text(200, doc="For the kind native.")
@@ -44,7 +44,7 @@ class PatchIntegration(Schema):
 
 
 def _etag(tx: Transaction, subject: Subject) -> str:
-    return offered.integration_etag(tx, subject.agent, subject.integration)
+    return available.integration_etag(tx, subject.agent, subject.integration)
 
 
 def _still_granted(
@@ -66,7 +66,7 @@ def list_integrations(
     tx: Transaction, call: Call, subject: Subject
 ) -> Page[views.IntegrationSummary]:
     """Its webhook and inbox, then its organization's OpenAPI integrations by name."""
-    offered = offered.offered_to(tx, subject.agent, call.query.get("kind"))
+    offered = available.offered_to(tx, subject.agent, call.query.get("kind"))
     shown = [views.summary(tx, subject.agent, each) for each in offered[wanted_slice(call)]]
     return page_of(tx, call, len(offered), shown)
 

@@ -5,6 +5,7 @@ from typing import Literal, NotRequired, TypedDict, cast
 from agentcron.core.agents.agent import Agent
 from agentcron.core.agents.agent_repository import own_job
 from agentcron.core.integrations.api_credentials import granted_credentials
+from agentcron.core.integrations.available import Kind
 from agentcron.core.integrations.integration import (
     CredentialType,
     Integration,
@@ -15,7 +16,6 @@ from agentcron.core.integrations.integration import (
 from agentcron.core.integrations.integration_repository import binding_of, published_operations
 from agentcron.core.integrations.native import Native
 from agentcron.core.integrations.obstacles import Action, is_approved
-from agentcron.core.integrations.offered import Kind
 from agentcron.core.integrations.standing import Standing, standing_of
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.agents.views import (
@@ -159,7 +159,7 @@ def _action_required(agent: Agent, standing: Standing) -> ActionRequired | None:
     return {
         "action": {"type": action, "url": url},
         "agent_id": agent.id,
-        "workspace": workspace_view(agent.configuration.workspace),
+        "workspace": workspace_view(agent.workspace),
         "instructions": f"{instructions} A person opens the URL, after signing in with a link "
         "from `agentcron admin login-link`. Then GET this again.",
     }

@@ -17,9 +17,9 @@ from agentcron.core.agents.directory import reachable_agent
 from agentcron.core.agents.schedules import find_schedule, no_such_schedule
 from agentcron.core.base import etags
 from agentcron.core.base.errors import invalid
+from agentcron.core.integrations.available import find_offered
 from agentcron.core.integrations.integration import Integration
 from agentcron.core.integrations.native import Native
-from agentcron.core.integrations.offered import find_offered
 from agentcron.core.jobs.job import Job
 from agentcron.core.storage import ledger
 from agentcron.core.storage.ledger import Outcome

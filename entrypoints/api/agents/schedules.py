@@ -21,7 +21,7 @@ def _etag(tx: Transaction, subject: Subject) -> str:
 def _update(tx: Transaction, subject: Subject, fields: Mapping[str, Any]) -> views.NamedSchedule:
     watch_fields.require_may_edit(subject.caller, subject.schedule, fields)
     schedules.update_schedule(tx, subject.agent, subject.schedule, fields)
-    return views.named_schedule(subject.schedule, tx.now_ms)
+    return views.named_schedule(tx, subject.schedule)
 
 
 _ALL = "/agents/{id}/schedules/"
@@ -33,7 +33,7 @@ _EXISTING = Rules("conditional", _etag, open_to_services=True)
 def list_schedules(tx: Transaction, call: Call, subject: Subject) -> views.NamedSchedules:
     """All of an agent's named schedules, by key."""
     jobs = schedules.list_schedules(tx, subject.agent)
-    return {"results": [views.named_schedule(job, tx.now_ms) for job in jobs]}
+    return {"results": [views.named_schedule(tx, job) for job in jobs]}
 
 
 @routes.keyed(
@@ -47,13 +47,13 @@ def create_schedule(tx: Transaction, call: Call, subject: Subject) -> views.Name
     """Create a recurring schedule or a timer, under a key that the agent does not have yet."""
     watch_fields.require_may_edit(subject.caller, None, call.body)
     subject.schedule = schedules.create_schedule(tx, subject.agent, call.body)
-    return views.named_schedule(subject.schedule, tx.now_ms)
+    return views.named_schedule(tx, subject.schedule)
 
 
 @routes.keyed("getSchedule", f"GET {_ONE}", _EXISTING)
 def get_schedule(tx: Transaction, call: Call, subject: Subject) -> views.NamedSchedule:
     """One schedule, with its ETag. Each firing changes that."""
-    return views.named_schedule(subject.schedule, tx.now_ms)
+    return views.named_schedule(tx, subject.schedule)
 
 
 @routes.keyed("updateSchedule", f"PATCH {_ONE}", _EXISTING, body=schemas.PatchSchedule())

@@ -6,12 +6,13 @@ from typing import Any, TypedDict, cast
 from msgspec.structs import asdict
 
 from agentcron.core.agents.schedules import Kind, named_of
-from agentcron.core.agents.timetable import desired_next_ms
 from agentcron.core.base.instants import format_instant
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.settings import DEFAULTS
 from agentcron.core.jobs.watch_state import Watch
 from agentcron.core.schedules.schedule import Once
+from agentcron.core.storage.sealing import unseal_text
+from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.views.common import instant
 from agentcron.entrypoints.api.views.options import OptionsView, options_view
 
@@ -58,27 +59,27 @@ class NamedSchedules(TypedDict):
     results: list[NamedSchedule]
 
 
-def named_schedule(job: Job, now_ms: int) -> NamedSchedule:
+def named_schedule(tx: Transaction, job: Job) -> NamedSchedule:
     named = named_of(job)
-    run_at_ms = job.schedule.run_at_ms if isinstance(job.schedule, Once) else None
+    run_at_ms = job.spec.schedule.run_at_ms if isinstance(job.spec.schedule, Once) else None
     return {
         "id": named.id,
         "schedule_key": named.key,
         "name": named.name,
-        "instruction": named.instruction,
+        "instruction": unseal_text(tx, named.instruction),
         "kind": "recurring" if run_at_ms is None else "once",
         "expression": named.expression,
         "timezone": named.timezone,
         "run_at": instant(run_at_ms),
         "enabled": named.enabled,
-        "next_run_at": instant(desired_next_ms(job, now_ms)),
+        "next_run_at": instant(job.intended_next_ms(tx.now_ms)),
         "last_fired_at": instant(named.last_fired_at_ms),
         "revision": named.revision,
         "created_at": format_instant(job.created_at_ms),
         "updated_at": format_instant(job.updated_at_ms),
-        **options_view(job.options),
+        **options_view(job.spec.options),
         **_changed_settings(job),
-        **_watching(named.watch),
+        **_watching(job.watch),
     }
 
 
@@ -95,6 +96,6 @@ def _watching(watch: Watch | None) -> Watching:
 
 
 def _changed_settings(job: Job) -> ChangedSettings:
-    usual, own = asdict(DEFAULTS), asdict(job.settings)
+    usual, own = asdict(DEFAULTS), asdict(job.spec.settings)
     changed = {n: own[n] for n in ChangedSettings.__annotations__ if own[n] != usual[n]}
     return cast("ChangedSettings", changed)

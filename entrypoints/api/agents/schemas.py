@@ -2,7 +2,8 @@
 
 from typing import get_args
 
-from agentcron.core.agents.agent import ApprovalMode, Tier, WhitelistPolicy, WorkspaceType
+from agentcron.core.access.workspaces import WorkspaceType
+from agentcron.core.agents.agent import ApprovalMode, Tier, WhitelistPolicy
 from agentcron.core.agents.schedules import Kind
 from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.schedules.parsing import DELAY_SEC

@@ -71,7 +71,7 @@ def list_agents(tx: Transaction, call: Call, subject: Subject) -> Page[views.Age
     """The agents that this key reaches, by name."""
     ids = directory.agent_ids(tx, subject.caller, call.query.get("name"))
     agents = tx.peek(AGENTS, ids[wanted_slice(call)])
-    return page_of(tx, call, len(ids), [views.agent_view(agent) for agent in agents])
+    return page_of(tx, call, len(ids), [views.agent_view(tx, agent) for agent in agents])
 
 
 @routes.keyed(
@@ -87,13 +87,13 @@ def create_agent(tx: Transaction, call: Call, subject: Subject) -> views.AgentVi
     team_id = fields.pop("team_id", None)
     workspace = setup.find_workspace(tx, caller, "team", team_id) if team_id else caller.home
     subject.agent = setup.create_agent(tx, caller, workspace, fields)
-    return views.agent_view(subject.agent)
+    return views.agent_view(tx, subject.agent)
 
 
 @routes.keyed("getAgent", "GET /agents/{id}/", _TAGGED)
 def get_agent(tx: Transaction, call: Call, subject: Subject) -> views.AgentView:
     """An agent, with the ETag for conditional writes to it."""
-    return views.agent_view(subject.agent)
+    return views.agent_view(tx, subject.agent)
 
 
 @routes.keyed(
@@ -109,7 +109,7 @@ def get_agent(tx: Transaction, call: Call, subject: Subject) -> views.AgentView:
 def update_agent(tx: Transaction, call: Call, subject: Subject) -> views.AgentView:
     """Change the fields given, on an active agent too."""
     setup.update_agent(tx, subject.agent, call.body)
-    return views.agent_view(subject.agent)
+    return views.agent_view(tx, subject.agent)
 
 
 @routes.keyed(
@@ -123,7 +123,7 @@ def delete_agent(tx: Transaction, call: Call, subject: Subject) -> None:
 @routes.keyed("getConfiguration", "GET /agents/{id}/configuration/", _CONFIGURING)
 def get_configuration(tx: Transaction, call: Call, subject: Subject) -> views.ConfigurationView:
     """The configuration, with the values and limits that it allows."""
-    return views.configuration_view(subject.agent, tx.policy)
+    return views.configuration_view(tx, subject.agent)
 
 
 @routes.keyed(
@@ -135,7 +135,7 @@ def get_configuration(tx: Transaction, call: Call, subject: Subject) -> views.Co
 def update_configuration(tx: Transaction, call: Call, subject: Subject) -> views.ConfigurationView:
     """Configure an inactive agent, without waking it."""
     setup.configure(tx, subject.agent, call.body)
-    return views.configuration_view(subject.agent, tx.policy)
+    return views.configuration_view(tx, subject.agent)
 
 
 @routes.keyed("moveAgent", "PATCH /agents/{id}/workspace/", _MOVING, body=schemas.MoveAgent())
@@ -143,7 +143,7 @@ def move_agent(tx: Transaction, call: Call, subject: Subject) -> views.Configura
     """Move an inactive, unused agent. If-Match takes its configuration ETag."""
     kind, team_id = call.body["workspace_type"], call.body.get("team_id")
     setup.move(tx, subject.agent, setup.find_workspace(tx, subject.caller, kind, team_id))
-    return views.configuration_view(subject.agent, tx.policy)
+    return views.configuration_view(tx, subject.agent)
 
 
 @routes.keyed("getReadiness", "GET /agents/{id}/readiness/", query=ReadinessQuery())
@@ -156,18 +156,18 @@ def get_readiness(tx: Transaction, call: Call, subject: Subject) -> views.Readin
 def activate_agent(tx: Transaction, call: Call, subject: Subject) -> views.AgentView:
     """Start its schedules from their next points. A halt outranks this."""
     setup.update_agent(tx, subject.agent, {"is_active": True})
-    return views.agent_view(subject.agent)
+    return views.agent_view(tx, subject.agent)
 
 
 @routes.keyed("deactivateAgent", "POST /agents/{id}/deactivate/", _TAGGED)
 def deactivate_agent(tx: Transaction, call: Call, subject: Subject) -> views.AgentView:
     """Stop its schedules until it is activated."""
     setup.update_agent(tx, subject.agent, {"is_active": False})
-    return views.agent_view(subject.agent)
+    return views.agent_view(tx, subject.agent)
 
 
 @routes.keyed("haltAgent", "POST /agents/{id}/halt/", _TAGGED, metered=False)
 def halt_agent(tx: Transaction, call: Call, subject: Subject) -> views.AgentView:
     """Stop its schedules and retries at once. Only the operator can undo this."""
     halts.halt_agent(tx, subject.agent)
-    return views.agent_view(subject.agent)
+    return views.agent_view(tx, subject.agent)

@@ -2,22 +2,17 @@
 
 from typing import Literal, NotRequired, TypedDict, cast, get_args
 
+from agentcron.core.access.workspaces import Workspace, WorkspaceType
 from agentcron.core.agents import revisions
-from agentcron.core.agents.agent import (
-    Agent,
-    ApprovalMode,
-    Tier,
-    WhitelistPolicy,
-    Workspace,
-    WorkspaceType,
-)
+from agentcron.core.agents.agent import Agent, ApprovalMode, Tier, WhitelistPolicy
 from agentcron.core.agents.limits import limits
 from agentcron.core.agents.readiness import Check, CheckStatus, are_passed
 from agentcron.core.base.instants import format_instant
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.options import Delivery
-from agentcron.core.policy import Policy
 from agentcron.core.schedules.parsing import MIN_INTERVAL_SEC
+from agentcron.core.storage.sealing import unseal_text
+from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.views import jobs, runs
 
 
@@ -122,8 +117,8 @@ def workspace_view(workspace: Workspace) -> WorkspaceView:
     }
 
 
-def agent_view(agent: Agent) -> AgentView:
-    fields = _agent_fields(agent)
+def agent_view(tx: Transaction, agent: Agent) -> AgentView:
+    fields = _agent_fields(tx, agent)
     return {
         **fields,
         "job_id": agent.job_id,
@@ -134,10 +129,10 @@ def agent_view(agent: Agent) -> AgentView:
     }
 
 
-def configuration_view(agent: Agent, policy: Policy) -> ConfigurationView:
-    most = limits(policy)
+def configuration_view(tx: Transaction, agent: Agent) -> ConfigurationView:
+    most = limits(tx.policy)
     return {
-        **_agent_fields(agent),
+        **_agent_fields(tx, agent),
         "configuration_revision": revisions.configuration_etag(agent),
         "options": {
             "preferred_llm_tier": list(get_args(Tier)),
@@ -149,7 +144,7 @@ def configuration_view(agent: Agent, policy: Policy) -> ConfigurationView:
             "max_enabled_schedules": most.enabled_schedules,
             "max_recurring_runs_per_day": most.recurring_runs_per_day,
             "min_interval_sec": MIN_INTERVAL_SEC,
-            "min_timer_lead_sec": policy.timer_lead_sec,
+            "min_timer_lead_sec": tx.policy.timer_lead_sec,
         },
     }
 
@@ -170,16 +165,16 @@ def readiness(agent: Agent, checks: list[Check]) -> Readiness:
     }
 
 
-def agent_webhook(job: Job, now_ms: int) -> AgentWebhook:
-    return cast("AgentWebhook", jobs.webhook_state(job, now_ms))
+def agent_webhook(tx: Transaction, job: Job) -> AgentWebhook:
+    return cast("AgentWebhook", jobs.webhook_state(tx, job))
 
 
-def _agent_fields(agent: Agent) -> AgentFields:
+def _agent_fields(tx: Transaction, agent: Agent) -> AgentFields:
     configuration = agent.configuration
     return {
         "id": agent.id,
         "name": configuration.name,
-        "charter": configuration.charter,
+        "charter": unseal_text(tx, configuration.charter),
         "schedule": configuration.schedule,
         "preferred_llm_tier": configuration.preferred_llm_tier,
         "whitelist_policy": configuration.whitelist_policy,

@@ -19,7 +19,7 @@ _WEBHOOK = "/agents/{id}/webhook/"
 
 def _connected_job(tx: Transaction, subject: Subject) -> Job:
     job = own_job(tx, subject.agent)
-    if job.verification is None:
+    if job.target.verification is None:
         raise Refusal("not_found", "This agent has no webhook. PUT one here, as {url}.")
     return job
 
@@ -27,7 +27,7 @@ def _connected_job(tx: Transaction, subject: Subject) -> Job:
 @routes.keyed("getAgentWebhook", f"GET {_WEBHOOK}")
 def get_webhook(tx: Transaction, call: Call, subject: Subject) -> views.AgentWebhook:
     """The webhook, and how its verification stands."""
-    return views.agent_webhook(_connected_job(tx, subject), tx.now_ms)
+    return views.agent_webhook(tx, _connected_job(tx, subject))
 
 
 @routes.keyed(
@@ -42,7 +42,7 @@ def put_webhook(
     if call.query["dry_run"] == "true":
         return {"dry_run": True, "would_change": webhook_moves.would_change(tx, job, wanted)}
     secret = webhook_moves.propose(tx, job, wanted)
-    view = views.agent_webhook(job, tx.now_ms)
+    view = views.agent_webhook(tx, job)
     if secret is not None:
         view["hmac_secret"] = secret
     return view
@@ -62,7 +62,7 @@ def verify_webhook(tx: Transaction, call: Call) -> views.AgentWebhook:
     agent = find_agent(tx, call.path["id"])
     job = own_job(tx, agent) if agent and not agent.configuration.deleted else None
     job = registration.answer_challenge(tx, job, call.body["challenge"])
-    return views.agent_webhook(job, tx.now_ms)
+    return views.agent_webhook(tx, job)
 
 
 @routes.keyed("retryAgentWebhook", f"POST {_WEBHOOK}retry/", status=202)
@@ -70,14 +70,14 @@ def retry_webhook(tx: Transaction, call: Call, subject: Subject) -> views.AgentW
     """Send a new challenge, which voids the last. Up to 5 times, 60 s apart."""
     job = _connected_job(tx, subject)
     registration.resend_challenge(tx, job)
-    return views.agent_webhook(job, tx.now_ms)
+    return views.agent_webhook(tx, job)
 
 
 @routes.keyed("rotateAgentSecret", f"POST {_WEBHOOK}rotate-secret/", body=RotateSecret())
 def rotate_secret(tx: Transaction, call: Call, subject: Subject) -> RotatedSecret:
     """A new hmac_secret, shown once. During the grace, both secrets sign."""
     job = own_job(tx, subject.agent)
-    if not job.secrets:
+    if not job.target.secrets:
         raise Refusal("not_found", "This agent has no secret. Give it a webhook or an inbox first.")
     issued = managing.rotate_secret(tx, job, call.body["grace_sec"])
     return {**rotation(job, issued, tx.now_ms), "hmac_secret": issued.plain}

@@ -3,7 +3,8 @@
 from typing import get_args
 
 from agentcron.core.agents import agent_runs, delivery_mode, on_request, watch_fields
-from agentcron.core.agents.agent_repository import own_job
+from agentcron.core.agents.agent_repository import is_halted, own_job
+from agentcron.core.delivery.interfaces import target_of
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.options import Delivery
 from agentcron.core.storage.transaction import Transaction
@@ -24,7 +25,7 @@ class DeliveryInput(Schema):
 
 
 def _run_now(tx: Transaction, subject: Subject, job: Job) -> AgentRunDetail:
-    return agent_run_detail(job, on_request.run_now(tx, subject.agent, job))
+    return agent_run_detail(tx, job, on_request.run_now(tx, subject.agent, job))
 
 
 @routes.keyed("runAgent", "POST /agents/{id}/run/", status=202)
@@ -48,13 +49,13 @@ def run_schedule(tx: Transaction, call: Call, subject: Subject) -> AgentRunDetai
 @routes.keyed("retryAgentRun", "POST /agents/{id}/runs/{run_id}/retry/", status=202)
 def retry_run(tx: Transaction, call: Call, subject: Subject) -> AgentRunDetail:
     """Send a failed, superseded or missed run again, under the same delivery_id."""
-    return agent_run_detail(*on_request.retry_run(tx, subject.agent, call.path["run_id"]))
+    return agent_run_detail(tx, *on_request.retry_run(tx, subject.agent, call.path["run_id"]))
 
 
 @routes.keyed("getAgentDelivery", "GET /agents/{id}/delivery/")
 def get_delivery(tx: Transaction, call: Call, subject: Subject) -> AgentDelivery:
     """Whether triggers go to the webhook or wait in the inbox."""
-    return {"mode": "inbox" if own_job(tx, subject.agent).inbox else "webhook"}
+    return {"mode": target_of(tx, own_job(tx, subject.agent).target).delivery}
 
 
 @routes.keyed("setAgentDelivery", "PUT /agents/{id}/delivery/", body=DeliveryInput())
@@ -77,5 +78,5 @@ def set_delivery(tx: Transaction, call: Call, subject: Subject) -> AgentDelivery
 def take_trigger(tx: Transaction, call: Call, subject: Subject) -> views.Inbox:
     """Take the agent's oldest waiting trigger under a lease. Needs the scope agents:inbox."""
     agent = subject.agent
-    jobs = [] if delivery_mode.is_halted(tx, agent) else agent_runs.jobs_with_runs(tx, agent)
-    return views.inbox(inbox.take(tx, own_job(tx, agent), jobs, agent, call.body["lease_sec"]))
+    jobs = [] if is_halted(tx, agent) else agent_runs.jobs_with_runs(tx, agent)
+    return views.inbox(inbox.take(tx, own_job(tx, agent).target, jobs, call.body["lease_sec"]))

@@ -3,7 +3,7 @@
 from agentcron.core.base.errors import Refusal, invalid
 from agentcron.core.jobs.endpoints import new_endpoint
 from agentcron.core.jobs.job import Job
-from agentcron.core.management import managing, registration, webhook_moves
+from agentcron.core.management import editing, registration, webhook_moves
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.operation import Answer, Call, Routes
 from agentcron.entrypoints.api.operations.jobs import EDITING, job_to_edit, managed_job, tagged
@@ -14,9 +14,9 @@ routes = Routes()
 
 
 def _state(tx: Transaction, job: Job) -> WebhookState:
-    if job.verification is None:
+    if job.target.verification is None:
         raise Refusal("not_found", "This job has no webhook: its triggers wait in its inbox.")
-    return webhook_state(job, tx.now_ms)
+    return webhook_state(tx, job)
 
 
 @routes.add(
@@ -26,8 +26,8 @@ def edit_job(tx: Transaction, call: Call) -> Answer:
     """Change any of the fields that a job is created with, except its webhook."""
     job = job_to_edit(tx, call)
     if "outgoing_auth" in call.body:
-        managing.set_outgoing_auth(tx, job, schemas.outgoing_auth(call.body))
-    managing.edit(tx, job, schemas.edited_spec(call.body, tx.now_ms, job))
+        editing.set_outgoing_auth(tx, job, schemas.outgoing_auth(call.body))
+    editing.edit(tx, job, schemas.edited_spec(tx, call.body, job.spec))
     return tagged(tx, job)
 
 

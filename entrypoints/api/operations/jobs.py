@@ -2,7 +2,7 @@
 
 from agentcron.core.base.errors import invalid
 from agentcron.core.jobs.job import Job
-from agentcron.core.management import managing
+from agentcron.core.management import editing, managing
 from agentcron.core.management.condition import condition_of
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.operation import Answer, Call, Routes
@@ -20,12 +20,12 @@ def managed_job(tx: Transaction, call: Call) -> Job:
 
 def job_to_edit(tx: Transaction, call: Call) -> Job:
     job = managed_job(tx, call)
-    managing.check_unchanged(job, call.header("If-Match"))
+    editing.check_unchanged(job, call.header("If-Match"))
     return job
 
 
 def tagged(tx: Transaction, job: Job) -> Answer:
-    return Answer(200, views.job_view(job, tx.now_ms), {"ETag": managing.job_etag(job)})
+    return Answer(200, views.job_view(tx, job), {"ETag": editing.job_etag(job)})
 
 
 @routes.add("getJob", "GET /v1/jobs/{id}", "management_token", response=views.JobView)
@@ -48,7 +48,7 @@ def update_job(tx: Transaction, call: Call) -> Answer:
     job = job_to_edit(tx, call)
     if not call.body:
         raise invalid("body", "Send signature_in_body, max_runs or both.")
-    managing.change_settings(tx, job, call.body)
+    editing.change_settings(tx, job, call.body)
     return tagged(tx, job)
 
 

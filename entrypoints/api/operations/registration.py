@@ -31,7 +31,7 @@ def _register(
     tx: Transaction, call: Call, *, trusted: bool
 ) -> views.CreatedJob | views.IssuedCredentials:
     is_inbox = call.body.get("delivery") == "inbox"
-    spec = schemas.job_spec(call.body, tx.now_ms, None, DEFAULTS if is_inbox else JOBS_API_DEFAULTS)
+    spec = schemas.job_spec(tx, call.body, None, DEFAULTS if is_inbox else JOBS_API_DEFAULTS)
     address = None if trusted else call.client_address
     if is_inbox:
         job, credentials = registration.register_inbox(tx, spec, stranger_address=address)
@@ -53,7 +53,7 @@ def _register(
 def verify_challenge(tx: Transaction, call: Call) -> views.IssuedCredentials | views.Moved:
     """Send back the challenge that the webhook got. Returns a new job's credentials, once."""
     job = registration.answer_challenge(tx, find_job(tx, call.path["id"]), call.body["challenge"])
-    if job.verification and job.verification.is_move:
+    if job.target.verification and job.target.verification.is_move:
         moved: views.Moved = {"job_id": job.id, "status": job.status}
         return moved
     return views.issued_credentials(tx, job, registration.claim_by_callback(tx, job))

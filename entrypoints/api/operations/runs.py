@@ -43,14 +43,14 @@ def list_runs(tx: Transaction, call: Call) -> views.RunsPage:
 def get_run(tx: Transaction, call: Call) -> views.RunDetail:
     """One run, with each attempt and what the webhook answered."""
     job = managed_job(tx, call)
-    return views.run_detail(job.id, run_log.find_run(tx, job, call.path["run_id"]))
+    return views.run_detail(tx, job.id, run_log.find_run(tx, job, call.path["run_id"]))
 
 
 @routes.add("runJob", "POST /v1/jobs/{id}/run", "management_token", status=202)
 def run_job(tx: Transaction, call: Call) -> views.RunDetail:
     """Fire the job now. It counts toward max_runs, and the timetable does not move."""
     job = managed_job(tx, call)
-    return views.run_detail(job.id, requested_runs.run_now(tx, job))
+    return views.run_detail(tx, job.id, requested_runs.run_now(tx, job))
 
 
 @routes.add("retryRun", "POST /v1/jobs/{id}/runs/{run_id}/retry", "management_token", status=202)
@@ -59,7 +59,7 @@ def retry_run(tx: Transaction, call: Call) -> views.RunDetail:
     job = managed_job(tx, call)
     run = run_log.find_run(tx, job, call.path["run_id"])
     requested_runs.retry_run(tx, job, run)
-    return views.run_detail(job.id, run)
+    return views.run_detail(tx, job.id, run)
 
 
 @routes.add("getStats", "GET /v1/jobs/{id}/stats", "management_token", query=schemas.StatsQuery())

@@ -23,7 +23,7 @@ routes = Routes()
 def take_trigger(tx: Transaction, call: Call) -> views.Inbox:
     """Take the oldest waiting trigger, if there is one, under a lease. Then complete it."""
     job = managed_job(tx, call)
-    return views.inbox(inbox.take(tx, job, [job], None, call.body["lease_sec"]))
+    return views.inbox(inbox.take(tx, job.target, [job], call.body["lease_sec"]))
 
 
 @routes.add("completeRun", "POST /v1/completions/{ticket}", "public", body=schemas.Completion())

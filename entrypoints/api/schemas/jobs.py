@@ -7,7 +7,6 @@ from marshmallow import ValidationError, validates_schema
 
 from agentcron.core.jobs import credentials
 from agentcron.core.jobs.endpoints import OutgoingAuth
-from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.options import Delivery, read_options
 from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.jobs.settings import (
@@ -19,9 +18,9 @@ from agentcron.core.jobs.settings import (
     encode_payload,
     read_settings,
 )
+from agentcron.core.jobs.spec import Spec, seal_payload
 from agentcron.core.jobs.verification import Mode
 from agentcron.core.management import run_log
-from agentcron.core.management.registration import JobSpec
 from agentcron.core.schedules.other_schedulers import refuse_ambiguous
 from agentcron.core.schedules.parsing import (
     DELAY_SEC,
@@ -31,6 +30,7 @@ from agentcron.core.schedules.parsing import (
 )
 from agentcron.core.schedules.schedule import Dialect, Schedule
 from agentcron.core.stats.summary import DEFAULT_WINDOW, WINDOWS_MS
+from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.schemas.fields import (
     Choice,
     Digits,
@@ -190,32 +190,35 @@ class PreviewInput(Schema):
 
 
 def job_spec(
+    tx: Transaction,
     body: Mapping[str, Any],
-    now_ms: int,
-    current: Job | None = None,
+    current: Spec | None = None,
     defaults: DeliverySettings = DEFAULTS,
-) -> JobSpec:
-    """From a loaded `JobInput`."""
-    return JobSpec(
-        schedule=_schedule(body, now_ms, current.schedule if current else None),
+) -> Spec:
+    """The spec that a loaded `JobInput` asks for. What it leaves out has its default."""
+    payload_json = encode_payload(body.get("payload", {}))
+    return Spec(
+        schedule=_schedule(body, tx.now_ms, current.schedule if current else None),
         settings=read_settings(body, defaults),
         name=body.get("name"),
-        payload_json=encode_payload(body.get("payload", {})),
+        payload=seal_payload(tx, payload_json, current.payload if current else None),
         options=read_options(body),
     )
 
 
-def edited_spec(body: Mapping[str, Any], now_ms: int, job: Job) -> JobSpec:
-    """From a loaded `EditJob`. What it leaves out stays as it is."""
-    schedule = job.schedule
+def edited_spec(tx: Transaction, body: Mapping[str, Any], current: Spec) -> Spec:
+    """The spec that a loaded `EditJob` asks for. What it leaves out stays as it is."""
+    schedule, payload = current.schedule, current.payload
     if "schedule" in body:
-        schedule = _schedule(body, now_ms, job.schedule)
-    return JobSpec(
+        schedule = _schedule(body, tx.now_ms, schedule)
+    if "payload" in body:
+        payload = seal_payload(tx, encode_payload(body["payload"]), payload)
+    return Spec(
         schedule=schedule,
-        settings=read_settings(body, job.settings),
-        name=body.get("name", job.name),
-        payload_json=encode_payload(body["payload"]) if "payload" in body else job.payload_json,
-        options=read_options(body, job.options),
+        settings=read_settings(body, current.settings),
+        name=body.get("name", current.name),
+        payload=payload,
+        options=read_options(body, current.options),
     )
 
 

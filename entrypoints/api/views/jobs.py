@@ -4,13 +4,15 @@ import json
 from typing import Any, Literal, NotRequired, TypedDict
 
 from agentcron.core.base.instants import format_instant
+from agentcron.core.delivery.interfaces import Target, target_of
 from agentcron.core.jobs.causes import explain
 from agentcron.core.jobs.credentials import Credential, Issued, live
-from agentcron.core.jobs.endpoints import HANDLER_SCHEME, Endpoint
+from agentcron.core.jobs.endpoints import Endpoint
 from agentcron.core.jobs.job import Job, JobStatus
 from agentcron.core.jobs.settings import CatchupPolicy
 from agentcron.core.management.condition import Condition, State
 from agentcron.core.schedules.schedule import Cron, Interval, Once, Schedule
+from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.views.common import instant
 from agentcron.entrypoints.api.views.options import OptionsView, options_view
 from agentcron.entrypoints.api.views.registration import SHOWN_ONCE, ChallengeState, challenge_state
@@ -116,42 +118,47 @@ class RotatedToken(Rotation):
     management_token: str
 
 
-def job_view(job: Job, now_ms: int) -> JobView:
-    settings, endpoint = job.settings, job.shown_endpoint
-    verified = job.verification and (job.verification.superseded or job.verification)
+def job_view(tx: Transaction, job: Job) -> JobView:
+    settings, endpoint = job.spec.settings, job.target.shown_endpoint
+    verified = job.target.verification and (
+        job.target.verification.superseded or job.target.verification
+    )
+    target = target_of(tx, job.target)
     view: JobView = {
         "job_id": job.id,
-        "name": job.name,
+        "name": job.spec.name,
         "status": job.status,
         "status_reason": job.status_reason,
-        "webhook": webhook_view(endpoint),
-        "schedule": schedule_view(job.schedule),
-        "payload": json.loads(job.payload_json),
+        "webhook": _webhook_view(target, endpoint),
+        "schedule": schedule_view(job.spec.schedule),
+        "payload": json.loads(job.spec.payload_json(tx)),
         "max_runs": settings.max_runs,
-        "run_count": job.run_count,
-        "next_run_at": instant(job.next_run_at_ms),
+        "run_count": job.progress.run_count,
+        "next_run_at": instant(job.progress.next_run_at_ms),
         "catchup_policy": settings.catchup_policy,
         "catchup_window_sec": settings.catchup_window_sec,
         "retry_max_attempts": settings.retry_max_attempts,
         "retry_base_sec": settings.retry_base_sec,
         "retry_max_backoff_sec": settings.retry_max_backoff_sec,
         "timeout_ms": settings.timeout_ms,
-        "consecutive_failures": job.consecutive_failures,
+        "consecutive_failures": job.failures.in_a_row,
         "created_at": format_instant(job.created_at_ms),
         "updated_at": format_instant(job.updated_at_ms),
         "verified_at": instant(verified.verified_at_ms if verified else None),
         "outgoing_auth": outgoing_auth_view(endpoint),
         "signature_in_body": settings.signature_in_body,
         "credentials": {
-            "hmac_secrets": [_credential(secret) for secret in live(job.secrets, now_ms)],
-            "management_tokens": [_credential(token) for token in live(job.tokens, now_ms)],
+            "hmac_secrets": [_credential(secret) for secret in live(job.target.secrets, tx.now_ms)],
+            "management_tokens": [
+                _credential(token) for token in live(job.access.tokens, tx.now_ms)
+            ],
         },
     }
-    view.update(options_view(job.options))  # type: ignore[typeddict-item]
+    view.update(options_view(job.spec.options))  # type: ignore[typeddict-item]
     if settings.retry_away_sec:
         view["retry_away_sec"] = settings.retry_away_sec
-    if job.inbox:
-        view["delivery"] = "inbox"
+    if target.delivery != "webhook":  # The usual one is left out.
+        view["delivery"] = target.delivery
     return view
 
 
@@ -166,23 +173,24 @@ def condition_view(condition: Condition) -> ConditionView:
     }
 
 
-def webhook_state(job: Job, now_ms: int) -> WebhookState:
+def webhook_state(tx: Transaction, job: Job) -> WebhookState:
     """The latest URL asked for. `receiving` is the one that gets triggers meanwhile."""
-    assert job.verification
-    latest = job.verification.candidate or job.endpoint
+    assert job.target.verification
+    latest = job.target.verification.candidate or job.target.endpoint
+    target = target_of(tx, job.target)
+    receiver = target.receiver(job.target)
     return {
-        **webhook_view(latest),
+        **_webhook_view(target, latest),
         "outgoing_auth": outgoing_auth_view(latest),
-        "verification": challenge_state(job.verification, now_ms),
-        "receiving": webhook_view(job.endpoint) if job.endpoint and not job.inbox else None,
+        "verification": challenge_state(job.target.verification, tx.now_ms),
+        "receiving": _webhook_view(target, receiver) if receiver else None,
     }
 
 
-def webhook_view(endpoint: Endpoint | None) -> WebhookView:
+def _webhook_view(target: Target, endpoint: Endpoint | None) -> WebhookView:
     if endpoint is None:
         return {"host": "", "url_masked": ""}
-    path = "" if endpoint.origin.startswith(HANDLER_SCHEME) else "/***"
-    return {"host": endpoint.host, "url_masked": endpoint.origin + path}
+    return {"host": endpoint.host, "url_masked": target.masked_url(endpoint)}
 
 
 def outgoing_auth_view(endpoint: Endpoint | None) -> OutgoingAuthView | None:

@@ -101,7 +101,7 @@ class RetryResult(TypedDict):
 
 
 def created_job(tx: Transaction, job: Job, setup_token: str) -> CreatedJob:
-    verification, endpoint = job.verification, job.shown_endpoint
+    verification, endpoint = job.target.verification, job.target.shown_endpoint
     assert verification and endpoint
     job_url = tx.deployment.link(f"/v1/jobs/{job.id}")
     return {
@@ -134,7 +134,7 @@ def credential_fields(tx: Transaction, job: Job, credentials: Credentials) -> Cr
     fields: CredentialFields = {
         "hmac_secret": credentials.hmac_secret,
         "management_token": credentials.management_token,
-        "next_run_at": instant(job.next_run_at_ms),
+        "next_run_at": instant(job.progress.next_run_at_ms),
         "signature": {
             "header": "X-Cronjob-Signature",
             "format": "v1=<hex>[, v1=<hex>]",
@@ -144,7 +144,7 @@ def credential_fields(tx: Transaction, job: Job, credentials: Credentials) -> Cr
         "signature_spec_url": tx.deployment.link("/llms.txt#signature"),
         "notice": "Store hmac_secret and management_token now: they are shown once.",
     }
-    if job.settings.signature_in_body:
+    if job.spec.settings.signature_in_body:
         fields["body_signature"] = {
             "field": "cronjob_signature",
             "format": "{version, timestamp, delivery_id, signatures: [<hex>], signature: <hex>}",
@@ -179,13 +179,13 @@ def challenge_state(verification: Verification, now_ms: int) -> ChallengeState:
 
 
 def polled(job: Job, credentials: CredentialsState, now_ms: int) -> Polled:
-    assert job.verification
+    assert job.target.verification
     return {
         "job_id": job.id,
         "status": job.status,
         "verification": {
-            **challenge_state(job.verification, now_ms),
+            **challenge_state(job.target.verification, now_ms),
             "credentials": credentials,
-            "credentials_claim_by": instant(job.claim_by_ms),
+            "credentials_claim_by": instant(job.access.claim_by_ms),
         },
     }

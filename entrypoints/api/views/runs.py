@@ -14,6 +14,8 @@ from agentcron.core.jobs.runs import (
 )
 from agentcron.core.jobs.watch_state import CheckResult
 from agentcron.core.stats.summary import WINDOWS_MS, Summary, Window
+from agentcron.core.storage.sealing import unseal_text
+from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.api.views.common import LateCause, instant, late_cause
 
 
@@ -134,10 +136,10 @@ def run_view(run: Run) -> RunView:
     return view
 
 
-def run_detail(job_id: str, run: Run) -> RunDetail:
+def run_detail(tx: Transaction, job_id: str, run: Run) -> RunDetail:
     following = [*run.attempts[1:], None]
     deliveries = [
-        _delivery(index + 1, attempt, following[index])
+        _delivery(tx, index + 1, attempt, following[index])
         for index, attempt in enumerate(run.attempts)
     ]
     detail = cast("RunDetail", {"job_id": job_id, **run_view(run), "deliveries": deliveries})
@@ -182,7 +184,9 @@ def stats(job_id: str, summary: Summary, window: Window, now_ms: int) -> Stats:
     }
 
 
-def _delivery(number: int, attempt: Attempt, following: Attempt | None) -> DeliveryView:
+def _delivery(
+    tx: Transaction, number: int, attempt: Attempt, following: Attempt | None
+) -> DeliveryView:
     return {
         "attempt": number,
         "scheduled_at": format_instant(attempt.due_at_ms),
@@ -192,7 +196,7 @@ def _delivery(number: int, attempt: Attempt, following: Attempt | None) -> Deliv
         "status_code": attempt.status_code,
         "outcome": attempt.outcome,
         "error": attempt.error,
-        "response_excerpt": attempt.response_excerpt,
+        "response_excerpt": unseal_text(tx, attempt.response_excerpt) or None,
         "next_attempt_at": instant(following.due_at_ms if following else None),
         "late_cause": late_cause(attempt.after_host_pause),
     }

@@ -6,6 +6,7 @@ from agentcron.core.access import administration
 from agentcron.core.access import api_keys as keys
 from agentcron.core.access.authority import API_KEYS, MEMBERS, SERVICES, Member, Service
 from agentcron.core.access.names import find_member, find_organization, find_service
+from agentcron.core.agents.directory import set_agent_grant
 from agentcron.core.base.errors import Refusal, invalid, near_miss
 from agentcron.core.base.identifiers import is_uuid
 from agentcron.core.storage.transaction import Transaction
@@ -67,7 +68,7 @@ def _set_grants(
     if not agents and not teams:
         raise invalid("grant", "Give --agent or --team.")
     for agent in agents:
-        administration.set_agent_grant(tx, service, agent, granted=granted)
+        set_agent_grant(tx, service, agent, granted=granted)
     for team in teams:
         administration.set_team_grant(tx, service, team, granted=granted)
     return rows.service_row(tx, service)

@@ -82,7 +82,7 @@ def key_row(tx: Transaction, key: ApiKey) -> Row:
 
 
 def agent_row(tx: Transaction, agent: Agent) -> Row:
-    configuration, workspace = agent.configuration, agent.configuration.workspace
+    configuration, workspace = agent.configuration, agent.workspace
     return {
         "id": agent.id,
         "name": configuration.name,
@@ -97,7 +97,7 @@ def agent_row(tx: Transaction, agent: Agent) -> Row:
 
 
 def job_row(tx: Transaction, job: Job) -> Row:
-    endpoint, condition = job.shown_endpoint, condition_of(tx, job)
+    endpoint, condition = job.target.shown_endpoint, condition_of(tx, job)
     return {
         "job_id": job.id,
         "status": job.status,
@@ -106,8 +106,8 @@ def job_row(tx: Transaction, job: Job) -> Row:
         "cause": condition.cause,
         "host": endpoint.host if endpoint else None,
         "next_run_at": next(map(format_instant, condition.next_runs_ms), None),
-        "run_count": job.run_count,
-        "name": job.name,
+        "run_count": job.progress.run_count,
+        "name": job.spec.name,
     }
 
 
@@ -115,12 +115,12 @@ def job_detail(tx: Transaction, job: Job) -> Row:
     return {
         **job_row(tx, job),
         "key": job.key,
-        "schedule": describe(job.schedule),
-        "max_runs": job.settings.max_runs,
+        "schedule": describe(job.spec.schedule),
+        "max_runs": job.spec.settings.max_runs,
         "open_runs": len(job.open_runs),
-        "consecutive_failures": job.consecutive_failures,
-        "last_failure": job.last_failure,
-        "payload_bytes": len(job.payload_json.encode()),
+        "consecutive_failures": job.failures.in_a_row,
+        "last_failure": job.failures.last_cause,
+        "payload_bytes": len(job.spec.payload_json(tx).encode()),
         "created_at": format_instant(job.created_at_ms),
         "updated_at": format_instant(job.updated_at_ms),
     }

@@ -6,11 +6,12 @@ from typing import get_args
 
 import click
 
-from agentcron.core.access.names import find_live_agent, is_live_in
 from agentcron.core.agents import halts
 from agentcron.core.agents.agent import AGENTS
+from agentcron.core.agents.directory import find_live_agent, is_live_in
 from agentcron.core.jobs.job import JobStatus
 from agentcron.core.jobs.job_repository import find_job
+from agentcron.core.listing.lists import each_job
 from agentcron.core.management import operating
 from agentcron.core.management.keyed import any_job
 from agentcron.core.storage.engine import Engine
@@ -68,7 +69,7 @@ def list_jobs(
 ) -> Iterator[Row]:
     """List jobs, newest first."""
     tx = engine.begin(engine.clock.now_ms())
-    jobs = operating.list_jobs(tx, host, status)
+    jobs = each_job(tx, status or "", host or "")
     yield from (rows.job_row(tx, found) for found in islice(jobs, limit))
     if next(jobs, None):
         note = f"These are the newest {limit}. Raise --limit for more."

@@ -3,9 +3,9 @@ from types import SimpleNamespace
 import pytest
 
 from agentcron.adapters.cipher import AesGcmCipher
-from agentcron.core.alerts.reports import report_missed
+from agentcron.core.assembly import open_engine
+from agentcron.core.jobs.events import RunEnded
 from agentcron.core.jobs.runs import Run
-from agentcron.core.storage.engine import Engine
 from tests.core.alerts.rig import AlertingWorld
 from tests.core.subjects import NamedSubject
 from tests.support.agents import AgentWorld
@@ -22,7 +22,7 @@ def world():
 def log_miss(world, due_at_ms):
     run = Run(id="run", number=0, scheduled_at_ms=due_at_ms, missed_count=1)
     run.status, run.final_reason = "missed", "catchup_skipped"
-    world.engine.transact(lambda tx: report_missed(tx, run))
+    world.engine.transact(lambda tx: tx.announce(RunEnded(None, run)))
 
 
 def test_each_disabling_is_one_alert_whose_text_holds_nothing_of_the_callers(world):
@@ -193,7 +193,7 @@ def test_an_api_whose_clock_is_wrong_does_not_call_a_live_worker_stale(world):
     clock = SimpleNamespace(
         now_ms=lambda: world.clock.now_ms() + HOUR, monotonic_ms=world.clock.monotonic_ms
     )
-    engine = Engine(world.store, clock, AesGcmCipher([KEY]), world.engine.policy)
+    engine = open_engine(world.store, clock, AesGcmCipher([KEY]), world.engine.policy)
     world.alerters.append(world.new_alerter(engine=engine))
     world.live(60)
     assert (world.alerts, world.stored()) == ([], [])

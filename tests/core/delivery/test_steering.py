@@ -105,8 +105,10 @@ def test_a_note_is_never_stored_in_the_clear(make, monkeypatch, body, status):
     monkeypatch.setattr(it.world.store, "commit", lambda c: written.append(repr(c)) or commit(c))
     it.answer(reply(status, body))
     it.until(120)
-    assert "cronjob" in "".join(written)
+    assert written
     assert "cursor-42" not in "".join(written)
+    excerpt = it.detail()["deliveries"][0]["response_excerpt"]
+    assert "cronjob" in excerpt and "cursor-42" not in excerpt
 
 
 def test_a_deleted_job_takes_no_note():
@@ -115,7 +117,10 @@ def test_a_deleted_job_takes_no_note():
     it.until(60)
     it.delete()
     assert it.complete(note="late")["steering"]["note_saved"] is False
-    assert it.world.engine.transact(lambda tx: tx.get(JOBS, it.handle.id)).steering.note is None
+    assert (
+        it.world.engine.transact(lambda tx: tx.get(JOBS, it.handle.id)).progress.steering.note
+        is None
+    )
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import pytest
 
 from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.adapters.storage.sqlite import SqliteStore
+from agentcron.core.assembly import open_engine
 from agentcron.core.base.errors import CannotStart, Refusal
 from agentcron.core.console import sessions
 from agentcron.core.jobs.job_repository import JOBS
@@ -16,7 +17,6 @@ from agentcron.core.maintenance import rekeying
 from agentcron.core.maintenance.batches import BATCH_CHARACTERS
 from agentcron.core.ports.store import Change, Record, StoreUnavailable, Tally
 from agentcron.core.storage.deployment import MANIFEST_KEY
-from agentcron.core.storage.engine import Engine
 from agentcron.entrypoints.api.app import create_app
 from tests.core.watches.watched import Watched
 from tests.support.agents import AgentWorld
@@ -35,7 +35,7 @@ def world():
 
 
 def restart(world, cipher):
-    world.engine = Engine(world.store, world.clock, cipher, world.engine.policy, PUBLIC_URL)
+    world.engine = open_engine(world.store, world.clock, cipher, world.engine.policy, PUBLIC_URL)
     world.client = falcon.testing.TestClient(create_app(world.engine))
     world.restart_worker()
 

@@ -1,17 +1,19 @@
 from agentcron.core.jobs.endpoints import new_endpoint
 from agentcron.core.jobs.settings import DeliverySettings
+from agentcron.core.jobs.spec import Spec
 from agentcron.core.management.keyed import ensure_job
-from agentcron.core.management.registration import JobSpec
 from agentcron.core.schedules.schedule import Interval
 from tests.support.world import MINUTE, WEBHOOK_URL
 
 
 def test_with_no_endpoint_triggers_wait_until_there_is_one(world):
-    spec = JobSpec(Interval(60, world.start_ms), DeliverySettings())
+    spec = Spec(schedule=Interval(60, world.start_ms), settings=DeliverySettings())
     assert world.engine.transact(lambda tx: ensure_job(tx, "a", spec, None)).inbox
     world.run(MINUTE)
     assert not world.triggers
-    world.engine.transact(lambda tx: ensure_job(tx, "a", spec, new_endpoint(tx, WEBHOOK_URL, None)))
+    world.engine.transact(
+        lambda tx: ensure_job(tx, "a", spec, "webhook", new_endpoint(tx, WEBHOOK_URL, None))
+    )
     world.run()
     assert world.sent("run_number") == [1]
     assert world.engine.transact(lambda tx: ensure_job(tx, "a", spec, None)).inbox

@@ -1,18 +1,18 @@
 import pytest
 
 from agentcron.adapters.cipher import AesGcmCipher
+from agentcron.core.assembly import open_engine
 from agentcron.core.base.errors import CannotStart
 from agentcron.core.policy import Policy
 from agentcron.core.ports.store import Change
 from agentcron.core.storage.deployment import MANIFEST_KEY
-from agentcron.core.storage.engine import Engine
 from tests.support.world import KEY, PUBLIC_URL
 
 NEW_KEY = "n" * 32
 
 
 def reopen(world, *keys, public_url=None):
-    return Engine(world.store, world.clock, AesGcmCipher(keys), Policy(), public_url)
+    return open_engine(world.store, world.clock, AesGcmCipher(keys), Policy(), public_url)
 
 
 def test_every_key_that_was_used_is_needed(world):
@@ -25,8 +25,8 @@ def test_every_key_that_was_used_is_needed(world):
 
 def test_a_newer_format_stops_the_start(world):
     record = world.store.get([MANIFEST_KEY])[MANIFEST_KEY]
-    world.store.commit([Change(put=[record._replace(body='{"format": 2}')])])
-    with pytest.raises(CannotStart, match="format 2"):
+    world.store.commit([Change(put=[record._replace(body='{"format": 3}')])])
+    with pytest.raises(CannotStart, match="format 3"):
         reopen(world, KEY)
 
 

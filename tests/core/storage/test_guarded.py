@@ -6,9 +6,9 @@ import pytest
 
 from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.adapters.storage.memory import MemoryStore
+from agentcron.core.assembly import open_engine
 from agentcron.core.policy import Policy
 from agentcron.core.ports.store import Change, Record, StoreLost
-from agentcron.core.storage.engine import Engine
 from tests.support.stores import FlakyStore
 from tests.support.world import KEY, MINUTE, SECOND, World, refusal
 
@@ -21,7 +21,7 @@ def world():
 
 
 def open_beside(world, key=KEY, public_url=None):
-    Engine(world.store, world.clock, AesGcmCipher([key]), Policy(), public_url, Random(2))
+    open_engine(world.store, world.clock, AesGcmCipher([key]), Policy(), public_url, Random(2))
 
 
 def test_a_wiped_store_is_named_and_takes_no_write_until_it_is_back(world, caplog):

@@ -17,8 +17,8 @@ from hypothesis.stateful import (
 )
 
 from agentcron.adapters.cipher import AesGcmCipher
+from agentcron.core.assembly import open_engine
 from agentcron.core.base.instants import format_instant
-from agentcron.core.storage.engine import Engine
 from agentcron.entrypoints.api.app import create_app
 from tests.entrypoints.api.agent_model import (
     RECEIPTS_KEPT_SEC,
@@ -119,7 +119,7 @@ class AgentsApi(RuleBasedStateMachine):
             requests_per_minute=100_000,
         )
         cipher = AesGcmCipher([KEY])
-        world.engine = Engine(world.store, world.clock, cipher, policy, PUBLIC_URL)
+        world.engine = open_engine(world.store, world.clock, cipher, policy, PUBLIC_URL)
         world.client = falcon.testing.TestClient(create_app(world.engine))
 
     @rule(duration_sec=st.sampled_from(WAITS_SEC))

@@ -19,8 +19,8 @@ def listed(tab, path, **query):
         page = tab.get(onward[0].removeprefix("/console"))
 
 
-def shelved(world):
-    return [row.key for row in world.store.dump() if row.key[0].startswith("shelves")]
+def indexed(world):
+    return [row.key for row in world.store.dump() if row.key[0].startswith("index")]
 
 
 @pytest.fixture(autouse=True)
@@ -141,11 +141,11 @@ def test_a_run_that_changes_nothing_indexed_writes_nothing_there(world, acme, st
     world.job(name="Digest")
     world.on_trigger = lambda _: reply(status)
     world.run(MINUTE)
-    before = {row for row in world.store.dump() if row.key[0].startswith("shelves")}
+    before = {row for row in world.store.dump() if row.key[0].startswith("index")}
     world.run(3 * MINUTE)
     assert len(world.triggers) == 8
     assert before and before <= set(world.store.dump())
-    assert len(shelved(world)) == len(before)
+    assert len(indexed(world)) == len(before)
 
 
 def test_the_index_goes_with_what_it_indexes(world, acme):
@@ -155,9 +155,9 @@ def test_the_index_goes_with_what_it_indexes(world, acme):
     world.pending_job(name="Never verified")
     world.run(MINUTE)
     job.call("DELETE"), acme.agent.call("DELETE")
-    assert shelved(world)
+    assert indexed(world)
     world.run(31 * DAY)
-    assert shelved(world) == []
+    assert indexed(world) == []
 
 
 def test_a_finished_failure_is_shown_for_a_week(world):

@@ -8,10 +8,10 @@ import pytest
 
 from agentcron.adapters.clock import ManualClock
 from agentcron.core.agents.agent import AGENTS
+from agentcron.core.assembly import open_engine
 from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.jobs.trouble import trouble_of
-from agentcron.core.listing.index import SHELVES
-from agentcron.core.storage.engine import Engine
+from agentcron.core.listing.index import INDEX
 from agentcron.entrypoints.api.app import create_app
 from tests.simulation.actors import CIPHER
 from tests.simulation.runner import WORKLOADS
@@ -27,7 +27,7 @@ def halfway(seed, workload):
     sim.faults.schedule()
     sim.workloads[0].start()
     sim.run_for(FAULTS_FOR_MS // 2)
-    return Engine(sim.store, ManualClock(sim.wall_ms), CIPHER, sim.policy, PUBLIC_URL)
+    return open_engine(sim.store, ManualClock(sim.wall_ms), CIPHER, sim.policy, PUBLIC_URL)
 
 
 @pytest.mark.parametrize("workload", WORKLOADS)
@@ -45,16 +45,16 @@ def check_index(engine):
     jobs = list(tx.scan(JOBS))
     agents = [agent for agent in tx.scan(AGENTS) if not agent.configuration.deleted]
     entries = {
-        (row.key[0].removeprefix("shelves:"), SHELVES.decode(row).id)
+        (row.key[0].removeprefix("index:"), INDEX.decode(row).id)
         for row in engine.store.dump()
-        if row.key[0].startswith("shelves:")
+        if row.key[0].startswith("index:")
     }
     assert {entry for entry in entries if entry[0].startswith("jobs/")} == {
         (f"jobs/{job.status}", job.id) for job in jobs if not job.owner
     }
-    failing = {id_ for shelf, id_ in entries if shelf.startswith("failing")}
+    failing = {id_ for section, id_ in entries if section.startswith("failing")}
     assert failing == {job.id for job in jobs if trouble_of(job)}
-    listed = [id_ for shelf, id_ in entries if shelf.startswith("agents/all/")]
+    listed = [id_ for section, id_ in entries if section.startswith("agents/all/")]
     assert sorted(listed) == sorted(agent.id for agent in agents)
 
 

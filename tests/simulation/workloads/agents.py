@@ -4,8 +4,9 @@ import json
 from functools import partial
 
 from agentcron.core.access.authority import ORGANIZATIONS, Caller, Member, Organization
+from agentcron.core.access.workspaces import Workspace
 from agentcron.core.agents import halts, schedules, setup
-from agentcron.core.agents.agent import AGENTS, Workspace
+from agentcron.core.agents.agent import AGENTS
 from agentcron.core.agents.agent_repository import no_such_agent, own_job
 from agentcron.core.jobs.credentials import issue_secret
 from agentcron.core.jobs.endpoints import new_endpoint

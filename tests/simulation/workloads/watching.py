@@ -5,15 +5,16 @@ from functools import partial
 from random import Random
 
 from agentcron.core.access.authority import Caller
+from agentcron.core.access.workspaces import Workspace
 from agentcron.core.agents import schedules, setup
-from agentcron.core.agents.agent import AGENTS, Workspace
+from agentcron.core.agents.agent import AGENTS
 from agentcron.core.agents.agent_repository import own_job
 from agentcron.core.agents.on_request import require_running
+from agentcron.core.assembly import open_engine
 from agentcron.core.jobs.credentials import issue_secret
 from agentcron.core.jobs.endpoints import new_endpoint
 from agentcron.core.jobs.job_repository import JOBS, save_job
 from agentcron.core.management import requested_runs, run_log
-from agentcron.core.storage.engine import Engine
 from tests.simulation.actors import CIPHER, PUBLIC_URL
 from tests.simulation.checks import attempts, retries, tallies, watches
 from tests.simulation.checks.job_story import job_stories, judge
@@ -99,7 +100,7 @@ class WatchingWorkload:
         """Before any fault, and outside the history."""
         sim, random = self._sim, self._random
         seeded = Random(random.getrandbits(64))
-        engine = Engine(sim.store, HostClock(sim), CIPHER, sim.policy, PUBLIC_URL, seeded)
+        engine = open_engine(sim.store, HostClock(sim), CIPHER, sim.policy, PUBLIC_URL, seeded)
         organization = Authority(engine).organization()
         owner = Caller(None, Authority(engine).member(organization))
 

@@ -21,7 +21,7 @@ Kind = Literal["native", "openapi"]
 
 
 def offered_to(tx: Transaction, agent: Agent, kind: Kind | None) -> list[Integration | Native]:
-    organization_id = agent.configuration.workspace.organization_id
+    organization_id = agent.workspace.organization_id
     return [
         *(NATIVES.values() if kind != "openapi" else ()),
         *(list_integrations(tx, organization_id) if kind != "native" else ()),
@@ -44,7 +44,7 @@ def integration_etag(tx: Transaction, agent: Agent, integration: Integration | N
     state: list[object] = [agent.id, integration.id]
     if isinstance(integration, Native):
         job = own_job(tx, agent)
-        state += job.inbox, job.endpoint and job.endpoint.origin
+        state += job.target.kind, job.target.endpoint and job.target.endpoint.origin
     else:
         state.append(terms(tx, integration, binding_of(tx, integration, agent)))
         state += ((each.id, each.revision) for each in granted_credentials(tx, integration, agent))

@@ -1,0 +1,68 @@
+"""Puts the engine together: the one place that registers targets, preconditions and observers."""
+
+from collections.abc import Mapping, Sequence
+from random import Random, SystemRandom
+
+from agentcron.core.agents.agent_repository import AgentChanged
+from agentcron.core.agents.owner import AgentOwner, halt
+from agentcron.core.alerts import reports
+from agentcron.core.delivery.attempts import open_attempts
+from agentcron.core.delivery.interfaces import Extensions, Owner
+from agentcron.core.delivery.preconditions import budget, overlap
+from agentcron.core.delivery.standalone import Standalone
+from agentcron.core.integrations.bindings import unbind_deleted
+from agentcron.core.integrations.source import IntegrationSource
+from agentcron.core.jobs import events
+from agentcron.core.jobs.job import Job
+from agentcron.core.listing import indexing
+from agentcron.core.policy import Policy
+from agentcron.core.ports.cipher import Cipher
+from agentcron.core.ports.clock import Clock
+from agentcron.core.ports.store import Store
+from agentcron.core.stats import tallies, totals
+from agentcron.core.storage.engine import Engine
+from agentcron.core.storage.transaction import Observer, Transaction
+from agentcron.core.targets.challenges import open_challenges
+from agentcron.core.targets.handler import HANDLER, Handler
+from agentcron.core.targets.inbox import INBOX, Inbox
+from agentcron.core.targets.webhook import WEBHOOK, Webhook
+from agentcron.core.watches import last_told
+from agentcron.core.watches.changes import check_first
+from agentcron.core.watches.checks import open_checks
+
+
+def _owner_of(tx: Transaction, job: Job) -> Owner:
+    return AgentOwner(tx, job) if job.owner else Standalone(tx, job)
+
+
+EXTENSIONS = Extensions(
+    targets={WEBHOOK: Webhook(), INBOX: Inbox(), HANDLER: Handler()},
+    preconditions=(halt, check_first, overlap, budget),
+    source=IntegrationSource(),
+    owner_of=_owner_of,
+    requests=(open_attempts, open_checks, open_challenges),
+)
+
+OBSERVERS: Mapping[type, Sequence[Observer]] = {
+    events.JobSaved: (indexing.index_job, reports.report_trouble),
+    events.JobDisabled: (reports.report_disabled,),
+    events.RunSaved: (tallies.count_run,),
+    events.RunArrived: (totals.count_delay,),
+    events.RunEnded: (totals.count_ending, reports.report_missed, last_told.note_delivered),
+    events.AttemptStarted: (last_told.note_sent,),
+    events.AttemptEnded: (totals.count_attempt,),
+    AgentChanged: (indexing.index_agent, unbind_deleted),
+}
+
+
+def open_engine(
+    store: Store,
+    clock: Clock,
+    cipher: Cipher,
+    policy: Policy,
+    public_url: str | None = None,
+    random: Random | None = None,
+) -> Engine:
+    """Open the deployment in `store`, or set up a new one there."""
+    random = random or SystemRandom()
+    return Engine(store, clock, cipher, policy, public_url, random, OBSERVERS, EXTENSIONS)

@@ -1,0 +1,40 @@
+"""Asks the preconditions whether an occurrence may go out, and holds two of them."""
+
+from agentcron.core.delivery.interfaces import (
+    Objection,
+    Precondition,
+    Skip,
+    extensions_of,
+    target_of,
+)
+from agentcron.core.jobs.job import Job
+from agentcron.core.storage.transaction import Transaction
+
+
+def first_objection(
+    tx: Transaction, job: Job, *, after: Precondition | None = None
+) -> Objection | None:
+    """What the first precondition to object says. With `after`, only the later ones are asked."""
+    preconditions = extensions_of(tx).preconditions
+    for precondition in preconditions[preconditions.index(after) + 1 if after else 0 :]:
+        if objection := precondition(tx, job):
+            return objection
+    return None
+
+
+def overlap(tx: Transaction, job: Job) -> Skip | None:
+    """Skip an occurrence while an earlier run is under way, if the job wants that."""
+    if not any(run.is_long_work or run.is_in_flight for run in job.open_runs):
+        return None
+    options = job.spec.options
+    if job.spec.fires_once:
+        usual = "allow"  # No later occurrence would stand in for a timer's only one.
+    else:
+        is_long_work = options.completion_timeout_sec is not None
+        usual = "skip" if is_long_work else target_of(tx, job.target).usual_overlap
+    return Skip("overlap") if (options.overlap or usual) == "skip" else None
+
+
+def budget(tx: Transaction, job: Job) -> Skip | None:
+    """Skip an occurrence if the job has had its runs for the last 24 hours."""
+    return Skip("max_runs_per_day") if job.budget_wait_ms(tx.now_ms) else None

@@ -1,0 +1,103 @@
+"""Changes a job in place. Its id, secrets and history stay."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from agentcron.core.base.errors import invalid, invalid_state
+from agentcron.core.base.etags import check_condition, etag, require_condition
+from agentcron.core.jobs import lifecycle
+from agentcron.core.jobs.endpoints import OutgoingAuth, with_auth
+from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.job_repository import save_job
+from agentcron.core.jobs.options import no_occurrence
+from agentcron.core.jobs.settings import check_signable
+from agentcron.core.jobs.spec import Spec
+from agentcron.core.management import rescheduling
+from agentcron.core.storage.transaction import Transaction
+
+
+def job_etag(job: Job) -> str:
+    """A tag that changes with each edit and pause, and not as the job runs."""
+    return etag("job", job.id, job.progress.edit_count)
+
+
+def check_unchanged(job: Job, if_match: str | None) -> None:
+    if if_match not in (None, "*"):
+        require_condition(if_match)
+        check_condition(if_match, job_etag(job))
+
+
+def change_settings(tx: Transaction, job: Job, changes: Mapping[str, Any]) -> None:
+    if "max_runs" in changes:
+        _check_can_repeat(job.spec)
+        _check_not_finished(job)
+        _check_above_run_count(job, changes["max_runs"])
+    job.spec.settings = replace(job.spec.settings, **changes)
+    check_signable(job.spec.settings, job.spec.payload_json(tx))
+    lifecycle.apply_run_limit(tx, job)
+    job.progress.edit_count += 1
+    save_edit(tx, job)
+
+
+def revise(tx: Transaction, job: Job, spec: Spec) -> None:
+    """Make the job match `spec`. A pause stays in force."""
+    check_signable(spec.settings, spec.payload_json(tx))
+    before = replace(job.spec)
+    job.spec.name, job.spec.payload, job.spec.settings = spec.name, spec.payload, spec.settings
+    rescheduling.reschedule(tx, job, spec.schedule, spec.options)
+    lifecycle.apply_run_limit(tx, job)
+    if job.spec != before:
+        job.progress.edit_count += 1
+
+
+def edit(tx: Transaction, job: Job, spec: Spec) -> None:
+    """Like `revise`, but refuse a change that leaves the job nothing to do."""
+    is_retimed = (job.spec.schedule, job.spec.options.bounds) != (
+        spec.schedule,
+        spec.options.bounds,
+    )
+    if spec.settings.max_runs != job.spec.settings.max_runs:
+        _check_can_repeat(spec)
+        if not is_retimed:
+            _check_not_finished(job)
+        _check_above_run_count(job, spec.settings.max_runs)
+    revise(tx, job, spec)
+    is_bounded = spec.options.starts_at_ms or spec.options.ends_at_ms
+    is_finished = job.status == "completed" and job.status_reason != lifecycle.MAX_RUNS_REACHED
+    if is_retimed and is_bounded and is_finished:
+        raise no_occurrence()
+    save_edit(tx, job)
+
+
+def set_outgoing_auth(tx: Transaction, job: Job, auth: OutgoingAuth | None) -> None:
+    """Change the header of the URL in use. One that is being challenged keeps its own."""
+    if job.target.endpoint is None:
+        raise invalid("outgoing_auth", "The job has no webhook to send outgoing_auth to.")
+    job.target.endpoint = with_auth(tx, job.target.endpoint, auth)
+    job.progress.edit_count += 1
+
+
+def save_edit(tx: Transaction, job: Job) -> None:
+    job.updated_at_ms = tx.now_ms
+    save_job(tx, job)
+
+
+def _check_can_repeat(spec: Spec) -> None:
+    if spec.fires_once:
+        raise invalid_state("A one-time job runs once, so its max_runs cannot be changed.")
+
+
+def _check_not_finished(job: Job) -> None:
+    if job.status == "completed" and job.status_reason != lifecycle.MAX_RUNS_REACHED:
+        raise invalid_state(f"The job completed with {job.status_reason}. Create a new one.")
+
+
+def _check_above_run_count(job: Job, max_runs: int | None) -> None:
+    if max_runs is not None and max_runs <= job.progress.run_count:
+        raise invalid(
+            "max_runs",
+            f"max_runs must be above run_count, which is {job.progress.run_count}, or null for "
+            "no limit.",
+        )
