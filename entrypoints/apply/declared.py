@@ -12,9 +12,9 @@ from agentcron.core.jobs.ownership import Named
 from agentcron.core.jobs.settings import DEFAULTS, read_settings
 from agentcron.core.schedules.schedule import Never, Once, Schedule
 from agentcron.core.watches.json_values import check_pointer
-from agentcron.entrypoints.api.schemas.jobs import AttemptSettings
-from agentcron.entrypoints.api.views.options import options_view
 from agentcron.entrypoints.client.inputs import OutgoingAuth
+from agentcron.entrypoints.shapes.schemas.jobs import AttemptSettings
+from agentcron.entrypoints.shapes.views.options import options_view
 
 OPTION_DEFAULTS: dict[str, Any] = {
     name: getattr(DEFAULTS, name, getattr(NO_OPTIONS, name, None))

@@ -5,8 +5,8 @@ from agentcron.core.jobs.options import no_occurrence, read_options
 from agentcron.core.schedules.preview import preview
 from agentcron.core.schedules.schedule import Interval, Never, Once, Schedule, same_timing
 from agentcron.core.schedules.timing import Timing
-from agentcron.entrypoints.api.agents.schedules_views import NamedSchedule
 from agentcron.entrypoints.apply.declared import DeclaredSchedule, declared_schedule
+from agentcron.entrypoints.shapes.views.schedules import NamedSchedule
 
 OCCURRENCES_SHOWN = 3
 

@@ -7,7 +7,6 @@ from agentcron.core.agents.setup import parse_primary
 from agentcron.core.base.instants import parse_instant
 from agentcron.core.schedules.other_schedulers import refuse_ambiguous
 from agentcron.core.schedules.schedule import Interval, same_timing
-from agentcron.entrypoints.api.agents.views import AgentView
 from agentcron.entrypoints.apply.budget import Budget, growth, usage
 from agentcron.entrypoints.apply.declared import DeclaredAgent
 from agentcron.entrypoints.apply.delivery import delivery_steps
@@ -19,6 +18,7 @@ from agentcron.entrypoints.apply.steps import Step
 from agentcron.entrypoints.apply.webhook import would_change
 from agentcron.entrypoints.client.agents import Agent
 from agentcron.entrypoints.client.client import Client
+from agentcron.entrypoints.shapes.views.agents import AgentView
 
 # To leave these out of the file is to remove them.
 _REMOVABLE_SETTINGS = {"charter", "schedule"}

@@ -14,8 +14,6 @@ from agentcron.core.agents.timing_fields import with_offset
 from agentcron.core.base.errors import near_miss
 from agentcron.core.jobs.endpoints import checked_auth_header, checked_auth_value
 from agentcron.core.wire.urls import parse_url
-from agentcron.entrypoints.api.agents import schemas
-from agentcron.entrypoints.api.schemas.fields import Schema, Text, load
 from agentcron.entrypoints.apply.declared import (
     DeclaredAgent,
     DeclaredSchedule,
@@ -24,6 +22,8 @@ from agentcron.entrypoints.apply.declared import (
 )
 from agentcron.entrypoints.apply.errors import CannotApply, about
 from agentcron.entrypoints.client.inputs import OutgoingAuth
+from agentcron.entrypoints.shapes.schemas import agents as schemas
+from agentcron.entrypoints.shapes.schemas.fields import Schema, Text, load
 
 _DEFAULTS = Configuration(workspace=Workspace("personal", ""), name="")
 _SECTIONS = ("delivery", "webhook", "schedules")

@@ -9,7 +9,6 @@ from agentcron.core.agents.limits import Usage
 from agentcron.core.agents.schedules import CHECK_IN_KEY
 from agentcron.core.schedules.other_schedulers import refuse_ambiguous
 from agentcron.core.schedules.schedule import same_timing
-from agentcron.entrypoints.api.agents.schedules_views import NamedSchedule
 from agentcron.entrypoints.apply.budget import Budget, growth, usage
 from agentcron.entrypoints.apply.declared import (
     OPTION_DEFAULTS,
@@ -26,6 +25,7 @@ from agentcron.entrypoints.client.errors import (
     ScheduleKeyExists,
 )
 from agentcron.entrypoints.client.keyed import REREADS
+from agentcron.entrypoints.shapes.views.schedules import NamedSchedule
 
 
 def schedule_steps(

@@ -15,7 +15,7 @@ from uuid import uuid4
 import msgspec
 
 from agentcron.entrypoints.apply.errors import CannotApply
-from agentcron.entrypoints.private_files import replace_whole
+from agentcron.entrypoints.config.private_files import replace_whole
 
 
 class _Entry(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from agentcron.entrypoints.api.agents.views import AgentWebhook
 from agentcron.entrypoints.apply.declared import DeclaredAgent, DeclaredWebhook
 from agentcron.entrypoints.apply.secrets_file import SecretsFile
 from agentcron.entrypoints.apply.steps import Step
 from agentcron.entrypoints.client.agents import Agent
 from agentcron.entrypoints.client.errors import NotFound
+from agentcron.entrypoints.shapes.views.agents import AgentWebhook
 
 
 def webhook_steps(

@@ -11,8 +11,8 @@ def api(bind: str, log_format: str) -> None:
 
     It sends no triggers: run `agentcron worker` beside it, with the same store and key.
     """
-    from agentcron.entrypoints.server import run_api
-    from agentcron.entrypoints.signals import StopSignals
+    from agentcron.entrypoints.processes.server import run_api
+    from agentcron.entrypoints.processes.signals import StopSignals
 
     with startup.starting(log_format, is_service=True) as container:
         run_api(container, startup.open_api(container, bind), StopSignals().keep_going)

@@ -4,7 +4,7 @@ import os
 
 import click
 
-from agentcron.entrypoints.escaping import printable
+from agentcron.entrypoints.config.escaping import printable
 
 _COLORS = {"ok": "green", "skipped": None, "warning": "yellow", "failure": "red"}
 
@@ -18,7 +18,7 @@ def doctor(context: click.Context, as_json: bool) -> None:
     Run it with the service's settings and user. It changes nothing. It exits 1 if there is a
     failure, and 0 if there are only warnings.
     """
-    from agentcron.entrypoints.container import Container
+    from agentcron.entrypoints.config.container import Container
     from agentcron.entrypoints.doctor.examination import examine
 
     # What a store logs as it opens is among the findings.

@@ -10,7 +10,7 @@ import click
 
 from agentcron.entrypoints.cli.startup import check_database_exists
 from agentcron.entrypoints.cli.transfer import ProgressLines, transferring
-from agentcron.entrypoints.keys import existing_key_file
+from agentcron.entrypoints.config.keys import existing_key_file
 
 
 @click.command()

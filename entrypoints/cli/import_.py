@@ -6,11 +6,11 @@ import click
 
 from agentcron.core.base.errors import CannotStart
 from agentcron.entrypoints.cli.transfer import ProgressLines, transferring
-from agentcron.entrypoints.keys import existing_key_file
+from agentcron.entrypoints.config.keys import existing_key_file
 
 if TYPE_CHECKING:
     from agentcron.core.maintenance.export_format import ExportReader
-    from agentcron.entrypoints.container import Container
+    from agentcron.entrypoints.config.container import Container
 
 
 @click.command("import")

@@ -23,9 +23,9 @@ def listen(bind: str, credentials: Path, as_json: bool) -> None:
     Triggers go to standard output, and all else to standard error.
     """
     from agentcron.core.base.errors import CannotStart
-    from agentcron.entrypoints import listener
     from agentcron.entrypoints.cli.job.credentials import CredentialsFile
     from agentcron.entrypoints.cli.listen_server import PrintingReceiver
+    from agentcron.entrypoints.processes import listener
 
     try:
         bound = listener.listen(bind)

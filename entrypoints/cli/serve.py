@@ -14,15 +14,15 @@ def serve(bind: str, log_format: str) -> None:
     Either is restarted if it dies or stalls. On SIGTERM or Ctrl-C, attempts in flight finish
     first; a second Ctrl-C stops at once.
     """
-    from agentcron.entrypoints.supervisor import Supervisor
+    from agentcron.entrypoints.processes.supervisor import Supervisor
 
     def run_api_child(keep_going: Callable[[], bool]) -> None:
-        from agentcron.entrypoints.server import run_api
+        from agentcron.entrypoints.processes.server import run_api
 
         run_api(container, listener, keep_going)
 
     def run_worker_child(keep_going: Callable[[], bool]) -> None:
-        from agentcron.entrypoints.worker import run_worker
+        from agentcron.entrypoints.processes.worker import run_worker
 
         listener.close()
         run_worker(container, keep_going)

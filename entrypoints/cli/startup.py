@@ -12,10 +12,10 @@ import click
 from agentcron.adapters.storage.urls import sqlite_path
 from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.store import StoreNeedsRepair, StoreUnavailable
-from agentcron.entrypoints.logs import FORMATTERS, configure_logging, flush_logs
+from agentcron.entrypoints.config.logs import FORMATTERS, configure_logging, flush_logs
 
 if TYPE_CHECKING:
-    from agentcron.entrypoints.container import Container
+    from agentcron.entrypoints.config.container import Container
 
 SETTINGS_HELP = """\b
 Settings are environment variables. The usual ones (docs/running.md has all):
@@ -58,7 +58,7 @@ def starting(log_format: str, *, is_service: bool = False) -> Iterator["Containe
 
     A program that calls `main(obj=container)` runs the command on its own container.
     """
-    from agentcron.entrypoints.container import Container
+    from agentcron.entrypoints.config.container import Container
 
     configure_logging(log_format, may_wait=not is_service)
     container = click.get_current_context().obj or Container()
@@ -91,7 +91,7 @@ def check_database_exists(store_url: str) -> None:
 
 def open_api(container: "Container", bind: str) -> socket.socket:
     """Listens, checks the key and the store, and says where to connect."""
-    from agentcron.entrypoints.listener import listen, local_url, public_url
+    from agentcron.entrypoints.processes.listener import listen, local_url, public_url
 
     listener = click.get_current_context().with_resource(listen(bind))
     host, port = listener.getsockname()[:2]

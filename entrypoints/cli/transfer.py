@@ -11,7 +11,7 @@ from agentcron.core.base.errors import Refusal
 from agentcron.entrypoints.cli import startup
 
 if TYPE_CHECKING:
-    from agentcron.entrypoints.container import Container
+    from agentcron.entrypoints.config.container import Container
 
 _PROGRESS_EVERY_SEC = 1
 

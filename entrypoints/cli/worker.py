@@ -11,8 +11,8 @@ def worker(log_format: str) -> None:
     Any number can share a store. It waits for a store that is away. On SIGTERM or Ctrl-C,
     attempts in flight finish first.
     """
-    from agentcron.entrypoints.signals import StopSignals
-    from agentcron.entrypoints.worker import run_worker
+    from agentcron.entrypoints.processes.signals import StopSignals
+    from agentcron.entrypoints.processes.worker import run_worker
 
     with startup.starting(log_format, is_service=True) as container:
         run_worker(container, StopSignals().keep_going)

@@ -10,11 +10,6 @@ from agentcron.core.jobs.options import Delivery
 from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.stats.summary import Window
 from agentcron.core.targets.inbox import DEFAULT_LEASE_SEC
-from agentcron.entrypoints.api.agents import views
-from agentcron.entrypoints.api.agents.integrations_views import IntegrationSummary
-from agentcron.entrypoints.api.agents.schedules_views import NamedSchedule, NamedSchedules
-from agentcron.entrypoints.api.views.runs import Stats
-from agentcron.entrypoints.api.views.work import LeasedTrigger
 from agentcron.entrypoints.client.connection import Reply, segment
 from agentcron.entrypoints.client.inputs import AgentChanges, ConfigurationChanges, ScheduleFields
 from agentcron.entrypoints.client.integrations import Integration
@@ -22,6 +17,11 @@ from agentcron.entrypoints.client.keyed import KeyedApi
 from agentcron.entrypoints.client.schedules import Schedule
 from agentcron.entrypoints.client.webhook import Webhook
 from agentcron.entrypoints.client.work import first_trigger
+from agentcron.entrypoints.shapes.views import agents as views
+from agentcron.entrypoints.shapes.views.integrations import IntegrationSummary
+from agentcron.entrypoints.shapes.views.runs import Stats
+from agentcron.entrypoints.shapes.views.schedules import NamedSchedule, NamedSchedules
+from agentcron.entrypoints.shapes.views.work import LeasedTrigger
 
 _CONTRACT = {"X-API-Contract": CONTRACT_VERSION}
 

@@ -7,10 +7,6 @@ from typing import Any, Self, Unpack, cast
 from agentcron.core.delivery.completions import Verdict
 from agentcron.core.schedules.schedule import Dialect
 from agentcron.core.targets.inbox import DEFAULT_LEASE_SEC
-from agentcron.entrypoints.api.agents.views import AgentView, Gates, WorkspaceOption
-from agentcron.entrypoints.api.views.registration import CreatedJob, IssuedCredentials, Moved
-from agentcron.entrypoints.api.views.service import PreviewView, Status
-from agentcron.entrypoints.api.views.work import Completed, RenewedLease
 from agentcron.entrypoints.client.agents import Agent
 from agentcron.entrypoints.client.connection import Connection, bearer, segment
 from agentcron.entrypoints.client.inputs import (
@@ -23,6 +19,10 @@ from agentcron.entrypoints.client.inputs import (
 from agentcron.entrypoints.client.jobs import Job, JobSetup
 from agentcron.entrypoints.client.keyed import KeyedApi, retry_key
 from agentcron.entrypoints.client.work import completion_path
+from agentcron.entrypoints.shapes.views.agents import AgentView, Gates, WorkspaceOption
+from agentcron.entrypoints.shapes.views.registration import CreatedJob, IssuedCredentials, Moved
+from agentcron.entrypoints.shapes.views.service import PreviewView, Status
+from agentcron.entrypoints.shapes.views.work import Completed, RenewedLease
 
 
 class Client:

@@ -2,10 +2,10 @@
 
 from typing import Unpack, cast
 
-from agentcron.entrypoints.api.agents.integrations_views import IntegrationDetail, IntegrationSetup
 from agentcron.entrypoints.client.connection import Reply, segment
 from agentcron.entrypoints.client.inputs import IntegrationChanges
 from agentcron.entrypoints.client.keyed import KeyedApi
+from agentcron.entrypoints.shapes.views.integrations import IntegrationDetail, IntegrationSetup
 
 
 class Integration:

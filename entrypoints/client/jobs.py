@@ -9,7 +9,10 @@ from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.management import run_log
 from agentcron.core.stats.summary import Window
 from agentcron.core.targets.inbox import DEFAULT_LEASE_SEC
-from agentcron.entrypoints.api.views.jobs import (
+from agentcron.entrypoints.client.connection import Connection, bearer, segment
+from agentcron.entrypoints.client.inputs import JobChanges, JobEdits, OutgoingAuth
+from agentcron.entrypoints.client.work import first_trigger
+from agentcron.entrypoints.shapes.views.jobs import (
     ConditionView,
     DeletedJob,
     JobView,
@@ -17,12 +20,13 @@ from agentcron.entrypoints.api.views.jobs import (
     RotatedToken,
     WebhookState,
 )
-from agentcron.entrypoints.api.views.registration import Polled, PolledWithCredentials, RetryResult
-from agentcron.entrypoints.api.views.runs import RunDetail, RunView, Stats
-from agentcron.entrypoints.api.views.work import LeasedTrigger
-from agentcron.entrypoints.client.connection import Connection, bearer, segment
-from agentcron.entrypoints.client.inputs import JobChanges, JobEdits, OutgoingAuth
-from agentcron.entrypoints.client.work import first_trigger
+from agentcron.entrypoints.shapes.views.registration import (
+    Polled,
+    PolledWithCredentials,
+    RetryResult,
+)
+from agentcron.entrypoints.shapes.views.runs import RunDetail, RunView, Stats
+from agentcron.entrypoints.shapes.views.work import LeasedTrigger
 
 
 class _JobHandle:

@@ -2,11 +2,11 @@
 
 from typing import Unpack, cast
 
-from agentcron.entrypoints.api.agents.schedules_views import NamedSchedule
-from agentcron.entrypoints.api.agents.views import AgentRunDetail
 from agentcron.entrypoints.client.connection import Reply, segment
 from agentcron.entrypoints.client.inputs import ScheduleFields
 from agentcron.entrypoints.client.keyed import KeyedApi
+from agentcron.entrypoints.shapes.views.agents import AgentRunDetail
+from agentcron.entrypoints.shapes.views.schedules import NamedSchedule
 
 
 class Schedule:

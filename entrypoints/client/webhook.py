@@ -3,10 +3,10 @@
 from typing import cast
 
 from agentcron.core.jobs.credentials import DEFAULT_SECRET_GRACE_SEC
-from agentcron.entrypoints.api.agents.views import AgentWebhook
-from agentcron.entrypoints.api.views.jobs import RotatedSecret
 from agentcron.entrypoints.client.inputs import OutgoingAuth
 from agentcron.entrypoints.client.keyed import KeyedApi
+from agentcron.entrypoints.shapes.views.agents import AgentWebhook
+from agentcron.entrypoints.shapes.views.jobs import RotatedSecret
 
 
 class Webhook:

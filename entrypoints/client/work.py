@@ -2,8 +2,8 @@
 
 import time
 
-from agentcron.entrypoints.api.views.work import Inbox, LeasedTrigger
 from agentcron.entrypoints.client.connection import segment
+from agentcron.entrypoints.shapes.views.work import Inbox, LeasedTrigger
 
 _COMPLETIONS = "/v1/completions/"
 

@@ -15,7 +15,6 @@ from agentcron.core.console import sessions
 from agentcron.core.console.visitors import FRESH_FOR_MINUTES, Visitor
 from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Transaction
-from agentcron.entrypoints.api.failures import failure_answer
 from agentcron.entrypoints.console import signing_in
 from agentcron.entrypoints.console.catalog import ROUTES
 from agentcron.entrypoints.console.exchange import Answer, Exchange
@@ -23,6 +22,7 @@ from agentcron.entrypoints.console.forms import Fields, read_form, read_query
 from agentcron.entrypoints.console.pages import Handler, Page, Redirect, Route, Visit
 from agentcron.entrypoints.console.rendering import static_files
 from agentcron.entrypoints.console.submissions import answer_once
+from agentcron.entrypoints.operations.failures import failure_answer
 
 _OPEN_TO_ALL = {
     ("GET", sessions.SIGN_IN_PATH): signing_in.show_sign_in,

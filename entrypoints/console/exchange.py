@@ -18,7 +18,7 @@ from agentcron.core.console.visitors import Visitor
 from agentcron.core.storage.deployment import CONSOLE_PATH
 from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.sealing import unseal_text
-from agentcron.entrypoints.api import http
+from agentcron.entrypoints import http
 from agentcron.entrypoints.console.forms import Fields
 from agentcron.entrypoints.console.pages import Page, Redirect
 from agentcron.entrypoints.console.rendering import render

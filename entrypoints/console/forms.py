@@ -9,7 +9,7 @@ import falcon
 from falcon.media.multipart import MultipartFormHandler
 
 from agentcron.core.base.errors import Refusal, invalid
-from agentcron.entrypoints.api import http
+from agentcron.entrypoints import http
 
 MAX_FIELDS = 5000
 

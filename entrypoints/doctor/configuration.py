@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.adapters.storage.urls import sqlite_path
 from agentcron.core.storage.deployment import Manifest, open_salt
+from agentcron.entrypoints.config.keys import existing_key_file, find_keys
+from agentcron.entrypoints.config.logs import FORMATTERS
+from agentcron.entrypoints.config.settings import Settings
+from agentcron.entrypoints.config.variables import given_variables, read_variable, unknown_variables
 from agentcron.entrypoints.doctor.report import Report
-from agentcron.entrypoints.keys import existing_key_file, find_keys
-from agentcron.entrypoints.logs import FORMATTERS
-from agentcron.entrypoints.settings import Settings
-from agentcron.entrypoints.variables import given_variables, read_variable, unknown_variables
 
 _STRONG_SECRET_LENGTH = 32
 # What the other checks need. No rule ties one of these to another setting.

@@ -21,12 +21,12 @@ from agentcron.core.storage.deployment import (
     read_manifest,
 )
 from agentcron.core.storage.transaction import Context, Transaction
+from agentcron.entrypoints.config.settings import Settings
+from agentcron.entrypoints.config.variables import given_variables
 from agentcron.entrypoints.doctor.configuration import check_key, check_settings
 from agentcron.entrypoints.doctor.jobs import check_jobs
 from agentcron.entrypoints.doctor.report import Report
 from agentcron.entrypoints.doctor.timekeeping import check_clock, check_heartbeat, check_zones
-from agentcron.entrypoints.settings import Settings
-from agentcron.entrypoints.variables import given_variables
 
 _NEEDS_THE_STORE = "It needs the store."
 

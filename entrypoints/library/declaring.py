@@ -16,8 +16,8 @@ from agentcron.core.storage.transaction import Transaction
 from agentcron.core.targets.handler import HANDLER, handler_endpoint
 from agentcron.core.targets.inbox import INBOX
 from agentcron.core.targets.webhook import WEBHOOK
-from agentcron.entrypoints.api.schemas import jobs as schemas
-from agentcron.entrypoints.api.schemas.fields import load
+from agentcron.entrypoints.shapes.schemas import jobs as schemas
+from agentcron.entrypoints.shapes.schemas.fields import load
 
 
 class Declaration:

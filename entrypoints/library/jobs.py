@@ -13,11 +13,11 @@ from agentcron.core.management import keyed, managing, requested_runs, run_log
 from agentcron.core.management.condition import condition_of
 from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Transaction
-from agentcron.entrypoints.api.schemas import jobs as schemas
-from agentcron.entrypoints.api.schemas.fields import load
-from agentcron.entrypoints.api.views.jobs import ConditionView, JobView, condition_view, job_view
-from agentcron.entrypoints.api.views.runs import RunDetail, run_detail
 from agentcron.entrypoints.library.declaring import Declaration
+from agentcron.entrypoints.shapes.schemas import jobs as schemas
+from agentcron.entrypoints.shapes.schemas.fields import load
+from agentcron.entrypoints.shapes.views.jobs import ConditionView, JobView, condition_view, job_view
+from agentcron.entrypoints.shapes.views.runs import RunDetail, run_detail
 
 
 class KeyedJob(JobView):

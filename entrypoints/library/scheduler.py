@@ -70,8 +70,9 @@ class Scheduler(JobCalls, WorkCalls):
         """The HTTP API, to be mounted at `public_url`."""
         if self._container.public_url() is None:
             raise CannotStart("Give Scheduler the public_url at which the app will be mounted.")
-        app: WSGIApplication = self._container.app()
-        return app
+        from agentcron.entrypoints.web import create_app  # Only some programs need Falcon.
+
+        return create_app(self._engine, trusted_proxies=self._container.settings().trusted_proxies)
 
     def run(self) -> None:
         """Work until Ctrl-C, SIGTERM or `stop`, then finish the attempts in flight."""

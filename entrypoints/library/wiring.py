@@ -9,8 +9,8 @@ from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Store
 from agentcron.core.ports.transport import Transport
-from agentcron.entrypoints.container import Container
-from agentcron.entrypoints.settings import Settings
+from agentcron.entrypoints.config.container import Container
+from agentcron.entrypoints.config.settings import Settings
 
 
 def wire(

@@ -10,10 +10,10 @@ from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.targets.inbox import DEFAULT_LEASE_SEC, take
 from agentcron.core.wire.messages import Trigger
-from agentcron.entrypoints.api.schemas.fields import load
-from agentcron.entrypoints.api.schemas.work import Completion, LeaseInput
-from agentcron.entrypoints.api.views.work import Completed, completed
 from agentcron.entrypoints.library.declaring import as_json
+from agentcron.entrypoints.shapes.schemas.fields import load
+from agentcron.entrypoints.shapes.schemas.work import Completion, LeaseInput
+from agentcron.entrypoints.shapes.views.work import Completed, completed
 
 
 class WorkCalls:

@@ -11,7 +11,7 @@ from agentcron.core.base import json_text
 from agentcron.core.base.identifiers import new_token
 from agentcron.core.storage import cancellations
 from agentcron.core.storage.transaction import Transaction
-from agentcron.entrypoints.api.operation import Call, Incoming, Operation
+from agentcron.entrypoints.operations.operation import Call, Incoming, Operation
 
 SESSION_HEADER = "Mcp-Session-Id"
 

@@ -1,8 +1,8 @@
 """Which operations are tools, and what a model is told beyond their summaries."""
 
-from agentcron.entrypoints.api.catalog import OPERATIONS
 from agentcron.entrypoints.mcp.operations import routes
 from agentcron.entrypoints.mcp.tools import Effect, Tool
+from agentcron.entrypoints.operations.catalog import OPERATIONS
 
 _ALL = OPERATIONS | {operation.id: operation for operation in routes}
 # Their fields are described once, by create_job.

@@ -10,12 +10,12 @@ from agentcron.core.agents.timing_fields import with_offset
 from agentcron.core.base.errors import Refusal
 from agentcron.core.management.managing import job_of_token
 from agentcron.core.storage.transaction import Transaction
-from agentcron.entrypoints.api.agents.routing import AgentRoutes, Rules, Subject
-from agentcron.entrypoints.api.agents.schedules_views import NamedSchedule, named_schedule
-from agentcron.entrypoints.api.agents.schemas import CreateSchedule
-from agentcron.entrypoints.api.operation import Call
-from agentcron.entrypoints.api.schemas.fields import Schema, Text
-from agentcron.entrypoints.api.views.jobs import JobView, job_view
+from agentcron.entrypoints.operations.agents.routing import AgentRoutes, Rules, Subject
+from agentcron.entrypoints.operations.operation import Call
+from agentcron.entrypoints.shapes.schemas.agents import CreateSchedule
+from agentcron.entrypoints.shapes.schemas.fields import Schema, Text
+from agentcron.entrypoints.shapes.views.jobs import JobView, job_view
+from agentcron.entrypoints.shapes.views.schedules import NamedSchedule, named_schedule
 
 routes = AgentRoutes()
 

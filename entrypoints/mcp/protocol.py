@@ -11,11 +11,11 @@ import msgspec
 from agentcron.core.access.authority import authenticate
 from agentcron.core.base import json_text
 from agentcron.core.base.errors import Refusal, near_miss
-from agentcron.entrypoints.api.operation import Answer, Incoming
-from agentcron.entrypoints.api.views.service import VERSION
 from agentcron.entrypoints.mcp import cancelling
 from agentcron.entrypoints.mcp.arguments import from_json_text
 from agentcron.entrypoints.mcp.catalog import AGENT_TOOLS, JOB_TOOLS
+from agentcron.entrypoints.operations.operation import Answer, Incoming
+from agentcron.entrypoints.shapes.views.service import VERSION
 
 HANDSHAKE_VERSIONS = ("2025-11-25", "2025-06-18")
 STATELESS_VERSION = "2026-07-28"

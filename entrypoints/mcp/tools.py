@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 from agentcron.core.base import json_text
 from agentcron.core.base.errors import Refusal, invalid, near_miss
-from agentcron.entrypoints.api.failures import failure_answer
-from agentcron.entrypoints.api.http import too_large
-from agentcron.entrypoints.api.operation import Answer, Call, Incoming, Operation
-from agentcron.entrypoints.api.quota import perform
-from agentcron.entrypoints.api.schemas.json_schema import json_schema
+from agentcron.entrypoints.http import too_large
 from agentcron.entrypoints.mcp.arguments import STEERING_TYPES, as_meant
 from agentcron.entrypoints.mcp.cancelling import cancellable
+from agentcron.entrypoints.operations.failures import failure_answer
+from agentcron.entrypoints.operations.operation import Answer, Call, Incoming, Operation
+from agentcron.entrypoints.operations.quota import perform
+from agentcron.entrypoints.shapes.schemas.json_schema import json_schema
 
 Effect = Literal["reads", "adds", "sets", "overwrites", "replaces"]
 """What overwrites or replaces loses what was there. What adds or replaces does so at each call."""

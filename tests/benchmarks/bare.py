@@ -4,8 +4,8 @@ import gc
 from contextlib import closing, contextmanager
 
 from agentcron.core.ports.transport import Request
-from agentcron.entrypoints.container import Container
-from agentcron.entrypoints.settings import Settings
+from agentcron.entrypoints.config.container import Container
+from agentcron.entrypoints.config.settings import Settings
 from tests.benchmarks.load import INSTANT_MS, Delays, trigger
 from tests.benchmarks.ours import real_ms
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
-from agentcron.entrypoints.api.openapi import openapi_document
+from agentcron.entrypoints.rest.openapi import openapi_document
 
 PAGE = Path(__file__).parents[2] / "docs" / "api.md"
 INTRODUCTION = """\

@@ -1,5 +1,5 @@
-from agentcron.entrypoints.api.catalog import OPERATIONS
 from agentcron.entrypoints.mcp.catalog import AGENT_TOOLS, JOB_TOOLS
+from agentcron.entrypoints.operations.catalog import OPERATIONS
 from tests.docs.api_reference import PAGE, current_page
 
 

@@ -12,7 +12,7 @@ from threading import Barrier
 import pytest
 
 from agentcron.client import Client
-from agentcron.entrypoints.api.long_polling import LOOK_EVERY_MS, MAX_WAITING
+from agentcron.entrypoints.operations.long_polling import LOOK_EVERY_MS, MAX_WAITING
 from tests.support.receiver import PATIENCE_SEC
 from tests.support.service import eventually
 

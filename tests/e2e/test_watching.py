@@ -13,7 +13,7 @@ from agentcron.adapters.clock import SystemClock
 from agentcron.adapters.storage.urls import open_store
 from agentcron.core.assembly import open_engine
 from agentcron.core.watches.json_values import MAX_REPLY_BYTES
-from agentcron.entrypoints.settings import Settings
+from agentcron.entrypoints.config.settings import Settings
 from tests.e2e.test_agents import Client
 from tests.support.agents import Authority
 from tests.support.integrations import TOKEN, usable_integration

@@ -12,7 +12,7 @@ from agentcron.adapters.storage.sqlite import SqliteStore
 from agentcron.core.access import administration
 from agentcron.entrypoints.cli import startup
 from agentcron.entrypoints.cli.main import main
-from agentcron.entrypoints.container import Container
+from agentcron.entrypoints.config.container import Container
 from tests.support.world import KEY, MINUTE, SECOND, WEBHOOK_URL, World
 
 EVERY_MINUTE = {"schedule_key": "tick", "expression": "@every 1m"}

@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from agentcron.entrypoints.cli.main import main
-from agentcron.entrypoints.listener import listen
+from agentcron.entrypoints.processes.listener import listen
 from tests.support.service import SECRET_KEY, clean_environment
 
 

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from agentcron.entrypoints.container import Container
-from agentcron.entrypoints.settings import Settings
+from agentcron.entrypoints.config.container import Container
+from agentcron.entrypoints.config.settings import Settings
 from tests.support.service import clean_environment
 
 

@@ -13,8 +13,8 @@ from agentcron.core.alerts.outbox import raise_alert
 from agentcron.core.base.errors import CannotStart
 from agentcron.core.stats.heartbeat import beat
 from agentcron.entrypoints.cli.main import main
-from agentcron.entrypoints.container import Container
-from agentcron.entrypoints.settings import Settings
+from agentcron.entrypoints.config.container import Container
+from agentcron.entrypoints.config.settings import Settings
 from tests.support.service import clean_environment
 
 CHECKS = ["settings", "store", "durability", "key", "heartbeat", "clock", "zones", "alerts", "jobs"]

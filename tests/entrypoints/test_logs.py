@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from agentcron.entrypoints.log_queue import MAX_WAITING_BYTES
-from agentcron.entrypoints.logs import JsonFormatter, TextFormatter
+from agentcron.entrypoints.config.log_queue import MAX_WAITING_BYTES
+from agentcron.entrypoints.config.logs import JsonFormatter, TextFormatter
 
 AWKWARD = 'a\nb\r\x1b[31m\x85\u2028\u202e\ud800" c=d'
 

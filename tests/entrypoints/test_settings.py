@@ -6,9 +6,9 @@ import pytest
 
 from agentcron.core.base.errors import CannotStart
 from agentcron.core.policy import Policy
-from agentcron.entrypoints.listener import public_url
-from agentcron.entrypoints.settings import Settings
-from agentcron.entrypoints.variables import VARIABLES
+from agentcron.entrypoints.config.settings import Settings
+from agentcron.entrypoints.config.variables import VARIABLES
+from agentcron.entrypoints.processes.listener import public_url
 
 KEY = "k" * 32
 

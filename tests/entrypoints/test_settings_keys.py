@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from agentcron.core.base.errors import CannotStart
-from agentcron.entrypoints.keys import find_keys
+from agentcron.entrypoints.config.keys import find_keys
 
 KEY = "k" * 32
 

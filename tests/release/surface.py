@@ -8,12 +8,12 @@ from marshmallow import fields, missing, validate
 from agentcron.core.console.sessions import SIGN_IN_PATH
 from agentcron.core.policy import Policy
 from agentcron.core.storage.deployment import CONSOLE_PATH
-from agentcron.entrypoints import settings, variables
-from agentcron.entrypoints.api.app import _endpoints
-from agentcron.entrypoints.api.catalog import OPERATIONS
 from agentcron.entrypoints.cli.main import main
+from agentcron.entrypoints.config import settings, variables
 from agentcron.entrypoints.console.catalog import ROUTES
 from agentcron.entrypoints.mcp.catalog import AGENT_TOOLS, JOB_TOOLS
+from agentcron.entrypoints.operations.catalog import OPERATIONS
+from agentcron.entrypoints.web import _endpoints
 from tests.release import python_surface
 from tests.release.spelling import Speller, value
 from tests.support.world import World

@@ -4,7 +4,7 @@ import difflib
 
 import pytest
 
-from agentcron.entrypoints.api.openapi import openapi_document
+from agentcron.entrypoints.rest.openapi import openapi_document
 from tests.release.snapshots import SNAPSHOTS
 
 ADVICE = """

@@ -7,9 +7,9 @@ import json
 import sys
 
 from agentcron.adapters.clock import SystemClock
-from agentcron.entrypoints import supervisor
 from agentcron.entrypoints.cli.main import main
-from agentcron.entrypoints.container import Container
+from agentcron.entrypoints.config.container import Container
+from agentcron.entrypoints.processes import supervisor
 
 
 class OffsetClock(SystemClock):

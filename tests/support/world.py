@@ -14,7 +14,7 @@ from agentcron.core.base.instants import format_instant
 from agentcron.core.policy import Policy
 from agentcron.core.ports.transport import Reply
 from agentcron.core.worker.worker import Worker
-from agentcron.entrypoints.api.app import create_app
+from agentcron.entrypoints.web import create_app
 from tests.support.reference import check_response, check_webhook
 
 KEY = "a key for tests that has thirty-two characters or more"

@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 import click
 
-from agentcron.entrypoints.escaping import printable
+from agentcron.entrypoints.config.escaping import printable
 
 Row = Mapping[str, object]
 

@@ -7,7 +7,7 @@ from agentcron.entrypoints.cli.admin.output import print_result
 from agentcron.entrypoints.cli.admin.running import json_option
 from agentcron.entrypoints.cli.startup import check_database_exists
 from agentcron.entrypoints.cli.transfer import ProgressLines, transferring
-from agentcron.entrypoints.keys import existing_key_file
+from agentcron.entrypoints.config.keys import existing_key_file
 
 
 @click.command()

@@ -10,7 +10,7 @@ import click
 from agentcron.core.base.errors import Refusal
 from agentcron.entrypoints.cli import startup
 from agentcron.entrypoints.cli.admin.output import Row, print_result
-from agentcron.entrypoints.escaping import printable
+from agentcron.entrypoints.config.escaping import printable
 
 if TYPE_CHECKING:
     from agentcron.core.storage.engine import Engine

@@ -11,7 +11,7 @@ import click
 import msgspec
 
 from agentcron.core.base.errors import near_miss
-from agentcron.entrypoints.private_files import replace_whole
+from agentcron.entrypoints.config.private_files import replace_whole
 
 
 class SavedJob(msgspec.Struct, omit_defaults=True):

@@ -11,9 +11,9 @@ import click
 from urllib3.util import parse_url
 
 from agentcron.client import ApiError, Client, Job, NoAnswer
-from agentcron.entrypoints.api.views.jobs import JobView
 from agentcron.entrypoints.cli.job.credentials import CredentialsFile, SavedJob
 from agentcron.entrypoints.cli.job.text import job_lines, printable
+from agentcron.entrypoints.shapes.views.jobs import JobView
 
 _TIMEOUT_SEC = 10
 

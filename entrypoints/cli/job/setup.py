@@ -9,15 +9,15 @@ from typing import Any, cast
 import click
 
 from agentcron.client import Unauthorized
-from agentcron.entrypoints.api.views.registration import (
-    IssuedCredentials,
-    PolledWithCredentials,
-    SetupState,
-)
 from agentcron.entrypoints.cli.job.credentials import SavedJob
 from agentcron.entrypoints.cli.job.session import Session
 from agentcron.entrypoints.cli.job.text import printable
 from agentcron.entrypoints.client.inputs import Timing
+from agentcron.entrypoints.shapes.views.registration import (
+    IssuedCredentials,
+    PolledWithCredentials,
+    SetupState,
+)
 
 _POLL_SEC = 0.2
 

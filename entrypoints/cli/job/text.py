@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
-    from agentcron.entrypoints.api.views.jobs import ConditionView, JobView
-    from agentcron.entrypoints.api.views.runs import RunDetail, RunView
+    from agentcron.entrypoints.shapes.views.jobs import ConditionView, JobView
+    from agentcron.entrypoints.shapes.views.runs import RunDetail, RunView
 
 
 def printable(text: str) -> str:

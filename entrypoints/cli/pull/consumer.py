@@ -19,11 +19,11 @@ from agentcron.client import (
 )
 from agentcron.core.delivery.completions import Verdict
 from agentcron.core.wire.receiving import read_trigger
-from agentcron.entrypoints.api.views.work import Completed, LeasedTrigger
 from agentcron.entrypoints.cli.pull.lease import Lease
 from agentcron.entrypoints.cli.pull.process import BadSteering, RunningCommand, running
 from agentcron.entrypoints.cli.pull.source import Source
 from agentcron.entrypoints.cli.pull.terminal import Stopped, StopSignals, note
+from agentcron.entrypoints.shapes.views.work import Completed, LeasedTrigger
 from agentcron.receiver import VerificationError, verify_trigger
 
 WAIT_SEC = 25

@@ -5,8 +5,8 @@ import time
 from typing import Literal
 
 from agentcron.client import ApiError, Client, InvalidState, NoAnswer, NotFound
-from agentcron.entrypoints.api.views.work import LeasedTrigger
 from agentcron.entrypoints.cli.pull.process import RunningCommand
+from agentcron.entrypoints.shapes.views.work import LeasedTrigger
 
 RENEWALS_PER_LEASE = 3
 _LOOK_EVERY_SEC = 0.1

@@ -10,8 +10,8 @@ from agentcron.contracts.transport import TransportContract
 from agentcron.contracts.transport_rig import ALLOWED, ALSO_ALLOWED
 from agentcron.core.base.errors import CannotStart
 from agentcron.core.wire.addresses import AddressGuard
-from agentcron.entrypoints.container import Container
-from agentcron.entrypoints.settings import Settings
+from agentcron.entrypoints.config.container import Container
+from agentcron.entrypoints.config.settings import Settings
 from tests.adapters.transport.one_thread import ReadsOnTheCallersThread
 from tests.adapters.transport.waiting import wait_until
 from tests.support.service import clean_environment

@@ -11,8 +11,8 @@ from agentcron.core.integrations.describing import describe
 from agentcron.core.integrations.documents import MAX_DOCUMENT_BYTES, read_tree
 from agentcron.core.integrations.integration import Scheme
 from agentcron.core.integrations.parameters import encode
-from agentcron.entrypoints.api.catalog import OPERATIONS
-from agentcron.entrypoints.api.openapi import openapi_document
+from agentcron.entrypoints.operations.catalog import OPERATIONS
+from agentcron.entrypoints.rest.openapi import openapi_document
 
 SAMPLE = Path(__file__).with_name("tracker.yaml").read_text(encoding="utf-8")
 AS_JSON = json.dumps(read_tree(SAMPLE.encode()), indent="\t", ensure_ascii=False)

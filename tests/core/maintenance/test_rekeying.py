@@ -17,7 +17,7 @@ from agentcron.core.maintenance import rekeying
 from agentcron.core.maintenance.batches import BATCH_CHARACTERS
 from agentcron.core.ports.store import Change, Record, StoreUnavailable, Tally
 from agentcron.core.storage.deployment import MANIFEST_KEY
-from agentcron.entrypoints.api.app import create_app
+from agentcron.entrypoints.web import create_app
 from tests.core.watches.watched import Watched
 from tests.support.agents import AgentWorld
 from tests.support.receiver import Arrival

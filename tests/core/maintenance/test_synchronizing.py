@@ -28,7 +28,7 @@ def move_zone(world, job, hours_east):
 
     def write(tx):
         stored = tx.get(JOBS, job.id)
-        stored.schedule = replace(stored.schedule, timezone=f"Etc/GMT{-hours_east:+}")
+        stored.spec.schedule = replace(stored.spec.schedule, timezone=f"Etc/GMT{-hours_east:+}")
         save_job(tx, stored)
 
     world.engine.transact(write)

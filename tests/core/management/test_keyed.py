@@ -8,7 +8,7 @@ from tests.support.world import MINUTE, WEBHOOK_URL
 
 def test_with_no_endpoint_triggers_wait_until_there_is_one(world):
     spec = Spec(schedule=Interval(60, world.start_ms), settings=DeliverySettings())
-    assert world.engine.transact(lambda tx: ensure_job(tx, "a", spec, None)).inbox
+    world.engine.transact(lambda tx: ensure_job(tx, "a", spec, "inbox", None))
     world.run(MINUTE)
     assert not world.triggers
     world.engine.transact(
@@ -16,4 +16,4 @@ def test_with_no_endpoint_triggers_wait_until_there_is_one(world):
     )
     world.run()
     assert world.sent("run_number") == [1]
-    assert world.engine.transact(lambda tx: ensure_job(tx, "a", spec, None)).inbox
+    world.engine.transact(lambda tx: ensure_job(tx, "a", spec, "inbox", None))

@@ -1,7 +1,7 @@
 import pytest
 
 from agentcron.core.wire import signing
-from agentcron.entrypoints.api import long_polling
+from agentcron.entrypoints.operations import long_polling
 from tests.core.subjects import JobSubject, NamedSubject, new_world
 from tests.support.world import WEBHOOK_URL
 

@@ -10,14 +10,15 @@ import pytest
 
 from agentcron import client as public
 from agentcron.core.base.instants import format_instant
-from agentcron.entrypoints.api.agents import integrations, schemas
-from agentcron.entrypoints.api.catalog import OPERATIONS
-from agentcron.entrypoints.api.failures import STATUS_OF
-from agentcron.entrypoints.api.operation import Call
-from agentcron.entrypoints.api.schemas import jobs as job_schemas
-from agentcron.entrypoints.api.schemas.work import Completion
 from agentcron.entrypoints.client import inputs
 from agentcron.entrypoints.client.errors import api_error
+from agentcron.entrypoints.operations.agents import integrations
+from agentcron.entrypoints.operations.catalog import OPERATIONS
+from agentcron.entrypoints.operations.failures import STATUS_OF
+from agentcron.entrypoints.operations.operation import Call
+from agentcron.entrypoints.shapes.schemas import agents as schemas
+from agentcron.entrypoints.shapes.schemas import jobs as job_schemas
+from agentcron.entrypoints.shapes.schemas.work import Completion
 from tests.support.service import CHECKOUT
 from tests.support.world import MINUTE, WEBHOOK_URL, reply
 

@@ -5,10 +5,10 @@ import re
 import pytest
 
 from agentcron.core.ports.store import StoreUnavailable
-from agentcron.entrypoints.api.app import create_app
 from agentcron.entrypoints.console import app
 from agentcron.entrypoints.console.catalog import ROUTES
 from agentcron.entrypoints.console.pages import Page, Route
+from agentcron.entrypoints.web import create_app
 from tests.support.console import Tab, link_path, login_link, signed_in
 from tests.support.world import MINUTE, PUBLIC_URL, reply
 

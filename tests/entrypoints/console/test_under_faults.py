@@ -12,7 +12,7 @@ from agentcron.core.assembly import open_engine
 from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.jobs.trouble import trouble_of
 from agentcron.core.listing.index import INDEX
-from agentcron.entrypoints.api.app import create_app
+from agentcron.entrypoints.web import create_app
 from tests.simulation.actors import CIPHER
 from tests.simulation.runner import WORKLOADS
 from tests.simulation.simulation import FAULTS_FOR_MS, Simulation

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from agentcron.adapters.storage.sqlite import SqliteStore
 from agentcron.entrypoints.cli import startup
 from agentcron.entrypoints.cli.main import main
-from agentcron.entrypoints.container import Container
+from agentcron.entrypoints.config.container import Container
 from tests.core.alerts.rig import AlertingWorld
 from tests.entrypoints.client.served import served
 from tests.entrypoints.defaults.kinds import Inbox, Named, Site, Webhook, of_kinds

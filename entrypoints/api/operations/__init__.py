@@ -1,1 +1,0 @@
-"""Each operation: authorize, validate, call the use case, render."""

@@ -1,0 +1,1 @@
+"""What every process starts from: settings, keys, logs and the container."""

@@ -1,0 +1,64 @@
+"""The wiring: the one place that chooses which adapter serves which port."""
+
+import os
+from importlib import import_module
+from typing import Any
+
+from dependency_injector.containers import DeclarativeContainer
+from dependency_injector.providers import Callable, Factory, Object, ThreadSafeSingleton
+
+from agentcron.adapters.cipher import AesGcmCipher
+from agentcron.adapters.clock import SystemClock
+from agentcron.adapters.storage.urls import open_store
+from agentcron.adapters.transport.resolver import system_resolver
+from agentcron.core.alerts.sending import alert_guard
+from agentcron.core.assembly import open_engine
+from agentcron.core.worker.worker import Worker
+from agentcron.entrypoints.config.keys import find_keys
+from agentcron.entrypoints.config.settings import Settings
+
+_TRANSPORTS = {
+    "urllib3": "agentcron.adapters.transport.urllib3:Urllib3Transport",
+    "curl": "agentcron.adapters.transport.curl:CurlTransport",
+}
+
+
+def _build_lazily(path: str, /, *args: object, **kwargs: object) -> Any:
+    """Imports on first use, so that a process loads no HTTP client that it does not use."""
+    module, name = path.split(":")
+    return getattr(import_module(module), name)(*args, **kwargs)
+
+
+class Container(DeclarativeContainer):
+    settings = ThreadSafeSingleton(lambda: Settings.from_environment(os.environ))
+    policy = ThreadSafeSingleton(Settings.policy, settings)
+    # Set by whoever serves the API. With None, the engine uses the one that the API stored.
+    public_url: Object[str | None] = Object(None)
+
+    clock = ThreadSafeSingleton(SystemClock)
+    resolver = Object(system_resolver)
+    keys = Callable(find_keys, settings.provided.secret_keys, settings.provided.store_url)
+    cipher = ThreadSafeSingleton(AesGcmCipher, keys)
+    store = ThreadSafeSingleton(
+        open_store, settings.provided.store_url, allow_unsafe=settings.provided.allow_unsafe_store
+    )
+    transport = ThreadSafeSingleton(
+        _build_lazily,
+        Callable(_TRANSPORTS.__getitem__, settings.provided.transport),
+        policy.provided.guard,
+        ca_bundle=settings.provided.ca_bundle,
+        resolve=resolver,
+    )
+    alert_transport = Factory(
+        _build_lazily,
+        Callable(_TRANSPORTS.__getitem__, settings.provided.transport),
+        Callable(alert_guard, settings.provided.allow_networks),
+        ca_bundle=settings.provided.ca_bundle,
+        resolve=resolver,
+    )
+
+    # The cipher comes first: a key file is made only while there is no database.
+    engine = ThreadSafeSingleton(
+        open_engine, cipher=cipher, store=store, clock=clock, policy=policy, public_url=public_url
+    )
+    worker = ThreadSafeSingleton(Worker, engine, transport)

@@ -1,0 +1,13 @@
+"""Every operation that the service offers."""
+
+from agentcron.entrypoints.operations import service
+from agentcron.entrypoints.operations.agents import history, integrations, schedules, setup, webhook
+from agentcron.entrypoints.operations.agents import work as agent_work
+from agentcron.entrypoints.operations.jobs import editing, managing, registration, runs, work
+
+_JOBS_API = (service, registration, managing, editing, runs, work)
+_AGENTS_API = (setup, schedules, webhook, history, agent_work, integrations)
+
+OPERATIONS = {
+    operation.id: operation for module in (*_JOBS_API, *_AGENTS_API) for operation in module.routes
+}

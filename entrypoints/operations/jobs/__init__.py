@@ -1,0 +1,1 @@
+"""The Jobs API, under /v1."""

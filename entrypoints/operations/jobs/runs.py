@@ -1,0 +1,69 @@
+"""A job's run log and statistics."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from agentcron.core.base.instants import parse_instant
+from agentcron.core.jobs.job import Job
+from agentcron.core.management import requested_runs, run_log
+from agentcron.core.stats.summary import summarize_jobs
+from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.operations.jobs.managing import managed_job
+from agentcron.entrypoints.operations.operation import Call, Routes
+from agentcron.entrypoints.shapes.schemas import jobs as schemas
+from agentcron.entrypoints.shapes.views import runs as views
+
+routes = Routes()
+
+
+def page_of_runs(tx: Transaction, job: Job, query: Mapping[str, Any]) -> run_log.RunPage:
+    """`query` is a loaded `RunsQuery`."""
+    runs = run_log.newest_first(
+        tx,
+        job,
+        since_ms=parse_instant(query["since"], "since") if "since" in query else None,
+        until_ms=parse_instant(query["until"], "until", round_down=True)
+        if "until" in query
+        else None,
+        status=query.get("status"),
+        cursor=query.get("cursor"),
+    )
+    return run_log.first_page(runs, query["limit"])
+
+
+@routes.add("listRuns", "GET /v1/jobs/{id}/runs", "management_token", query=schemas.RunsQuery())
+def list_runs(tx: Transaction, call: Call) -> views.RunsPage:
+    """The last 30 days of runs, newest first."""
+    job = managed_job(tx, call)
+    runs, next_cursor = page_of_runs(tx, job, call.query)
+    return {"job_id": job.id, "runs": list(map(views.run_view, runs)), "next_cursor": next_cursor}
+
+
+@routes.add("getRun", "GET /v1/jobs/{id}/runs/{run_id}", "management_token")
+def get_run(tx: Transaction, call: Call) -> views.RunDetail:
+    """One run, with each attempt and what the webhook answered."""
+    job = managed_job(tx, call)
+    return views.run_detail(tx, job.id, run_log.find_run(tx, job, call.path["run_id"]))
+
+
+@routes.add("runJob", "POST /v1/jobs/{id}/run", "management_token", status=202)
+def run_job(tx: Transaction, call: Call) -> views.RunDetail:
+    """Fire the job now. It counts toward max_runs, and the timetable does not move."""
+    job = managed_job(tx, call)
+    return views.run_detail(tx, job.id, requested_runs.run_now(tx, job))
+
+
+@routes.add("retryRun", "POST /v1/jobs/{id}/runs/{run_id}/retry", "management_token", status=202)
+def retry_run(tx: Transaction, call: Call) -> views.RunDetail:
+    """Send a failed, superseded or missed run again, under the same delivery_id."""
+    job = managed_job(tx, call)
+    run = run_log.find_run(tx, job, call.path["run_id"])
+    requested_runs.retry_run(tx, job, run)
+    return views.run_detail(tx, job.id, run)
+
+
+@routes.add("getStats", "GET /v1/jobs/{id}/stats", "management_token", query=schemas.StatsQuery())
+def get_stats(tx: Transaction, call: Call) -> views.Stats:
+    """How punctual and how successful the job's runs were."""
+    job, window = managed_job(tx, call), call.query["window"]
+    return views.stats(job.id, summarize_jobs(tx, [job], window), window, tx.now_ms)

@@ -1,0 +1,1 @@
+"""The long-running processes: the API server, the worker, and their supervisor."""

@@ -1,0 +1,179 @@
+"""The gunicorn worker that talks to the API's clients, so that a slow one holds up no other.
+
+Each request is read and answered on a thread of its own, which does nothing else. Only when it has
+arrived does it get one of the few threads that run the app and hold the store's connections.
+"""
+
+import io
+import json
+import logging
+import select
+import socket
+import struct
+import time
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
+from functools import partial
+from http import HTTPStatus
+from typing import Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from gunicorn.http.body import Body
+from gunicorn.http.errors import LimitRequestHeaders, LimitRequestLine, ParseException
+from gunicorn.http.unreader import SocketUnreader
+from gunicorn.util import close_graceful
+from gunicorn.workers.gthread import ThreadWorker
+
+from agentcron.entrypoints.operations.agents.routing import BODY_LIMIT_BYTES
+from agentcron.entrypoints.operations.long_polling import end_waits
+from agentcron.entrypoints.processes.alerting import alerting
+
+log = logging.getLogger(__name__)
+
+STALL_SEC = 8
+SLOWEST_BYTES_PER_SEC = 1024
+# A send waits this long again each time that some of it has left.
+_SEND_TIMEOUT = struct.pack("ll", STALL_SEC // 2, 0)
+_DISCARD_SEC = 5
+_DISCARD_BYTES = 16 * 2**20
+
+
+class _Stalled(ParseException):  # type: ignore[misc]
+    """The client stopped sending, or all but stopped."""
+
+
+_UNREADABLE = (HTTPStatus.BAD_REQUEST, "The request is not valid HTTP/1.1. Check its framing.")
+_REFUSALS = {
+    LimitRequestLine: (
+        HTTPStatus.REQUEST_URI_TOO_LONG,
+        "The URL is too long. Keep it under 4,000 bytes.",
+    ),
+    LimitRequestHeaders: (
+        HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE,
+        "The headers are too large. Send at most 100, each under 8,000 bytes.",
+    ),
+    _Stalled: (
+        HTTPStatus.REQUEST_TIMEOUT,
+        "The request stopped arriving before its end. Check its length, and send it again.",
+    ),
+}
+
+
+class HttpWorker(ThreadWorker):  # type: ignore[misc]
+    def get_thread_pool(self) -> ThreadPoolExecutor:
+        """Threads are made only as they are needed."""
+        return ThreadPoolExecutor(self.worker_connections, "client")
+
+    def run(self) -> None:
+        """Threads start here and not in the arbiter, which forks."""
+        container = self.app.container
+        self.wsgi: WSGIApplication = partial(
+            _run_app, self.wsgi, ThreadPoolExecutor(self.cfg.threads, "app")
+        )
+        with closing(container.store()), alerting(container, watches_heartbeat=True):
+            super().run()
+
+    def handle_exit(self, sig: int, frame: object) -> None:
+        end_waits()
+        super().handle_exit(sig, frame)
+
+    def handle(self, conn: Any) -> Any:
+        if not conn.initialized:
+            conn.init()
+            conn.initialized = False  # So that gunicorn still waits for, and drops, an idle one.
+            conn.parser.unreader = _Receiver(conn.sock)
+            conn.sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, _SEND_TIMEOUT)
+            # Or on a reused connection, a body waits 40 ms for its head to be acknowledged.
+            conn.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        conn.parser.unreader.patience_sec = STALL_SEC
+        keep_open = super().handle(conn)
+        if not keep_open:
+            close_graceful(conn.sock)
+        return keep_open
+
+    def finish_request(self, conn: Any, fs: "Future[Any]") -> None:
+        """Gunicorn would wait for the client to hang up here, in the loop that accepts others."""
+        if conn.sock.fileno() == -1:
+            self.nr_conns -= 1
+        else:
+            super().finish_request(conn, fs)
+
+    def handle_request(self, req: Any, conn: Any) -> Any:
+        req.body = _Body(req.body.reader)
+        try:
+            keep_alive = super().handle_request(req, conn)
+        except BlockingIOError:  # The client has stopped reading its answer.
+            return False
+        # Closing on a body that was refused unread resets the connection, and a client or proxy
+        # that is still sending then loses the answer.
+        with suppress(OSError):
+            deadline_sec = time.monotonic() + _DISCARD_SEC
+            return conn.parser.finish_body(deadline_sec, _DISCARD_BYTES) and keep_alive
+        return False
+
+    def handle_error(self, req: Any, client: socket.socket, addr: Any, exc: BaseException) -> None:
+        """Gunicorn would answer in HTML, and log the offending line, which may hold a token."""
+        if not isinstance(exc, ParseException):
+            super().handle_error(req, client, addr, exc)
+            return
+        log.info("unreadable request", extra={"fields": {"cause": type(exc).__name__.lstrip("_")}})
+        status, message = _REFUSALS.get(type(exc), _UNREADABLE)
+        body = json.dumps({"error": "invalid_request", "message": message})
+        with suppress(OSError):
+            client.setblocking(False)
+            client.sendall(
+                f"HTTP/1.1 {status.value} {status.phrase}\r\nConnection: close\r\n"
+                f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
+                f"{body}".encode()
+            )
+
+
+def _run_app(
+    app: WSGIApplication,
+    threads: ThreadPoolExecutor,
+    environ: WSGIEnvironment,
+    start_response: StartResponse,
+) -> Iterable[bytes]:
+    # A longer body is refused unread, unless it is the upload of someone who has signed in.
+    if int(environ.get("CONTENT_LENGTH") or 0) <= BODY_LIMIT_BYTES:
+        environ["wsgi.input"].receive(BODY_LIMIT_BYTES + 1)
+    return threads.submit(app, environ, start_response).result()
+
+
+class _Receiver(SocketUnreader):  # type: ignore[misc]
+    """Waiting uses patience up, and what arrives earns it back, so a trickle is a stall too."""
+
+    patience_sec: float = STALL_SEC
+
+    def chunk(self, size_hint: int | None = None) -> bytes:
+        poller = select.poll()
+        poller.register(self.sock, select.POLLIN)
+        began_sec = time.monotonic()
+        if self.patience_sec <= 0 or not poller.poll(self.patience_sec * 1000):
+            self.patience_sec = 0
+            raise _Stalled
+        data: bytes = super().chunk(size_hint)
+        earned_sec = len(data) / SLOWEST_BYTES_PER_SEC - (time.monotonic() - began_sec)
+        self.patience_sec = min(STALL_SEC, self.patience_sec + earned_sec)
+        return data
+
+
+class _Body(Body):  # type: ignore[misc]
+    buf: io.BytesIO
+
+    def receive(self, limit_bytes: int) -> None:
+        """Wait for the body, and keep it for `read`."""
+        try:
+            received = super().read(limit_bytes) + self.buf.getvalue()
+        except OSError:
+            raise ParseException from None
+        self.buf = io.BytesIO(received)
+        self.buf.seek(0, io.SEEK_END)
+
+    def read(self, size: int | None = None) -> Any:
+        """An app knows no exception of gunicorn's, and would take bad chunks for its own fault."""
+        try:
+            return super().read(size)
+        except ParseException:
+            raise OSError("the body is stalled or badly chunked") from None

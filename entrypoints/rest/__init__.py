@@ -1,0 +1,1 @@
+"""The operations over plain HTTP, and the documents that describe them."""

@@ -1,0 +1,26 @@
+"""What jobs and named schedules can both opt into."""
+
+from typing import get_args
+
+from agentcron.core.jobs.options import RANGES, Overlap
+from agentcron.entrypoints.shapes.schemas.fields import Choice, Flag, Schema, Text, Whole
+
+
+class OptionsInput(Schema):
+    starts_at = Text(64, allow_none=True, doc="No occurrence before this ISO 8601 time.")
+    ends_at = Text(64, allow_none=True, doc="No occurrence after this time.")
+    jitter_sec = Whole(RANGES["jitter_sec"], doc="Fire later, by a fixed offset of up to this.")
+    steerable = Flag(doc='A 2xx reply may hold {"cronjob": {next_in_sec|next_at|stop, note}}.')
+    max_runs_per_day = Whole(
+        RANGES["max_runs_per_day"], allow_none=True, doc="Most runs in any 24 hours."
+    )
+    completion_timeout_sec = Whole(
+        RANGES["completion_timeout_sec"],
+        allow_none=True,
+        doc="Answer 202, then POST {status} to the trigger's complete_url within this.",
+    )
+    overlap = Choice(
+        get_args(Overlap),
+        allow_none=True,
+        doc="If a run is under way. Default skip for recurring long work or inboxes, else allow.",
+    )
