@@ -40,7 +40,10 @@ def bearer_token(req: falcon.Request) -> str | None:
 
 
 def client_address(req: falcon.Request, trusted_proxies: int) -> str:
-    """Each trusted proxy appends one hop. The client may have written all those before."""
+    """The caller's address, by which limits are counted.
+
+    Each trusted proxy appends one hop. The client may have written all those before.
+    """
     hops = [*(req.get_header("X-Forwarded-For") or "").split(","), req.remote_addr]
     hop = hops[max(0, len(hops) - 1 - trusted_proxies)].strip() or req.remote_addr
     try:
@@ -54,7 +57,7 @@ def client_address(req: falcon.Request, trusted_proxies: int) -> str:
 
 
 def has_hung_up(req: falcon.Request) -> bool:
-    """WSGI cannot say, but gunicorn hands over the socket."""
+    """Whether the client has gone. WSGI cannot say, but gunicorn hands over the socket."""
     sock = req.env.get("gunicorn.socket")
     try:
         return sock is not None and sock.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT) == b""
@@ -65,7 +68,10 @@ def has_hung_up(req: falcon.Request) -> bool:
 
 
 def refuse_foreign_origin(req: falcon.Request, public_url: str) -> None:
-    """Any web page can make its visitor's browser post to a service on loopback."""
+    """Refuse a write that comes from another site's page.
+
+    Any web page can make its visitor's browser post to a service on loopback.
+    """
     scheme, authority, *_ = urlsplit(public_url.lower())
     own = f"{scheme}://{authority.removesuffix(_DEFAULT_PORTS.get(scheme, ''))}"
     if (req.get_header("Origin") or own).lower() != own:

@@ -36,7 +36,7 @@ def create_service(tx: Transaction, organization: Organization, name: str) -> Se
 
 
 def set_active(tx: Transaction, table: Table[Entity], entity: Entity, *, active: bool) -> Entity:
-    """Revoking removes nothing, so restoring brings back the same keys, roles and grants."""
+    """Revoke or restore it. Revoking removes nothing, so its keys, roles and grants come back."""
     entity.active = active
     tx.put(table, entity.id, entity)
     return entity
@@ -48,13 +48,16 @@ def allow_services(tx: Transaction, organization: Organization, *, enabled: bool
 
 
 def join(tx: Transaction, member: Member, organization: Organization, role: Role | None) -> None:
-    """With no role given, a member keeps theirs, and a newcomer is a manager."""
+    """Add the member to the organization, or change their role in it.
+
+    With no role given, a member keeps theirs, and a newcomer is a manager.
+    """
     member.roles[organization.id] = role or member.roles.get(organization.id, "manager")
     tx.put(MEMBERS, member.id, member)
 
 
 def leave(tx: Transaction, member: Member, organization: Organization) -> None:
-    """The member leaves its Teams too."""
+    """Take the member out of the organization, and out of its Teams."""
     member.roles.pop(organization.id, None)
     teams = tx.peek(TEAMS, member.team_ids)
     member.team_ids = [team.id for team in teams if team.organization_id != organization.id]

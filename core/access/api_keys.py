@@ -26,7 +26,7 @@ _PREFIX_LENGTH = len(f"{KEY_KIND}_") + 8
 
 
 class KeyDigest(Stored):
-    """Stored under a key's id, so that the key can be changed without knowing it."""
+    """Points from a key's id to its digest, so that it can be changed without knowing it."""
 
     digest: str
 
@@ -45,7 +45,10 @@ def issue_key(
     organization: Organization | None = None,
     scopes: Collection[str] = DEFAULT_SCOPES,
 ) -> IssuedKey:
-    """A member's key is personal unless it has an organization. A service's has the service's."""
+    """Make a new key.
+
+    A member's key is personal unless it has an organization. A service's has the service's.
+    """
     for party in (holder, organization):
         if party and not party.active:
             raise invalid_state(f"{party.name!r} is revoked. Restore it before making a key.")
@@ -64,7 +67,7 @@ def issue_key(
 
 
 def revoke_key(tx: Transaction, reference: str) -> ApiKey:
-    """For good: a key that may have leaked is replaced, not restored."""
+    """Revoke a key for good. One that may have leaked is replaced, not restored."""
     key_digest, key = _find(tx, reference)
     key.active = False
     tx.put(API_KEYS, key_digest, key)
@@ -79,7 +82,7 @@ def set_scopes(tx: Transaction, reference: str, scopes: Collection[str]) -> ApiK
 
 
 def _find(tx: Transaction, reference: str) -> tuple[str, ApiKey]:
-    """By id, by prefix or by the key itself. No refusal quotes what may be a key."""
+    """Find a key by its id, its prefix or itself. No refusal quotes what may be a key."""
     reference = reference.strip().lower()
     if len(reference) == _PREFIX_LENGTH:
         ids = [key.id for key in tx.scan(API_KEYS) if key.prefix == reference]

@@ -53,7 +53,7 @@ class Service(Stored):
 
 
 class ApiKey(Stored):
-    """Stored under its digest. It belongs to a member or to a service."""
+    """A member's or a service's key, stored under its digest."""
 
     id: str
     prefix: str
@@ -80,7 +80,7 @@ class Caller:
 
     @property
     def ledger_namespace(self) -> str:
-        """A service keeps its receipts when its key is replaced."""
+        """Whose receipts these are. A service keeps its own when its key is replaced."""
         is_service = isinstance(self.holder, Service)
         return f"service:{self.holder.id}" if is_service else f"key:{self.key.id}"
 

@@ -28,7 +28,7 @@ _Found = TypeVar("_Found", bound=Stored)
 
 
 class NameClaim(Stored):
-    """A scan sets no condition on a commit, so this is what makes racing creations one."""
+    """Reserves a name, so that two racing creations of it make one record."""
 
     id: str
 

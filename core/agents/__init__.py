@@ -1,1 +1,1 @@
-"""Agents, their named schedules, and who may touch them."""
+"""Agents and their named schedules. Each schedule is a job that the agent owns."""

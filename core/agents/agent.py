@@ -19,7 +19,7 @@ ApprovalMode = Literal["require_approval", "auto_approve_email"]
 
 
 class Configuration(msgspec.Struct, frozen=True, kw_only=True, gc=False):
-    """Any difference here is a new revision."""
+    """An agent's settings and state. Any difference here is a new revision."""
 
     workspace: Workspace
     name: str
@@ -101,7 +101,7 @@ class PastSchedule(Stored):
 
 
 class AgentName(Stored):
-    """Stored by workspace and name, which keeps names unique and lists in order."""
+    """Points from a workspace and a name to an agent. It keeps names unique and in order."""
 
     name: str
     agent_id: str

@@ -26,7 +26,7 @@ def jobs_with_runs(tx: Transaction, agent: Agent, schedule_id: str | None = None
 def list_runs(
     tx: Transaction, jobs: list[Job], status: RunStatus | None, start: int, stop: int
 ) -> tuple[int, list[tuple[Job, Run]]]:
-    """How many there are in the last 30 days, and that slice of them, newest first."""
+    """Count the jobs' runs of the last 30 days, and return one slice of them, newest first."""
     summary = summarize_jobs(tx, jobs, "30d")
     count = summary.by_status[status] if status else summary.runs
     return count, list(islice(newest_first(tx, jobs if start < count else [], status), start, stop))

@@ -15,7 +15,10 @@ from agentcron.core.storage.transaction import Transaction
 
 
 def set_schedule(tx: Transaction, caller: Caller, agent: Agent, fields: Mapping[str, Any]) -> Job:
-    """Repeating it changes nothing, so a timer that has fired stays fired. A new time arms it."""
+    """Create the schedule with this key, or change the fields given.
+
+    Repeating it changes nothing, so a timer that has fired stays fired. A new time arms it.
+    """
     job = schedules.schedule_by_key(tx, agent, fields["schedule_key"])
     watch_fields.require_may_edit(caller, job, fields)
     if job is None:

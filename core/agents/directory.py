@@ -10,7 +10,7 @@ from agentcron.core.storage.transaction import Transaction
 
 
 def reachable_agent(tx: Transaction, caller: Caller, agent_id: str) -> Agent:
-    """It may be deleted. What a key does not reach does not exist for it."""
+    """The agent, even if deleted. One that the key does not reach is refused as not found."""
     agent = find_agent(tx, agent_id)
     if agent is None or not caller.reaches(tx, agent.id, agent.workspace):
         raise no_such_agent()
@@ -18,7 +18,7 @@ def reachable_agent(tx: Transaction, caller: Caller, agent_id: str) -> Agent:
 
 
 def agent_ids(tx: Transaction, caller: Caller, name: str | None = None) -> list[str]:
-    """Those in a member's workspaces, in order of name."""
+    """The ids of the agents in a member's workspaces, in order of name."""
     workspaces = [caller.home, *map(team_workspace, caller.teams(tx))]
     if name is None:
         entries = [e for w in workspaces for e in tx.scan(AGENT_NAMES, w.id, page_size=2000)]

@@ -19,7 +19,10 @@ def reset_agent(tx: Transaction, agent: Agent) -> None:
 
 
 def halt_organization(engine: Engine, organization_id: str) -> int:
-    """Takes effect with its first write. Returns how many agents it then marked."""
+    """Halt the organization and all of its agents.
+
+    Takes effect with its first write. Returns how many agents it then marked.
+    """
 
     def halt(tx: Transaction) -> None:
         organization = _organization(tx, organization_id)
@@ -32,7 +35,7 @@ def halt_organization(engine: Engine, organization_id: str) -> int:
 
 
 def reset_organization(engine: Engine, organization_id: str) -> int:
-    """Fences each agent, and returns how many. If it is interrupted, run it again."""
+    """Lift the halt, and return how many agents that freed. It is safe to run again."""
     halt_count = engine.transact(lambda tx: _organization(tx, organization_id).halt_count)
 
     def clear(tx: Transaction) -> None:

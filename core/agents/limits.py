@@ -30,7 +30,9 @@ def usage_of(job: Job) -> Usage:
 
 
 def check_limits(tx: Transaction, agent: Agent, job: Job, before: Usage) -> None:
-    """Only growth is refused, so an agent that is over a lowered limit can still cut back.
+    """Refuse a change to `job` that takes the agent past one of its limits.
+
+    Only growth is refused, so an agent that is over a lowered limit can still cut back.
 
     The caller saves the agent, which orders racing edits. A worker's write adds no usage.
     """

@@ -1,4 +1,4 @@
-"""What a write must satisfy besides authority: the ETags and the two gates."""
+"""What a write must satisfy besides authority: the ETags and the configuration gate."""
 
 from agentcron.core.agents.agent import Agent
 from agentcron.core.base.errors import Refusal, invalid

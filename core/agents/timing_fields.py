@@ -1,4 +1,4 @@
-"""From the timing fields of a named schedule's request to the schedule that they ask for."""
+"""Reads the timing fields of a request for a named schedule."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -69,7 +69,7 @@ def with_offset(fields: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def starting_now(tx: Transaction, job: Job, schedule: Schedule, delay_sec: int | None) -> Schedule:
-    """An interval counts from now, and a timer must lie far enough ahead."""
+    """The schedule as if it began now. A timer that is not far enough ahead is refused."""
     if not isinstance(schedule, Once):
         return schedule.started_at(tx.now_ms - tx.now_ms % SECOND_MS)
     lead_sec = tx.policy.timer_lead_sec

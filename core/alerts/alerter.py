@@ -17,7 +17,10 @@ log = logging.getLogger(__name__)
 
 
 class Alerter:
-    """It waits for the alert URL's answer, so it needs a thread and a transport of its own."""
+    """Notices incidents and sends their alerts.
+
+    It waits for the alert URL's answer, so it needs a thread and a transport of its own.
+    """
 
     def __init__(
         self,

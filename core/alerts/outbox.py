@@ -42,7 +42,7 @@ ALERTS = Table("alerts", Alert, expiry=lambda alert: alert.raised_at_ms + KEPT_M
 
 
 def raise_alert(tx: Transaction, event: Event, text: str, **details: str | int | None) -> Alert:
-    """Reads nothing, so it adds no conflict to a worker's batch."""
+    """Store a new alert. It reads nothing, so it adds no conflict to a worker's batch."""
     alert_id = new_id("alert", tx.now_ms, tx.random)
     alert = Alert(alert_id, event, tx.now_ms, f"agentcron: {text}", details)
     save_alert(tx, alert)
@@ -54,7 +54,7 @@ def save_alert(tx: Transaction, alert: Alert) -> None:
 
 
 def oldest_alerts(tx: Transaction) -> Iterator[Alert]:
-    """The one at the head of each queue."""
+    """The alert at the head of each queue."""
     unexpired = id_floor("alert", tx.now_ms - KEPT_MS)
     for queue in QUEUES:
         if alert := next(tx.scan(ALERTS, queue, after=unexpired, page_size=1), None):

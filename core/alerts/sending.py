@@ -32,7 +32,10 @@ _OPERATORS_NETWORKS = (
 
 
 def alert_guard(allow_networks: Sequence[IPv4Network | IPv6Network]) -> AddressGuard:
-    """The operator chose the URL, so it may be private without opening any network to jobs."""
+    """The address guard for the alert URL.
+
+    The operator chose the URL, so it may be private without opening any network to jobs.
+    """
     return AddressGuard([*map(ip_network, _OPERATORS_NETWORKS), *allow_networks])
 
 
@@ -42,7 +45,7 @@ class Destination:
     secret: str = field(repr=False)
 
     def request(self, alert: Alert, now_ms: int) -> Request:
-        """In the form of a trigger, so that whatever verifies those verifies this."""
+        """The alert in the form of a trigger, so that whatever verifies those verifies this."""
         message = TriggerMessage(
             job_id="alerts",
             delivery_id=alert.id,
@@ -58,7 +61,10 @@ class Destination:
 
 
 def take_next(tx: Transaction) -> Alert | None:
-    """Only the head of a queue is tried, so alerts keep their order and share one backoff."""
+    """Take the next alert that is due to be sent, under a lease.
+
+    Only the head of a queue is tried, so alerts keep their order and share one backoff.
+    """
     for head in oldest_alerts(tx):
         alert = tx.get(ALERTS, head.id, head.queue)
         # A longer hold dates from before the clock was set back.

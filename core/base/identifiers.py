@@ -13,7 +13,7 @@ _ULID = "[0-9A-HJKMNP-TV-Z]{26}"
 
 
 def new_id(kind: str, instant_ms: int, random: Random) -> str:
-    """`kind_<ULID>`. Ids of one kind sort by `instant_ms`."""
+    """A new id of the form `kind_<ULID>`. Ids of one kind sort by `instant_ms`."""
     return id_floor(kind, instant_ms) + base32.encode_randomness(random.randbytes(10))
 
 
@@ -24,7 +24,7 @@ def derived_id(kind: str, instant_ms: int, source: str) -> str:
 
 
 def id_floor(kind: str, instant_ms: int) -> str:
-    """Sorts after every id from before `instant_ms`, and before all others."""
+    """A bound for scans: it sorts after every id from before `instant_ms`, and before the rest."""
     return f"{kind}_{base32.encode_timestamp(max(0, instant_ms).to_bytes(6))}"
 
 
@@ -45,7 +45,7 @@ def is_uuid(text: str) -> bool:
 
 
 def new_nonce(random: Random) -> str:
-    """Tells one write or one attempt from another. It is no secret."""
+    """A random value that tells one write or one attempt from another. It is no secret."""
     return random.randbytes(8).hex()
 
 
@@ -54,7 +54,7 @@ def new_token(kind: str, random: Random) -> str:
 
 
 def digest(token: str) -> str:
-    """How a token is stored. Tokens are too random to need a salt or a slow hash."""
+    """The hash under which a token is stored. Tokens are too random to need a salt."""
     return hashlib.sha256(token.encode()).hexdigest()
 
 

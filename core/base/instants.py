@@ -24,7 +24,7 @@ def to_datetime(instant_ms: int) -> datetime:
 
 
 def from_datetime(moment: datetime) -> int:
-    """Rounds up, so that nothing is due before the moment that was asked for."""
+    """The moment as an instant, rounded up so that nothing is due before it."""
     return -((_EPOCH - moment) // _MILLISECOND)
 
 

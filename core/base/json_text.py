@@ -17,14 +17,14 @@ _TOO_DEEP = f"The JSON nests deeper than {MAX_NESTING} levels. Flatten it."
 
 
 class _Decimal(float):
-    """Remembers its digits, of which a float may hold only the first seventeen."""
+    """A float that remembers its digits, of which a plain one holds only seventeen."""
 
     def __init__(self, text: str) -> None:
         self.text = text
 
 
 def decode(raw: bytes, wrapping_levels: int = 0) -> Any:
-    """Refuses what parsers disagree on: repeated keys, NaN, infinities, lone surrogates."""
+    """Parse JSON, but refuse what parsers disagree on: repeated keys, NaN, lone surrogates."""
     try:
         value = json.loads(raw, object_pairs_hook=_without_repeats, parse_float=_Decimal)
     except json.JSONDecodeError as error:
@@ -53,12 +53,12 @@ def check(value: object, depth: int = 1) -> None:
 
 
 def compact(value: object) -> str:
-    """Keeps the order of keys, and each decoded number as it was written."""
+    """Write JSON with no spaces, keeping the order of keys and each number as it was written."""
     return msgspec.json.encode(value, enc_hook=lambda number: msgspec.Raw(number.text)).decode()
 
 
 def canonical(value: Any) -> bytes:
-    """RFC 8785: the bytes that any language derives from the same value."""
+    """Write JSON by RFC 8785: the bytes that any language derives from the same value."""
     return rfc8785.dumps(value)
 
 

@@ -11,7 +11,7 @@ from agentcron.core.storage.transaction import Transaction
 
 
 def is_set_up(job: Job) -> bool:
-    """A job that is not set up has no token, so only the operator can reach it."""
+    """Whether the job has been verified and claimed, and not deleted."""
     return job.status not in ("pending_verification", "deleted") and job.access.claim_by_ms is None
 
 

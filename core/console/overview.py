@@ -77,7 +77,10 @@ def coming_next(jobs: Iterable[Job], conditions: Mapping[str, Condition]) -> lis
 
 
 def soonest_jobs(tx: Transaction, store: Store, visitor: Visitor) -> list[Job]:
-    """From the workers' own order of wake times, so a dispatch has no other index to keep."""
+    """The visitor's jobs that wake soonest.
+
+    From the workers' own order of wake times, so a dispatch has no other index to keep.
+    """
     homes = set(visitor.workspace_ids(tx))
     for limit in _WAKES_READ:
         records = store.upcoming(limit=limit)

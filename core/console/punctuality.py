@@ -39,7 +39,7 @@ def of_service(tx: Transaction) -> Punctuality:
 
 
 def of_jobs(tx: Transaction, jobs: Iterable[Job]) -> Punctuality:
-    """Of the runs that have ended, and those that are being retried."""
+    """The punctuality of these jobs' runs that have ended or are being retried."""
     starts_ms = _starts_ms(tx, JOBS_SPAN_MS, JOB_PERIOD_MS)
     used = sorted(
         (job for job in jobs if job.progress.has_had_runs),

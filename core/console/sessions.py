@@ -29,7 +29,7 @@ class LoginLink(Stored):
 
 
 class Session(Stored):
-    """A member's, a job owner's, or with neither the operator's."""
+    """A signed-in browser: a member's, a job owner's, or with neither the operator's."""
 
     digest: str
     signed_in_at_ms: int
@@ -55,7 +55,7 @@ SESSIONS = Table("console-sessions", Session, expiry=lambda session: session.exp
 
 
 def issue_link(tx: Transaction, member: Member | None) -> IssuedLink:
-    """For the operator, if there is no member."""
+    """Make a sign-in link for the member or, with None, for the operator."""
     if member and not member.active:
         raise invalid_state(f"{member.name!r} is revoked. Run `agentcron admin member restore`.")
     if not tx.link(""):
@@ -84,7 +84,7 @@ def invited_by(tx: Transaction, link_token: str) -> Visitor:
 
 
 def sign_in(tx: Transaction, token: str) -> str:
-    """Takes a link's token, which it spends, or a management token. Returns the session's."""
+    """Start a session from a link's token or a management token, and return its own token."""
     session_token = new_token(SESSION_KIND, tx.random)
     session = Session(digest(session_token), tx.now_ms, tx.now_ms + SESSION_LIFETIME_MS)
     if token.startswith(LINK_KIND):

@@ -34,7 +34,7 @@ class Visitor:
         return self.member is not None and is_recent
 
     def caller(self, tx: Transaction, organization_id: str | None) -> Caller | None:
-        """A member has the authority of their own key to that organization, or personal key."""
+        """The member as an API caller, with the authority of a key to that organization."""
         if self.member is None:
             return None
         key = ApiKey(
@@ -48,7 +48,7 @@ class Visitor:
         return Caller(key, self.member) if holder_of(tx, key) else None
 
     def workspaces(self, tx: Transaction) -> list[Workspace]:
-        """A member's. The others have none of their own."""
+        """The workspaces that a member reaches. Other visitors have none of their own."""
         found: list[Workspace] = []
         for organization_id in (None, *self.member.roles) if self.member else ():
             if caller := self.caller(tx, organization_id):
@@ -60,7 +60,7 @@ class Visitor:
         return [EVERYWHERE] if self.is_operator else [each.id for each in self.workspaces(tx)]
 
     def agent(self, tx: Transaction, agent_id: str, *, to_change: bool = False) -> Agent:
-        """What a visitor does not reach does not exist for them."""
+        """The agent with this id. One that the visitor does not reach is refused as not found."""
         agent = find_agent(tx, agent_id)
         if agent is None or agent.configuration.deleted:
             raise _not_found()
@@ -73,14 +73,14 @@ class Visitor:
         return agent
 
     def may_change(self, tx: Transaction, agent: Agent | None) -> bool:
-        """Something that they reach: an agent, or with None a job that stands alone."""
+        """Whether they may change an agent that they reach or, with None, a job of no agent's."""
         caller = self.caller(tx, agent.workspace.organization_id) if agent else None
         return caller is None or not caller.is_viewer
 
     def job(
         self, tx: Transaction, job_id: str, *, to_change: bool = False
     ) -> tuple[Job, Agent | None]:
-        """With its agent, if it has one."""
+        """The job with this id and its agent, if it has one."""
         job = tx.get(JOBS, job_id) if is_id("job", job_id) else None
         if job and job.owner:
             return job, self.agent(tx, job.owner.agent_id, to_change=to_change)

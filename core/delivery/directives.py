@@ -60,7 +60,7 @@ def read_directive(fields: object, now_ms: int) -> Directive | None:
 
 
 def without_note(excerpt: str) -> str:
-    """A note is stored only sealed, so the log's copy of a reply stops where one begins."""
+    """Cut a reply's excerpt where a note begins, so that the run log never shows one."""
     key = _NOTE_KEY.search(excerpt)
     return f"{excerpt[: key.end()]}…" if key else excerpt
 

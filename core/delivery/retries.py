@@ -24,19 +24,25 @@ def result_code(reply: Reply) -> str:
 
 
 def backoff_ms(settings: DeliverySettings, failures: int, asked_ms: int, random: Random) -> int:
-    """Exponential with jitter, no sooner than the receiver asked, and no later than the cap."""
+    """How long to wait before a retry: doubling, at least as long as asked, and up to the cap."""
     doublings = min(failures - 1, _MAX_DOUBLINGS)
     own_ms = (settings.retry_base_sec * SECOND_MS << doublings) * random.uniform(*JITTER)
     return min(max(round(own_ms), asked_ms), settings.retry_max_backoff_sec * SECOND_MS)
 
 
 def shortest_away_wait_ms(away_for_ms: int) -> int:
-    """However short the backoff, a day's absence adds under 200 attempts to the run."""
+    """The least wait between tries of a receiver that has been away for this long.
+
+    However short the backoff, a day's absence adds under 200 attempts to the run.
+    """
     return min(max(SECOND_MS, away_for_ms // 10), 15 * MINUTE_MS)
 
 
 def resend_wait_ms(losses: int) -> int:
-    """None after one worker's death. After more, the run itself may be what kills them."""
+    """How long to wait before resending a request that has been lost this many times.
+
+    None after one worker's death. After more, the run itself may be what kills them.
+    """
     return 0 if losses <= 1 else min(SECOND_MS << min(losses, _MAX_DOUBLINGS), HOUR_MS)
 
 
@@ -46,7 +52,7 @@ def is_away(reply: Reply) -> bool:
 
 
 def retry_after_ms(header: str, now_ms: int) -> int:
-    """Seconds or an HTTP date. Anything else asks for no wait."""
+    """The wait that a Retry-After header asks for, in seconds or as a date. Otherwise 0."""
     try:
         if header.strip().isdecimal():
             return int(header) * SECOND_MS

@@ -15,7 +15,7 @@ from agentcron.core.wire.messages import Previous, TriggerMessage
 def trigger_for(
     tx: Transaction, job: Job, run: Run, owner: Owner, *, expects_report: bool
 ) -> TriggerMessage:
-    """With `expects_report`, the trigger says where to report how its work ended."""
+    """Build the trigger. With `expects_report`, it says where to report how the work ended."""
     optional_fields: dict[str, Any] = {}
     if run.kind == "catchup":
         optional_fields |= {"catchup": True, "missed_count": run.missed_count}

@@ -60,7 +60,10 @@ def add_credential(
 def replace_secret(
     tx: Transaction, member_id: str, integration: Integration, credential_id: str, secret: Secret
 ) -> None:
-    """Pins it to the origin that is published now, keeps its grants, and voids approvals."""
+    """Give the credential a new secret.
+
+    Pins it to the origin that is published now, keeps its grants, and voids approvals.
+    """
     credential = _owned(tx, member_id, integration, credential_id)
     credential.header_value = tx.cipher.seal(_header_value(credential.scheme, secret))
     credential.origin = publication_of(integration).origin
@@ -98,7 +101,10 @@ def revoke_grant(
 def granted_credential(
     tx: Transaction, integration: Integration, agent: Agent, credential_id: str | None
 ) -> Credential | None:
-    """A grant lasts only while its giver is a manager in the organization."""
+    """The credential, if it is granted to the agent.
+
+    A grant lasts only while its giver is a manager in the organization.
+    """
     credential = find_credential(tx, integration, credential_id)
     if credential is None or agent.id not in credential.agent_ids:
         return None
@@ -122,7 +128,10 @@ def owned_credentials(
 
 
 def accepts(schemes: list[Scheme], scheme: Scheme) -> bool:
-    """A description that names no scheme which we can send leaves the choice open."""
+    """Whether the published integration takes this kind of credential.
+
+    A description that names no scheme which we can send leaves the choice open.
+    """
     taken = [(each.type, each.header.lower()) for each in schemes]
     return not taken or (scheme.type, scheme.header.lower()) in taken
 
@@ -138,7 +147,10 @@ def _owned(
 
 
 def _header_value(scheme: Scheme, secret: Secret) -> str:
-    """A password keeps its spaces, and an API may take a key as the user name with none."""
+    """The header's value for this secret.
+
+    A password keeps its spaces, and an API may take a key as the user name with none.
+    """
     is_basic, username = scheme.type == "basic", secret.username.strip()
     value = secret.value if is_basic else secret.value.strip()
     if scheme.type == "bearer" and value.lower().startswith("bearer "):

@@ -40,7 +40,7 @@ def find_offered(
 
 
 def integration_etag(tx: Transaction, agent: Agent, integration: Integration | Native) -> str:
-    """It covers the agent's configuration too."""
+    """The ETag of the integration as this agent has it. It covers the agent's too."""
     state: list[object] = [agent.id, integration.id]
     if isinstance(integration, Native):
         job = own_job(tx, agent)

@@ -27,7 +27,7 @@ MAX_APPROVERS = 100
 def update_binding(
     tx: Transaction, integration: Integration, agent: Agent, fields: Mapping[str, Any]
 ) -> None:
-    """Any of enabled, credential_id and approver_ids. Disabling always works."""
+    """Change any of enabled, credential_id and approver_ids. Disabling always works."""
     before = binding_of(tx, integration, agent)
     binding = replace(before, enabled=fields.get("enabled", before.enabled))
     if fields.get("enabled"):
@@ -56,7 +56,7 @@ def update_binding(
 
 
 def terms(tx: Transaction, integration: Integration, binding: Binding) -> str:
-    """Stands for all that an approver is shown, so that they decide on nothing else."""
+    """A digest of all that an approver is shown, so that they decide on nothing else."""
     credential = find_credential(tx, integration, binding.credential_id)
     return digest(f"{integration.revision} {binding.revision} {credential and credential.revision}")
 
@@ -105,12 +105,12 @@ def decide_removal(
 
 
 def approvers(tx: Transaction, integration: Integration, binding: Binding) -> list[str]:
-    """Those who are still eligible."""
+    """The binding's approvers who are still eligible."""
     return _managers(tx, integration, binding.approver_ids)
 
 
 def removal_deciders(tx: Transaction, integration: Integration, binding: Binding) -> list[str]:
-    """The approvers, or once they have all left, those proposed in their place."""
+    """Who decides on a removal: the approvers or, once they have all left, those proposed."""
     if binding.proposed_approver_ids is None:
         return []
     current = approvers(tx, integration, binding)

@@ -35,7 +35,7 @@ def check_call(
     operation_id: str,
     parameters: Mapping[str, Any],
 ) -> None:
-    """Refuses with invalid_request. The credential and the approval may come later."""
+    """Refuse a call that can never work. The credential and the approval may come later."""
     try:
         integration, operation = _bound_operation(tx, agent, integration_id, operation_id)
     except Refusal as refusal:
@@ -50,7 +50,7 @@ def prepare_call(
     operation_id: str,
     parameters: Mapping[str, Any],
 ) -> Call:
-    """Refuses with an obstacle's code, integration_not_found or parameters_invalid."""
+    """Build the call with its credential, or refuse with the code of what is in the way."""
     integration, url, headers = usable_call(tx, agent, integration_id, operation_id, parameters)
     credential_id = binding_of(tx, integration, agent).credential_id
     if credential := find_credential(tx, integration, credential_id):

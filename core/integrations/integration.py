@@ -131,7 +131,7 @@ class Binding(Stored, kw_only=True):
     approval: Approval | None = None
 
     def names(self, member_id: str) -> bool:
-        """As an approver, or as a proposed one."""
+        """Whether the member is an approver, or a proposed one."""
         return member_id in (*self.approver_ids, *(self.proposed_approver_ids or ()))
 
 

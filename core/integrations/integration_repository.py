@@ -65,7 +65,7 @@ def find_credential(
 
 
 def binding_of(tx: Transaction, integration: Integration, agent: Agent) -> Binding:
-    """A disabled one at revision 0, if none is stored."""
+    """The agent's binding, or a disabled one at revision 0 if none is stored."""
     return tx.get(BINDINGS, agent.id, integration.id) or Binding(agent_id=agent.id)
 
 
@@ -75,7 +75,7 @@ def save_binding(tx: Transaction, integration: Integration, binding: Binding) ->
 
 
 def find_manager(tx: Transaction, organization_id: str, member_id: str) -> Member | None:
-    """Only an organization's active managers publish, hold credentials and approve."""
+    """The member, if they are an active manager there. Only those publish and approve."""
     member = tx.get(MEMBERS, member_id) if is_uuid(member_id) else None
     organization = tx.get(ORGANIZATIONS, organization_id) if is_uuid(organization_id) else None
     if not (member and member.active and organization and organization.active):
@@ -90,6 +90,6 @@ def require_manager(tx: Transaction, organization_id: str, member_id: str) -> Me
 
 
 def require_unchanged(integration: Integration, seen_revision: str) -> None:
-    """So that nobody publishes a document, or enters a secret for an origin, unseen."""
+    """Refuse if the integration has changed since the page was shown."""
     if seen_revision != str(integration.revision):
         raise invalid_state("The integration has changed since you opened the page. Look it over.")

@@ -32,7 +32,10 @@ NATIVES: dict[str, Native] = {
 def update_native(
     tx: Transaction, native: Native, agent: Agent, fields: Mapping[str, Any]
 ) -> str | None:
-    """Disabling one enables the other. Returns the signing secret, if it is the agent's first."""
+    """Enable or disable the agent's webhook or inbox.
+
+    Disabling one enables the other. Returns the signing secret, if it is the agent's first.
+    """
     for name in fields:
         if name != "enabled":
             raise invalid(name, f"{name} is for OpenAPI integrations. A native one takes enabled.")

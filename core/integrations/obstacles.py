@@ -88,7 +88,7 @@ UNAPPROVED = Obstacle(
 def find_obstacles(
     tx: Transaction, integration: Integration, agent: Agent, operation: Operation | None = None
 ) -> list[Obstacle]:
-    """For one operation, or for all that are published."""
+    """What keeps the agent from using one operation or, with None, all that are published."""
     if (published := integration.published) is None:
         return [UNPUBLISHED]
     binding = binding_of(tx, integration, agent)

@@ -68,7 +68,10 @@ def webhook_path(agent: Agent) -> str:
 def standing_of(
     tx: Transaction, agent: Agent, integration: Integration | Native, part: str | None = None
 ) -> Standing:
-    """`part` narrows it to one operation, or to one capability of a native integration."""
+    """How one integration stands for the agent, and what a person must still do.
+
+    `part` narrows it to one operation, or to one capability of a native integration.
+    """
     if isinstance(integration, Native):
         found = _native_obstacles(tx, agent, integration, part)
     else:
@@ -95,7 +98,7 @@ def check_readiness(
     operation_id: str | None = None,
     capability: str | None = None,
 ) -> list[Check]:
-    """Of its triggers, and of the integration that is named or else every enabled binding."""
+    """Check the agent's triggers, and the integration named or else every enabled one."""
     if (kind is None) != (integration_id is None):
         raise invalid(
             "integration_id" if kind else "kind", "Give kind and integration_id together."

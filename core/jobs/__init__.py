@@ -1,1 +1,1 @@
-"""A job, its webhook and its runs, and what a caller can do to them."""
+"""The stored job and its runs, their lifecycle, and the events that they raise."""

@@ -75,7 +75,7 @@ _PHRASES = {str(status.value): f" {status.phrase}" for status in HTTPStatus}
 
 
 def explain(code: str) -> str:
-    """A code that has no sentence, such as a receiver's own report, is shown as it is."""
+    """The code in a sentence. One that has none, such as a receiver's own, is shown as it is."""
     if code.startswith(CHECK_FAILED_PREFIX):
         check_code = code.removeprefix(CHECK_FAILED_PREFIX)
         return (

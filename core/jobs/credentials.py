@@ -56,12 +56,12 @@ def issue_token(
 
 
 def job_id_in(management_token: str) -> str:
-    """A token ends with its job's ULID, so that the token alone finds the job."""
+    """The id of the job that a token is for. A token ends with it, and so finds its job."""
     return f"job_{management_token[-_ULID_LENGTH:]}"
 
 
 def live(credentials: list[Credential], now_ms: int) -> list[Credential]:
-    """Newest first."""
+    """The credentials that have not expired, newest first."""
     return [c for c in credentials if c.expires_at_ms is None or c.expires_at_ms > now_ms]
 
 

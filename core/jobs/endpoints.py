@@ -37,7 +37,7 @@ class Endpoint(Part):
         return {self.auth_header: cipher.unseal(self.auth_value)}
 
     def is_same(self, other: "Endpoint", cipher: Cipher) -> bool:
-        """Sealing one text twice gives different bytes, so this compares them unsealed."""
+        """Whether both have the same URL and header, once they are decrypted."""
         same_url = cipher.unseal(self.url) == cipher.unseal(other.url)
         return same_url and self.auth_headers(cipher) == other.auth_headers(cipher)
 

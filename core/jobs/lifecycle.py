@@ -339,7 +339,7 @@ def end_run(tx: Transaction, job: Job, run: Run, status: RunStatus, reason: str 
 
 
 def _is_a_loss(job: Job, cause: str) -> bool:
-    """Whether a miss is a loss. One that the job's own limits chose is not, unless it is all."""
+    """Whether a miss is a loss. What a job's own limits withhold is one only for a timer."""
     return cause in _UNWANTED_MISSES or (job.spec.fires_once and cause in _WITHHELD)
 
 

@@ -1,4 +1,4 @@
-"""What a job or a named schedule may opt into. One that takes none of it is not changed by it."""
+"""What a job or a named schedule may opt into: bounds, jitter, steering and long work."""
 
 import zlib
 from collections.abc import Mapping
@@ -32,7 +32,7 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
     @property
     def bounds(self) -> tuple[int | None, int | None, int]:
-        """All that moves occurrences."""
+        """The options that move occurrences."""
         return self.starts_at_ms, self.ends_at_ms, self.jitter_sec
 
     def offset_ms(self, job_id: str) -> int:
@@ -44,7 +44,7 @@ NO_OPTIONS = Options()
 
 
 def read_options(fields: Mapping[str, Any], current: Options = NO_OPTIONS) -> Options:
-    """`current`, with those that a request gives."""
+    """The `current` options, changed by those that a request gives."""
     changes = {name: fields[name] for name in Options.__struct_fields__ if name in fields}
     for name in ("starts_at", "ends_at"):
         if name in fields:

@@ -101,7 +101,7 @@ class Run(Stored):
 
     @property
     def first_sent(self) -> Attempt | None:
-        """A lost attempt may never have left, so it cannot make a run look punctual."""
+        """The first attempt that is known to have left. A lost one may not have."""
         for attempt in self.attempts:
             if attempt.sent_at_ms is not None and attempt.outcome != "lost":
                 return attempt
@@ -130,7 +130,7 @@ class Run(Stored):
 
     @property
     def awaits_our_resend(self) -> bool:
-        """It is waiting because of us, and not because the receiver failed."""
+        """Whether it is waiting because of us, and not because the receiver failed."""
         return self.is_waiting and (len(self.attempts) == 1 or self.attempts[-2].outcome == "lost")
 
     @property
@@ -147,12 +147,12 @@ class Run(Stored):
 
     @property
     def is_waiting(self) -> bool:
-        """For the time of its next attempt."""
+        """Whether it is waiting for the time of its next attempt."""
         return self.attempts[-1].outcome == "scheduled" and not self.is_on_offer
 
     @property
     def attempts_used(self) -> int:
-        """Those that count toward a limit: not ours that were lost, nor those that found nobody."""
+        """How many count toward its limit: not lost ones, nor those that found nobody."""
         return sum(
             attempt.outcome in ("retryable", "failed") and not attempt.found_away
             for attempt in self.attempts
@@ -170,7 +170,7 @@ class Run(Stored):
 
     @property
     def is_long_work(self) -> bool:
-        """A webhook has answered 202. The run stays its work, through any retries."""
+        """Whether a webhook has accepted it with a 202. That holds through any retries."""
         return any(attempt.accepted and attempt.offered_at_ms is None for attempt in self.attempts)
 
     def count(self, outcome: AttemptOutcome) -> int:

@@ -25,7 +25,7 @@ RANGES = {
 
 
 class DeliverySettings(msgspec.Struct, frozen=True, kw_only=True, gc=False):
-    """Stored in full, so that a job keeps its settings if a default changes."""
+    """How a job is caught up and retried. It is stored in full, so new defaults leave it be."""
 
     max_runs: int | None = None
     catchup_policy: CatchupPolicy = "run_once"
@@ -46,7 +46,7 @@ DEFAULTS = DeliverySettings(catchup_window_sec=604_800, retry_away_sec=86_400)
 
 
 def read_settings(fields: Mapping[str, Any], current: DeliverySettings) -> DeliverySettings:
-    """`current`, with those that a request gives. A number of attempts, given alone, is final."""
+    """The `current` settings, changed by those that a request gives."""
     given = {name: fields[name] for name in DeliverySettings.__struct_fields__ if name in fields}
     if "retry_max_attempts" in given:
         given.setdefault("retry_away_sec", 0)

@@ -16,7 +16,7 @@ class Trouble(NamedTuple):
 
 
 def trouble_of(job: Job) -> Trouble | None:
-    """The most pressing. Pausing and resuming clear none of it: only a run that goes well does."""
+    """The job's most pressing trouble. Only a run that goes well clears it."""
     if job.status == "deleted":
         return None
     if job.target.untaken_since_ms is not None:
@@ -36,7 +36,7 @@ def trouble_of(job: Job) -> Trouble | None:
 
 
 def trouble_shown_until_ms(job: Job) -> int | None:
-    """No later run can clear the trouble of a job that is finished, so in lists time does."""
+    """When a finished job's trouble leaves the lists, since no later run can clear it."""
     is_finished = job.status == "completed" or (job.named is not None and not job.named.enabled)
     ended_at_ms = max(job.updated_at_ms, job.failures.last_miss[0] if job.failures.last_miss else 0)
     return (

@@ -65,7 +65,7 @@ def new_verification(tx: Transaction, candidate: Endpoint, mode: Mode) -> Verifi
 
 
 def renewed(tx: Transaction, verification: Verification | None) -> Verification:
-    """The next challenge. The one before it stops working."""
+    """The verification with a new challenge. The one before it stops working."""
     if verification is None or verification.candidate is None:
         raise invalid_state("No webhook is waiting to be verified, so there is nothing to re-send.")
     if not verification.retries_left:

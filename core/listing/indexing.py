@@ -36,7 +36,7 @@ def agent_section(workspace_id: str, status: str) -> str:
 
 
 def failing_schedule_section(workspace_id: str) -> str:
-    """Agents' jobs, in order of their agent's id."""
+    """The section of a workspace's failing schedules, in order of their agent's id."""
     return f"failing-schedules/{workspace_id}"
 
 

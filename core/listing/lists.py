@@ -103,7 +103,10 @@ def _statuses(search: Search, known: tuple[str, ...]) -> Iterable[str]:
 
 
 def _matches(tx: Transaction, sections: list[str], search: Search) -> Iterator[Entry]:
-    """By id, and then by name. "id/" sorts before "name/", so one cursor serves both."""
+    """The entries whose id or name starts with the search text.
+
+    By id, and then by name. "id/" sorts before "name/", so one cursor serves both.
+    """
     prefix = folded(search.prefix)
     if len(prefix) >= SHORTEST_ID_PREFIX:
         yield from browse(tx, sections, "id", prefix=prefix, past_key=search.cursor)
@@ -124,7 +127,10 @@ def _first_page(entries: Iterator[Entry]) -> Found[str]:
 
 
 def _failing_agents(tx: Transaction, homes: list[str], search: Search) -> Found[Agent]:
-    """Failures are indexed by agent id alone, so a narrow search may end a page early."""
+    """A page of the agents that have a failing schedule.
+
+    Failures are indexed by agent id alone, so a narrow search may end a page early.
+    """
     sections = [indexing.failing_schedule_section(home) for home in homes]
     entries = browse(tx, sections, "id", past_key=search.cursor, page_size=500)
     most = MOST_FAILURES_SEARCHED if search.prefix or search.status else PAGE_SIZE * 8

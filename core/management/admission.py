@@ -36,7 +36,7 @@ def is_trusted(tx: Transaction, bearer: str | None, api_key: str | None) -> bool
 
 
 def admit_creation(tx: Transaction, job: Job, client_address: str | None) -> None:
-    """A trusted caller has no `client_address`."""
+    """Count a new job against its caller's limit. A trusted one has no `client_address`."""
     job.access.exempt_from_limits = client_address is None
     if client_address is not None and (limit := tx.policy.creates_per_minute):
         allowance = spend(tx, f"create:{client_address}", per_minute=limit)

@@ -15,7 +15,7 @@ def delete(tx: Transaction, job: Job) -> None:
 
 
 def reissue_token(tx: Transaction, job: Job) -> str:
-    """Every earlier token stops working at once, one that was in its grace included."""
+    """Return a new management token. Every earlier one stops working at once."""
     if job.key is not None:
         raise invalid_state("The program that declared this job manages it, so it has no token.")
     if not job.access.tokens:

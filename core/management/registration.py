@@ -1,4 +1,4 @@
-"""From a request for a job to its credentials."""
+"""Takes a job from its request, through its challenge, to its credentials."""
 
 from typing import Literal, NamedTuple
 

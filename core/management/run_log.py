@@ -46,7 +46,7 @@ def newest_first(
     status: RunStatus | None = None,
     cursor: str | None = None,
 ) -> Iterator[Run]:
-    """`since_ms` and `until_ms` are both included."""
+    """The job's runs that match, newest first. `since_ms` and `until_ms` are both included."""
     if cursor is not None and not is_id("run", cursor):
         raise invalid("cursor", "cursor must be the next_cursor of an earlier page.")
     after = id_floor("run", since_ms or 0)

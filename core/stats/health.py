@@ -27,7 +27,7 @@ class Health:
 
 
 def health_without_data() -> Health:
-    """For when the store's data is gone, so that no worker can beat."""
+    """The health to report when the store's data is gone, so that no worker can beat."""
     nothing = Summary(Counter())
     return Health("stale", ["scheduler_stale"], None, None, nothing, nothing)
 
@@ -41,7 +41,7 @@ def scheduler_state(tx: Transaction, heartbeat: Heartbeat | None) -> SchedulerSt
 
 
 def backlog(tx: Transaction) -> int:
-    """Jobs that are due and not begun: those that workers hold, and those that none has claimed."""
+    """How many jobs are due and not begun, whether or not a worker has claimed them."""
     heartbeat = last_heartbeat(tx)
     held = sum(size for _, size in heartbeat.live_backlogs(tx.now_ms).values()) if heartbeat else 0
     return held + tx.count_due(limit=MAX_COUNTED_UNCLAIMED)

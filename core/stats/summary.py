@@ -54,7 +54,7 @@ class Summary:
         return self.by_status["succeeded"] / judged if judged else None
 
     def delay_percentile_ms(self, percent: int) -> int | None:
-        """By nearest rank, so it is a delay that occurred."""
+        """The delay at this percentile, by nearest rank, so it is one that occurred."""
         if not self.sent:
             return None
         delays_ms = sorted(self.delays_ms)
@@ -63,7 +63,10 @@ class Summary:
 
 
 def summarize_jobs(tx: Transaction, jobs: list[Job], window: Window) -> Summary:
-    """Exact: whole periods come from tallies, and the part before them from the log."""
+    """Summarize the jobs' runs over the window.
+
+    Exact: whole periods come from tallies, and the part before them from the log.
+    """
     from_ms = tx.now_ms - WINDOWS_MS[window]
     whole_from_ms = tallies.next_period_start(from_ms, tallies.JOB_PERIOD_MS)
     after, before = id_floor("run", from_ms), id_floor("run", whole_from_ms)

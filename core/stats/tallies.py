@@ -57,7 +57,7 @@ def count_run(tx: Transaction, event: RunSaved) -> None:
 
 
 def job_samples(tx: Transaction, job_id: str, from_ms: int) -> Counter[Sample]:
-    """Of the ended runs in the periods that start at `from_ms` or later."""
+    """Count the job's ended runs by sample, in the periods that start at `from_ms` or later."""
     # A month has thousands of tallies and few samples, so they are added up before being parsed.
     amounts: defaultdict[str, int] = defaultdict(int)
     for name, amount in tx.tallies(_job_partition(job_id), after=f"{from_ms:015}").items():
@@ -72,7 +72,7 @@ def periods_with(tx: Transaction, job_id: str, status: RunStatus) -> set[int]:
 
 
 def service_samples(tx: Transaction, from_ms: int) -> Counter[Sample]:
-    """Of every run scheduled from the first whole minute at or after `from_ms`."""
+    """Count all runs by sample, from the first whole minute at or after `from_ms`."""
     hour_ms = next_period_start(from_ms, HOUR_MS)
     minutes = _read(tx, _SERVICE_PARTITIONS[MINUTE_MS], from_ms, hour_ms)
     return _total(minutes) + _total(service_hours(tx, hour_ms))
@@ -92,7 +92,7 @@ def period_start(instant_ms: int, period_ms: int) -> int:
 
 
 def next_period_start(instant_ms: int, period_ms: int) -> int:
-    """`instant_ms` itself, if a period starts there."""
+    """When the next period starts, which may be at `instant_ms` itself."""
     return instant_ms + -instant_ms % period_ms
 
 

@@ -33,6 +33,9 @@ def cancel(tx: Transaction, request_key: str, client_address: str) -> None:
 
 
 def refuse_if_cancelled(tx: Transaction, request_key: str) -> None:
-    """The read is a condition of the commit, so a cancel that is stored first always wins."""
+    """Refuse a request that its client has cancelled.
+
+    The read is a condition of the commit, so a cancel that is stored first always wins.
+    """
     if tx.get(CANCELLATIONS, tx.deployment.fingerprint(request_key)):
         raise invalid_state("This request was cancelled, and took nothing.")

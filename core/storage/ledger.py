@@ -41,7 +41,7 @@ def once(
     *,
     kept_sec: int | None = None,
 ) -> tuple[Outcome, bool]:
-    """The outcome, and whether it is a replay. `request` is all that gives the request meaning.
+    """Act once for each key. Returns the outcome, and whether it is a replay of an earlier one.
 
     Check the caller's authority first. Racing retries all expect the receipt to be absent, so
     one commits, and the rest start again and find it. The policy says how long a receipt is

@@ -34,7 +34,7 @@ class Context:
 
 
 class Transaction:
-    """Everything in it happens at `now_ms`. Expired records read as absent."""
+    """Reads and writes that commit together, all at `now_ms`. Expired records read as absent."""
 
     def __init__(self, context: Context, now_ms: int, snapshot: Snapshot | None = None) -> None:
         self.now_ms = now_ms
@@ -58,7 +58,7 @@ class Transaction:
             self._snapshot.update({key: found.get(key) for key in unread})
 
     def get(self, table: Table[T], name: str, scope: str = "") -> T | None:
-        """The same object each time. If its record changes meanwhile, the commit fails."""
+        """Read a record, the same object each time. If it changes meanwhile, the commit fails."""
         key = table.key(name, scope)
         if key not in self._objects:
             self.prefetch([key])
@@ -68,7 +68,7 @@ class Transaction:
         return cast("T | None", self._objects[key])
 
     def peek(self, table: Table[T], names: Iterable[str]) -> list[T]:
-        """Those that exist, in the order asked for, with no condition on the commit."""
+        """Read the records that exist, in the order asked for, with no condition on the commit."""
         keys = [table.key(name) for name in names]
         self.prefetch(keys)
         records = (self._snapshot[key] for key in keys)
@@ -102,7 +102,7 @@ class Transaction:
         return {name: amount for (_, name), amount in found.items() if amount}
 
     def link(self, path: str) -> str:
-        """Like the deployment's, with one read for all the transactions that share a snapshot."""
+        """The public URL of a path, with one read for all transactions that share a snapshot."""
         return (
             self.deployment.public_url or self.peek(MANIFESTS, [MANIFEST_KEY[1]])[0].public_url
         ) + path
@@ -149,7 +149,7 @@ class Transaction:
         return self._writes.get(key)
 
     def change(self) -> Change | None:
-        """None if there is nothing to write."""
+        """What to commit, or None if there is nothing to write."""
         if not self._writes and not self._tallies:
             return None
         return Change(

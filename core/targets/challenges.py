@@ -71,7 +71,7 @@ def verify(tx: Transaction, job: Job, verification: Verification, via: Mode) -> 
 
 
 def _echoed(body: bytes) -> str:
-    """`{"challenge": value}`, or the value alone, as JSON or as plain text."""
+    """The challenge in a reply: `{"challenge": value}`, or the value alone as JSON or text."""
     try:
         answer = json.loads(body)
     except (ValueError, RecursionError):

@@ -35,7 +35,10 @@ class Lease(NamedTuple):
 
 
 class Inbox(Webhook):
-    """It reads replies as a webhook does: one may be on its way when an agent switches over."""
+    """Offers triggers and sends none.
+
+    It reads replies as a webhook does: one may be on its way when an agent switches over.
+    """
 
     delivery: Delivery = "inbox"
     usual_overlap: Overlap = "skip"

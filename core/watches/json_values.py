@@ -35,7 +35,7 @@ def check_pointer(pointer: str) -> None:
 
 
 def read_reply(tx: Transaction, reply: Reply, pointer: str) -> Reading:
-    """Raises a `Refusal` that quotes nothing of the reply."""
+    """Pick the value out of a reply, or raise a `Refusal` that quotes nothing of it."""
     if len(reply.body) > MAX_REPLY_BYTES:
         raise Refusal(
             "reply_too_large",
@@ -91,7 +91,7 @@ def _is_shallow(value: object) -> bool:
 
 
 def _number(text: str) -> float:
-    """1.0 and 1e0 are 1. Integers never come here, so a 64-bit id keeps every digit."""
+    """Read a decimal so that 1.0 and 1e0 are 1. Integers never come here, and keep every digit."""
     if not math.isfinite(number := float(text)):
         raise ValueError("out of range")
     return int(number) if number.is_integer() and abs(number) < 2**53 else number

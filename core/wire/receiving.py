@@ -84,12 +84,15 @@ def verify_in_body(body: Body, secrets: Secrets, now_sec: float) -> Trigger:
 
 
 def read_trigger(body: Body) -> Trigger:
-    """Checks the shape alone."""
+    """Parse a trigger and check its shape, but not its signature."""
     return _as_trigger(_with_numbers(_read_object(body), int))
 
 
 def _usable(secrets: Secrets) -> list[str]:
-    """Anyone could sign with a blank secret, which is what an unset variable gives."""
+    """The secrets that are not blank.
+
+    Anyone could sign with a blank secret, which is what an unset variable gives.
+    """
     given = secrets if isinstance(secrets, Iterable) and not isinstance(secrets, str) else [secrets]
     keys = [key.strip() for key in given if isinstance(key, str) and key.isascii() and key.strip()]
     if not keys:
@@ -156,7 +159,10 @@ def _with_numbers(value: object, read_integer: Callable[[int], float]) -> Any:
 
 
 def _as_double(integer: int) -> float:
-    """JavaScript writes the double 1e16 as 10000000000000000."""
+    """The number as a JavaScript sender would have held it.
+
+    JavaScript writes the double 1e16 as 10000000000000000.
+    """
     try:
         return integer if abs(integer) <= _MAX_SAFE_INTEGER else float(integer)
     except OverflowError:
@@ -164,7 +170,7 @@ def _as_double(integer: int) -> float:
 
 
 def _as_trigger(event: dict[str, Any]) -> Trigger:
-    """Fields that a later version adds are kept."""
+    """Check that the fields are a trigger's. Those that a later version adds are kept."""
     try:
         msgspec.convert(event, Trigger)
     except msgspec.ValidationError as error:

@@ -20,7 +20,7 @@ class Budget:
 
     @classmethod
     def of(cls, any_agent: Agent | None, now_ms: int) -> "Budget":
-        """The service tells its limits only through an agent."""
+        """Read the limits from an agent, which is the only way that the service tells them."""
         if any_agent is None:
             advice = " That is the default. If this service allows more, apply a part first."
             return cls(now_ms, limits(Policy()), Policy().timer_lead_sec, advice)
@@ -49,7 +49,7 @@ class Budget:
         return max(0, total - self.most.schedules) if is_growing else 0
 
     def check_fits(self, current: Iterable[Usage], growths: list[Usage]) -> None:
-        """As in the service, only growth is refused."""
+        """Refuse a plan that grows past a limit, as the service would."""
         usages = [*current, *growths]
         for index, limit in enumerate(self.most):
             total = sum(usage[index] for usage in usages)

@@ -32,14 +32,14 @@ class DeclaredSchedule:
     delay_sec: int | None
 
     def resolved(self, run_at: str | None, now_ms: int) -> "DeclaredSchedule":
-        """A delay counts once, so a timer that exists keeps its `run_at`."""
+        """The schedule with its delay settled. That counts once, so a timer keeps its `run_at`."""
         if self.delay_sec is None:
             return self
         timing = {"run_at": run_at, "delay_sec": None if run_at else self.delay_sec}
         return declared_schedule(self.key, self.fields | timing, now_ms)
 
     def request(self, fields: dict[str, Any]) -> dict[str, Any]:
-        """A delay is sent as one, so that it counts from the write."""
+        """The fields as they are sent. A delay stays one, so that it counts from the write."""
         if "retry_max_attempts" in fields:  # Alone, it would turn the other off.
             fields = fields | {"retry_away_sec": self.fields["retry_away_sec"]}
         if self.delay_sec is None or "run_at" not in fields:

@@ -18,7 +18,10 @@ from agentcron.entrypoints.client.agents import Agent
 def delivery_steps(
     declared: DeclaredAgent, agent: Agent | None, secrets: SecretsFile, prune: bool
 ) -> Iterator[Step]:
-    """The new way is ready before the old one goes, and the signing secret serves both."""
+    """The steps that change where an agent's triggers go.
+
+    The new way is ready before the old one goes, and the signing secret serves both.
+    """
     has_inbox = agent is not None and agent.delivery()["mode"] == "inbox"
     if declared.inbox and not has_inbox:
         yield _opening(declared.name, agent, secrets)

@@ -8,12 +8,12 @@ from agentcron.entrypoints.client.errors import ApiError
 
 
 class CannotApply(Exception):
-    """The text says where the problem is and what to change."""
+    """A problem with the file or the plan. The text says where it is and what to change."""
 
 
 @contextmanager
 def about(entry: str) -> Iterator[None]:
-    """Names nest, as in "agent 'a': schedule 'b': …"."""
+    """Name the entry in any problem raised inside. Names nest: "agent 'a': schedule 'b': …"."""
     try:
         yield
     except (CannotApply, Refusal, ApiError) as problem:

@@ -31,14 +31,17 @@ def schedule_forecast(
 def check_has_occurrence(
     wanted: DeclaredSchedule, found: NamedSchedule | None, now_ms: int
 ) -> None:
-    """As the service does. A timer keeps its time, however overdue."""
+    """Refuse a schedule that would never fire, as the service would."""
     after_ms = 0 if isinstance(wanted.timing, Once) else now_ms
     if _bounded(wanted, found, now_ms).next_after(after_ms) is None:
         raise no_occurrence()
 
 
 def _bounded(wanted: DeclaredSchedule, found: NamedSchedule | None, now_ms: int) -> Timing:
-    """It leaves out the jitter, which comes from an id that only the service knows."""
+    """The schedule within its starts_at and ends_at.
+
+    It leaves out the jitter, which comes from an id that only the service knows.
+    """
     schedule, options, steered_at_ms = wanted.timing, read_options(wanted.fields), None
     if isinstance(schedule, Interval):
         schedule = schedule.started_at(now_ms - now_ms % SECOND_MS)

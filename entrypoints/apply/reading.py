@@ -142,7 +142,7 @@ def _load(schema: Schema, table: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _with_dates_as_text(value: object) -> object:
-    """TOML reads an unquoted time as a date, where the API takes text."""
+    """Turn TOML's unquoted times back into the text that the API takes."""
     if isinstance(value, Mapping):
         return {name: _with_dates_as_text(member) for name, member in value.items()}
     if isinstance(value, list):

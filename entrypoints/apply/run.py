@@ -66,7 +66,7 @@ def _carry_out(client: Client, plan: AgentPlan, say: Say) -> None:
 
 
 def _create(client: Client, declared: DeclaredAgent) -> Agent:
-    """Inactive, so that nothing fires until it is all set up."""
+    """Create the agent inactive, so that nothing fires until it is all set up."""
     try:
         created = client.create_agent(
             declared.name, team_id=declared.team_id, is_active=False, **declared.settings

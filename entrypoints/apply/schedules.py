@@ -62,7 +62,7 @@ def with_room_made(
 
 
 def _is_spent(found: NamedSchedule) -> bool:
-    """A loop that is off may only be paused."""
+    """Whether it is a timer that has fired. A loop that is off may only be paused."""
     return _has_fired(found) and not (found["enabled"] or found.get("steerable"))
 
 
@@ -148,7 +148,10 @@ def _create(wanted: DeclaredSchedule, budget: Budget, agent: Agent) -> None:
 
 
 def _update(wanted: DeclaredSchedule, schedule_id: str, budget: Budget, agent: Agent) -> None:
-    """It may have fired since the plan was made, so the difference is worked out at each read."""
+    """Change the schedule to match the file.
+
+    It may have fired since the plan was made, so the difference is worked out at each read.
+    """
     schedule = agent.schedule(schedule_id)
     for _ in range(REREADS):
         with suppress(ConfigurationRevisionConflict):

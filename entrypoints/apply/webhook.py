@@ -48,7 +48,7 @@ def webhook_steps(
 
 
 def secret_steps(name: str, agent: Agent, secrets: SecretsFile) -> Iterator[Step]:
-    """For an agent that has a signing secret."""
+    """The steps that get an agent's existing signing secret into the file."""
     if secrets.owed(agent.id):
         detail = f"the last one never reached {secrets.path}"
         replace = partial(_replace_secret, name, secrets)
@@ -58,7 +58,7 @@ def secret_steps(name: str, agent: Agent, secrets: SecretsFile) -> Iterator[Step
 
 
 def would_change(agent: Agent, wanted: DeclaredWebhook) -> bool:
-    """Raises if the service would refuse it."""
+    """Whether setting the webhook would change it. Raises if the service would refuse."""
     return agent.webhook.would_change(wanted.url, outgoing_auth=wanted.outgoing_auth)
 
 

@@ -27,7 +27,10 @@ _CONTRACT = {"X-API-Contract": CONTRACT_VERSION}
 
 
 class Agent:
-    """`etag` is that of the last agent that this handle returned. It pins `update` and `delete`."""
+    """A handle on one agent.
+
+    `etag` is that of the last agent that this handle returned. It pins `update` and `delete`.
+    """
 
     def __init__(self, api: KeyedApi, agent_id: str) -> None:
         self.id = agent_id
@@ -63,7 +66,10 @@ class Agent:
         )
 
     def configuration(self) -> views.ConfigurationView:
-        """Its `configuration_revision` is the ETag that pins `configure` and `move`."""
+        """The agent's configuration.
+
+        Its `configuration_revision` is the ETag that pins `configure` and `move`.
+        """
         return cast(views.ConfigurationView, self._api.read(self._configuration).body)
 
     def configure(
@@ -147,7 +153,7 @@ class Agent:
     def runs(
         self, *, schedule_id: str | None = None, status: RunStatus | None = None
     ) -> Iterator[views.AgentRun]:
-        """Newest first, each once, though a new run shifts the pages while they are read."""
+        """Its runs, newest first and each once, though a new run shifts the pages meanwhile."""
         seen = set()
         for run in self._api.read_pages(
             f"{self._path}runs/", schedule_id=schedule_id, status=status
@@ -174,7 +180,7 @@ class Agent:
     def set_delivery(
         self, mode: Delivery, *, idempotency_key: str | None = None
     ) -> views.AgentDelivery:
-        """If the agent had no `hmac_secret`, this returns one, once."""
+        """Switch to the webhook or the inbox. A first `hmac_secret` is returned, once."""
         reply = self._api.write("PUT", f"{self._path}delivery/", {"mode": mode}, idempotency_key)
         return cast(views.AgentDelivery, reply.body)
 

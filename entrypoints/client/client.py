@@ -26,7 +26,10 @@ from agentcron.entrypoints.shapes.views.work import Completed, RenewedLease
 
 
 class Client:
-    """A call is tried up to `retries` more times, and waits at most `max_wait_sec` before each."""
+    """A client of one service.
+
+    A call is tried up to `retries` more times, and waits at most `max_wait_sec` before each.
+    """
 
     def __init__(
         self,
@@ -82,7 +85,7 @@ class Client:
         idempotency_key: str | None = None,
         **options: Unpack[JobOptions],
     ) -> CreatedJob:
-        """Its webhook then gets a challenge. Go on with `job_setup` or `verify_job`."""
+        """Create a job, whose webhook gets a challenge. Go on with `job_setup` or `verify_job`."""
         body = {"webhook_url": webhook_url, "schedule": schedule, **options}
         return cast(CreatedJob, self._register(body, idempotency_key))
 

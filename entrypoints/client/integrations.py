@@ -9,7 +9,10 @@ from agentcron.entrypoints.shapes.views.integrations import IntegrationDetail, I
 
 
 class Integration:
-    """`etag` is that of this handle's last `get` or `update`. Pass it to pin an update to it."""
+    """A handle on one integration of one agent.
+
+    `etag` is that of this handle's last `get` or `update`. Pass it to pin an update to it.
+    """
 
     def __init__(self, api: KeyedApi, agent_path: str, integration_id: str) -> None:
         self.id = integration_id
@@ -35,7 +38,10 @@ class Integration:
         )
 
     def setup(self) -> IntegrationSetup:
-        """Its `action_required` names the console page where a person takes the next step."""
+        """Whether it is ready for use.
+
+        Its `action_required` names the console page where a person takes the next step.
+        """
         return cast(IntegrationSetup, self._api.read(f"{self._path}setup/").body)
 
     def _noted(self, reply: Reply) -> IntegrationDetail:

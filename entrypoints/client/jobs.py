@@ -120,7 +120,7 @@ class Job(_JobHandle):
         return cast(RotatedSecret, self._write("POST", "/rotate-secret", {"grace_sec": grace_sec}))
 
     def rotate_token(self, *, grace_sec: int = credentials.DEFAULT_TOKEN_GRACE_SEC) -> RotatedToken:
-        """This handle goes on with the new token."""
+        """Get a new management token. This handle goes on with it."""
         rotated: RotatedToken = self._write("POST", "/rotate-token", {"grace_sec": grace_sec})
         self._headers = bearer(rotated["management_token"], "The job's token")
         return rotated
@@ -132,7 +132,7 @@ class Job(_JobHandle):
         since: str | datetime | None = None,
         until: str | datetime | None = None,
     ) -> Iterator[RunView]:
-        """Newest first. Pages are fetched as they are needed."""
+        """Its runs, newest first. Pages are fetched as they are needed."""
         query = {"status": status, "since": since, "until": until, "limit": run_log.PAGE_SIZES[-1]}
         cursor = None
         while True:

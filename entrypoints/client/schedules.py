@@ -10,7 +10,10 @@ from agentcron.entrypoints.shapes.views.schedules import NamedSchedule
 
 
 class Schedule:
-    """`etag` is that of this handle's last answer. Pass it to a write to pin the write to it."""
+    """A handle on one named schedule.
+
+    `etag` is that of this handle's last answer. Pass it to a write to pin the write to it.
+    """
 
     def __init__(self, api: KeyedApi, agent_path: str, schedule_id: str) -> None:
         self.id = schedule_id

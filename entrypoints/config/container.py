@@ -24,7 +24,7 @@ _TRANSPORTS = {
 
 
 def _build_lazily(path: str, /, *args: object, **kwargs: object) -> Any:
-    """Imports on first use, so that a process loads no HTTP client that it does not use."""
+    """Import a class on first use and build it, so that a process loads only what it needs."""
     module, name = path.split(":")
     return getattr(import_module(module), name)(*args, **kwargs)
 

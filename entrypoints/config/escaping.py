@@ -2,7 +2,7 @@
 
 
 def printable(text: str) -> str:
-    """It cannot move the cursor, start a line or reverse the writing."""
+    """Escape text so that it cannot move the cursor, start a line or reverse the writing."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

@@ -27,7 +27,10 @@ def parse_keys(text: str) -> tuple[str, ...]:
 
 
 def find_keys(given: tuple[str, ...], store_url: str) -> tuple[str, ...]:
-    """Call it before the store is opened, while a new database can be told from an old one."""
+    """The keys that are given or, failing that, those in the key file.
+
+    Call it before the store is opened, while a new database can be told from an old one.
+    """
     if given:
         return given
     database = sqlite_path(store_url)
@@ -72,7 +75,7 @@ def _read_or_create(key_file: Path, database: Path) -> str:
 
 
 def _create(key_file: Path) -> None:
-    """The file appears whole, with mode 0600, and of racing processes the first wins."""
+    """Create the key file, whole and with mode 0600. Of racing processes the first wins."""
     with tempfile.NamedTemporaryFile("w", dir=key_file.parent, prefix=key_file.name) as draft:
         print(secrets.token_hex(32), file=draft, flush=True)
         os.fsync(draft.fileno())

@@ -12,7 +12,7 @@ FLUSH_SEC = 1.0
 
 
 class QueuedHandler(logging.Handler):
-    """A thread writes the lines. Those that find the queue full are dropped, and counted.
+    """Queues lines for a thread to write. Those that find it full are dropped, and counted.
 
     The standard QueueListener does not outlive a fork, and its stop waits for a blocked write.
     """
@@ -24,7 +24,7 @@ class QueuedHandler(logging.Handler):
         os.register_at_fork(after_in_child=self._start_afresh)
 
     def _start_afresh(self) -> None:
-        """A child has no writer, and what its parent had queued is its parent's to write."""
+        """Empty the queue in a forked child. What the parent had queued is its own to write."""
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._writer: threading.Thread | None = None
         # Callers add to the first two and the writer to the others, so it needs no lock.
@@ -81,7 +81,10 @@ class QueuedHandler(logging.Handler):
         self._done_bytes += len(batch)
 
     def _write(self, text: bytes) -> bool:
-        """Not through `sys.stderr`: a fork or an exit would wait for the lock of its buffer."""
+        """Write to standard error.
+
+        Not through `sys.stderr`: a fork or an exit would wait for the lock of its buffer.
+        """
         while text:
             try:
                 text = text[os.write(self._descriptor, text) :]

@@ -46,7 +46,10 @@ FORMATTERS = {"text": TextFormatter, "json": JsonFormatter}
 
 
 def configure_logging(log_format: str, *, may_wait: bool = True) -> None:
-    """A service may not wait for whoever reads its log. It calls `flush_logs` before it ends."""
+    """Send the process's log to standard error.
+
+    A service may not wait for whoever reads its log. It calls `flush_logs` before it ends.
+    """
     handler = logging.StreamHandler() if may_wait else QueuedHandler(_STANDARD_ERROR)
     handler.setFormatter(FORMATTERS[log_format]())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)

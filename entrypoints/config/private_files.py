@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def replace_whole(path: Path, content: bytes) -> None:
-    """A reader, or a crash, finds the old content or the new. The mode is 0600 from the start."""
+    """Replace a file at once, with mode 0600. A crash leaves the old content or the new."""
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=path.name)
     try:
         with os.fdopen(descriptor, "wb") as file:

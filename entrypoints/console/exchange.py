@@ -62,7 +62,7 @@ class Exchange:
 
     @cached_property
     def session_token(self) -> str:
-        """Before a sign-in it names no session, and serves only to derive the CSRF token."""
+        """The browser's token. Before a sign-in it serves only to derive the CSRF token."""
         token = self.cookie("session")
         if not re.fullmatch(rf"{SESSION_KIND}_\w+", token, re.ASCII):
             token = new_token(SESSION_KIND, self.engine.random)
@@ -140,6 +140,9 @@ class Exchange:
         }
 
     def _csrf_token(self, nonce: str) -> str:
-        """The nonce tells one showing of a page from the next, and so a repeat from a new click."""
+        """A form's CSRF token.
+
+        The nonce tells one showing of a page from the next, and so a repeat from a new click.
+        """
         proof = self.engine.deployment.fingerprint(f"csrf\n{self.session_token}\n{nonce}")
         return f"{nonce}_{proof}"

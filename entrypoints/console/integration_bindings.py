@@ -63,7 +63,7 @@ def show_binding(tx: Transaction, visit: Visit) -> Page:
 
 @pages.post(f"{_BINDING}/grant", fresh=True, back=show_binding)
 def grant(tx: Transaction, visit: Visit) -> Redirect:
-    """One that the member has, or one that they enter now."""
+    """Grant the agent a credential: one that the member has, or one that they enter now."""
     integration = managed_integration(tx, visit)
     agent = visit.visitor.agent(tx, visit.path["agent_id"], to_change=True)
     credential_id = visit.form.text("credential_id") or enter_credential(tx, visit, integration).id
@@ -96,7 +96,7 @@ def decide(tx: Transaction, visit: Visit) -> Redirect:
 
 
 def _parties(tx: Transaction, visit: Visit) -> tuple[Integration, Agent]:
-    """An approver need not reach the agent."""
+    """The integration and the agent of this page. An approver need not reach the agent."""
     integration, agent = managed_integration(tx, visit), find_agent(tx, visit.path["agent_id"])
     if not (
         agent and integration_repository.binding_of(tx, integration, agent).names(member_id(visit))

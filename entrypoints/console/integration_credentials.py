@@ -88,7 +88,7 @@ def _back(integration: Integration, notice: str) -> Redirect:
 
 
 def _scheme(form: Fields) -> Scheme:
-    """The type is `header:NAME` where the description names the header."""
+    """The scheme chosen in the form. It is `header:NAME` where the description names a header."""
     match form.text("type").partition(":"):
         case "bearer" | "basic" as kind, _, _:
             return Scheme(type=kind)

@@ -20,7 +20,10 @@ def show_webhook(tx: Transaction, visit: Visit) -> Page:
 
 @pages.post(_WEBHOOK, fresh=True, back=show_webhook)
 def connect(tx: Transaction, visit: Visit) -> Page | Redirect:
-    """A first signing secret is shown in this answer, since a redirect could not carry it."""
+    """Challenge the URL in the form.
+
+    A first signing secret is shown in this answer, since a redirect could not carry it.
+    """
     agent, form = _agent(tx, visit), visit.form
     header, value = form.text("auth_header") or "Authorization", form.text("auth_value")
     auth = OutgoingAuth(header, value) if value else None

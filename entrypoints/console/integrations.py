@@ -19,7 +19,7 @@ _UPLOAD_LIMIT_BYTES = MAX_DOCUMENT_BYTES + FORM_LIMIT_BYTES
 
 
 def member_id(visit: Visit) -> str:
-    """Blank for the operator, who may look and no more."""
+    """The visitor's id as a member. It is blank for the operator, who may look and no more."""
     return visit.visitor.member.id if visit.visitor.member else ""
 
 

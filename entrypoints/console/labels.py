@@ -64,7 +64,10 @@ def agent_state(agent: Agent) -> State:
 
 
 def job_state(job: Job, condition: Condition) -> State:
-    """What stopped it comes first, unless it has finished: then how that went does."""
+    """The word and the tone for how a job is.
+
+    What stopped it comes first, unless it has finished: then how that went does.
+    """
     is_over = not condition.next_runs_ms and not job.progress.runs
     if job.status in ("paused", "disabled", "deleted", "pending_verification"):
         return state(job.status)

@@ -17,7 +17,10 @@ _TOKEN = re.compile(r"act_(?:ll|mt)_[A-Za-z0-9]+")
 
 
 def send_to_sign_in(exchange: Exchange, notice: str = "") -> Redirect:
-    """A cookie remembers the page, as the sign-in link may well open in another tab."""
+    """Redirect to the sign-in page.
+
+    A cookie remembers the page, as the sign-in link may well open in another tab.
+    """
     if exchange.req.method == "GET":
         query = exchange.req.query_string
         exchange.set_cookie("next", exchange.path + (query and f"?{query}"), RETURN_WITHIN_SEC)
@@ -25,7 +28,10 @@ def send_to_sign_in(exchange: Exchange, notice: str = "") -> Redirect:
 
 
 def show_sign_in(exchange: Exchange) -> None:
-    """Chat apps and mail scanners fetch links, so it takes a button to spend one."""
+    """Show the sign-in page.
+
+    Chat apps and mail scanners fetch links, so it takes a button to spend one.
+    """
     if not (token := _token_in(read_query(exchange.req).text("token"))):
         return exchange.answer(Page("sign_in.html"))
     try:

@@ -1,4 +1,4 @@
-"""From the arguments of `ensure_job` to a job, through the checks that a request meets."""
+"""Turns the arguments of `ensure_job` into a job, through the checks that a request meets."""
 
 import json
 from collections.abc import Mapping

@@ -109,7 +109,10 @@ class Scheduler(JobCalls, WorkCalls):
         self._runner().run_until(self._engine.clock.now_ms() + duration_ms)
 
     def _runner(self) -> Runner:
-        """One for each process: a fork inherits no threads, and must not share connections."""
+        """This process's runner.
+
+        One for each process: a fork inherits no threads, and must not share connections.
+        """
         if runner := self._runners.get(os.getpid()):
             return runner
         self._container.transport.reset()

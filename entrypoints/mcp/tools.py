@@ -54,7 +54,7 @@ class Tool:
         }
 
     def answer(self, connection: Incoming, arguments: dict[str, Any], request_id: object) -> Answer:
-        """That of REST, except that a token is asked for as an argument, not as a header."""
+        """Call the tool. It answers as REST does, but asks for a token as an argument."""
         try:
             operation = cancellable(self.operation, connection, request_id)
             answer = perform(replace(self._call(connection, arguments), operation=operation))

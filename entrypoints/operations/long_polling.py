@@ -16,12 +16,15 @@ _stopping = threading.Event()
 
 
 def end_waits() -> None:
-    """For a process that is stopping, which a wait would hold up until it is killed."""
+    """End every wait now, for a process that is stopping."""
     _stopping.set()
 
 
 def long_poll(call: Call) -> Answer:
-    """Each look is a whole transaction, so a token that is revoked meanwhile stops working."""
+    """Repeat the call until it finds a trigger or its time is up.
+
+    Each look is a whole transaction, so a token that is revoked meanwhile stops working.
+    """
     for name in call.raw_query.keys() & {"wait_sec", "lease_sec"}:
         # Ignoring it would leave its sender spinning, or on a shorter lease than it thinks.
         raise invalid(name, f"{name} goes in the JSON body, not in the URL.")

@@ -53,7 +53,10 @@ class Incoming:
 
 @dataclass(kw_only=True)
 class Call(Incoming):
-    """Input is validated when it is first read, so a stranger is refused before that."""
+    """A request to one operation.
+
+    Input is validated when it is first read, so a stranger is refused before that.
+    """
 
     operation: "Operation"
     path: Mapping[str, str]
@@ -61,7 +64,7 @@ class Call(Incoming):
 
     @cached_property
     def json(self) -> Any:
-        """No body, and `null`, read as `{}`."""
+        """The body as JSON. No body, and `null`, read as `{}`."""
         decoded = json_text.decode(self.raw_body) if self.raw_body.strip() else None
         return {} if decoded is None else decoded
 
@@ -71,7 +74,10 @@ class Call(Incoming):
 
     @cached_property
     def query(self) -> dict[str, Any]:
-        """A blank parameter is absent, except a bare `?dry_run`, which must not mean "for real"."""
+        """The validated query.
+
+        A blank parameter is absent, except a bare `?dry_run`, which must not mean "for real".
+        """
         given = {k: v for k, v in self.raw_query.items() if v != "" or k == "dry_run"}
         return load(self.operation.query or Schema(), given)
 
@@ -135,7 +141,7 @@ class Routes(list[Operation]):
     def add(
         self, operation_id: str, route: str, access: Access, **details: Any
     ) -> Callable[[Handler], Handler]:
-        """A decorator. `route` is a method and a path, as in "GET /status"."""
+        """Register the decorated handler. `route` is a method and a path, as in "GET /status"."""
         method, path = route.split()
 
         def register(handle: Handler) -> Handler:

@@ -80,7 +80,10 @@ def openapi_document(public_url: str) -> Json:
 
 @cache
 def _document() -> Json:
-    """msgspec names the schema of `Page[Item]` Page_Item_, which generated clients would show."""
+    """Build the document.
+
+    msgspec names the schema of `Page[Item]` Page_Item_, which generated clients would show.
+    """
     text = re.sub(
         rb'\bPage(?:_(\w+)_|\[(\w+)\])"', rb'\1\2Page"', msgspec.json.encode(_described())
     )

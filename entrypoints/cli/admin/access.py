@@ -113,7 +113,7 @@ def create_key(
 
 
 def _member(tx: Transaction, name: str, *, may_create: bool) -> tuple[Member, str | None]:
-    """With a note if they are new, as the name may have been a slip."""
+    """Find or create the member, with a note if they are new, as the name may be a slip."""
     try:
         return find_member(tx, name), None
     except Refusal:
@@ -163,5 +163,5 @@ def set_scopes(tx: Transaction, key: str, scopes: list[str]) -> Row:
 
 
 def _split(scopes: list[str]) -> list[str]:
-    """Scopes can be pasted as a table lists them."""
+    """Split lists of scopes, so that they can be pasted as a table shows them."""
     return " ".join(scopes).replace(",", " ").lower().split()

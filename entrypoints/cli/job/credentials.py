@@ -36,7 +36,7 @@ class CredentialsFile:
     path: Path
 
     def read(self) -> list[SavedJob]:
-        """Needs no lock, since the file is only ever replaced whole."""
+        """Read the file. That needs no lock, since it is only ever replaced whole."""
         with self._explained("read"):
             content = self.path.read_bytes() if self.path.exists() else b""
             return msgspec.json.decode(content, type=_Contents).jobs if content.strip() else []
@@ -58,7 +58,7 @@ class CredentialsFile:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Hold this from a read to the write that depends on it."""
+        """Lock the file. Hold this from a read to the write that depends on it."""
         with self._explained("write"):
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             lock = os.open(f"{self.path}.lock", os.O_CREAT | os.O_RDWR, 0o600)

@@ -49,7 +49,7 @@ class Session:
 
 @contextmanager
 def open_session(url: str, credentials: Path, as_json: bool) -> Iterator[Session]:
-    """Whatever goes wrong inside becomes one line."""
+    """Open the session, and turn whatever goes wrong inside it into one line."""
     token = os.environ.get("AGENTCRON_REGISTRATION_TOKEN", "").strip() or None
     try:
         with Client(url, registration_token=token, timeout_sec=_TIMEOUT_SEC) as client:

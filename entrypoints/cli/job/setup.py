@@ -25,7 +25,7 @@ _POLL_SEC = 0.2
 def register(
     session: Session, webhook_url: str | None, schedule: Timing, fields: dict[str, Any]
 ) -> SavedJob:
-    """With no `webhook_url`, the job has an inbox."""
+    """Create the job, and save what is needed to finish. With no `webhook_url` it has an inbox."""
     credentials, name = session.credentials, fields.get("name")
     with credentials.locked():
         if name and any(job.name == name for job in session.saved_jobs()):
@@ -51,7 +51,7 @@ def register(
 
 
 def wait_for_credentials(session: Session, job_id: str, wait_sec: int, *, resend: bool) -> None:
-    """With `resend`, a challenge that has failed is sent once more."""
+    """Wait for the credentials and save them. With `resend`, a failed challenge goes again."""
     deadline = time.monotonic() + wait_sec
     finish = f"run `agentcron job finish {job_id}`"
     while state := _claim(session, job_id):
@@ -107,7 +107,7 @@ def _keep(
 
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
-    """Ctrl-C takes effect afterwards."""
+    """Hold Ctrl-C back until the block has ended."""
     before = signal.pthread_sigmask(
         signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
     )

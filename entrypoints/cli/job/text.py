@@ -70,6 +70,6 @@ def run_lines(runs: Sequence["RunView"]) -> list[str]:
 
 
 def _last_error(run: "RunView") -> str | None:
-    """Of a run that is still open, and so was fetched with its attempts."""
+    """The latest error of a run that is still open, and so was fetched with its attempts."""
     attempts = cast("RunDetail", run)["deliveries"] if run["status"] == "pending" else []
     return next((attempt["error"] for attempt in reversed(attempts) if attempt["error"]), None)

@@ -45,7 +45,7 @@ class Consumer:
         self._has_noted_completion = False
 
     def run(self, *, once: bool) -> bool:
-        """False if the one run failed, or if a run was abandoned."""
+        """Take and run triggers. Returns False if the one run failed, or if a run was abandoned."""
         signals, succeeded = StopSignals(), True
         with suppress(Stopped):
             leased = self._take(wait_sec=0)  # Wrong credentials are refused before any promise.
@@ -68,7 +68,10 @@ class Consumer:
         return _until_answered(take)
 
     def _note_if_completed(self) -> None:
-        """The wait goes on, since a retry may be due and an edit can restart the job."""
+        """Say so, once, if the job has completed.
+
+        The wait goes on, since a retry may be due and an edit can restart the job.
+        """
         inbox = self._source.inbox
         if self._has_noted_completion or not isinstance(inbox, Job):
             return
@@ -122,7 +125,7 @@ class Consumer:
         return False
 
     def _report(self, complete_url: str, verdict: Verdict, steering: dict[str, Any]) -> bool:
-        """Whether it counted."""
+        """Report how the run ended, and return whether that counted."""
 
         def complete() -> Completed:
             return self._source.client.complete(complete_url, verdict, **steering)

@@ -15,7 +15,10 @@ _HEAD_START_SEC = 0.5
 
 
 class Lease:
-    """Build it as soon as the trigger is taken: the completion timeout runs from then."""
+    """The lease on one trigger.
+
+    Build it as soon as the trigger is taken: the completion timeout runs from then.
+    """
 
     def __init__(self, client: Client, leased: LeasedTrigger, lease_sec: int) -> None:
         self._client = client
@@ -25,7 +28,7 @@ class Lease:
         self._is_over = threading.Event()
 
     def hold(self, command: RunningCommand) -> int | Literal["timed_out", "lost"]:
-        """The command's exit status, or why it must be stopped."""
+        """Renew the lease while the command runs. Returns its exit status, or why it must stop."""
         # On a thread, so that a service that is slow to answer cannot delay the timeout.
         threading.Thread(target=self._renew, daemon=True).start()
         try:
@@ -38,7 +41,7 @@ class Lease:
             self._is_over.set()
 
     def _renew(self) -> None:
-        """Only the service can say that the lease is lost."""
+        """Renew the lease. Only the service can say that it is lost."""
         pause_sec = interval_sec = self._lease_sec / RENEWALS_PER_LEASE
         while not self._is_over.wait(pause_sec):
             try:

@@ -33,7 +33,10 @@ class RunningCommand:
         return self._process.returncode
 
     def steering(self) -> dict[str, Any]:
-        """The service judges the values, so that the run's detail explains a wrong one."""
+        """What the command wrote to its steering file.
+
+        The service judges the values, so that the run's detail explains a wrong one.
+        """
         try:
             with self._steering_file.open("rb") as file:
                 return _steering_fields(file.read(MAX_REPLY_BYTES + 1))
@@ -57,7 +60,7 @@ def _steering_fields(content: bytes) -> dict[str, Any]:
 
 @contextmanager
 def running(arguments: Sequence[str], trigger: bytes) -> Iterator[RunningCommand]:
-    """The command is stopped, with all that it started, if it outlasts the block or `pull`."""
+    """Run the command. It is stopped, with all that it started, if it outlasts the block."""
     with (
         tempfile.TemporaryDirectory(prefix="agentcron-", ignore_cleanup_errors=True) as directory,
         tempfile.TemporaryFile() as standard_input,  # A pipe would block if it is never read.
@@ -85,7 +88,10 @@ def running(arguments: Sequence[str], trigger: bytes) -> Iterator[RunningCommand
 
 @contextmanager
 def _watchdog(steering_file: Path) -> Iterator[IO[bytes]]:
-    """Its own session keeps it out of reach of a signal to the group that `pull` is in."""
+    """Start the watchdog.
+
+    Its own session keeps it out of reach of a signal to the group that `pull` is in.
+    """
     with subprocess.Popen(
         [sys.executable, "-P", watchdog.__file__, steering_file],
         bufsize=0,

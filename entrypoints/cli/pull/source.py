@@ -25,7 +25,10 @@ class Source(NamedTuple):
 def open_source(
     url: str, credentials: Path, job: str | None, agent: str | None
 ) -> Iterator[Source]:
-    """The client repeats no request, since the consumer does so for as long as it takes."""
+    """Open the inbox that the options name.
+
+    The client repeats no request, since the consumer does so for as long as it takes.
+    """
     secret = _variable("AGENTCRON_HMAC_SECRET")
     with open_session(url, credentials, as_json=False) as session:
         api_key = None if agent is None else _api_key()

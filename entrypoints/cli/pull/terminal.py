@@ -14,7 +14,10 @@ ECHO_SEC = 0.5
 
 
 def note(text: str) -> None:
-    """Unbuffered, so a signal handler may call it. A closed terminal must not end the work."""
+    """Write a line to standard error.
+
+    Unbuffered, so a signal handler may call it. A closed terminal must not end the work.
+    """
     with suppress(OSError):
         os.write(sys.stderr.fileno(), f"{printable(text)}\n".encode())
 
@@ -23,7 +26,10 @@ class Stopped(BaseException): ...
 
 
 class StopSignals:
-    """Raises `Stopped`: at once, or inside `deferred` at its end or on a second signal."""
+    """Turns the signals that stop `pull` into an exception.
+
+    Raises `Stopped`: at once, or inside `deferred` at its end or on a second signal.
+    """
 
     def __init__(self) -> None:
         self._first_at_sec: float | None = None

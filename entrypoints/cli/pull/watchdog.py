@@ -19,7 +19,7 @@ _LOOK_EVERY_SEC = 0.02
 
 
 def stop_command(pid: int | None, steering_file: str, grace_sec: float) -> None:
-    """SIGTERM, and then SIGKILL once the command has exited or the grace is over."""
+    """Send SIGTERM, and then SIGKILL once the command has exited or the grace is over."""
     family = _family(pid, steering_file, set())
     try:
         _send(family, signal.SIGTERM)
@@ -36,7 +36,9 @@ def stop_command(pid: int | None, steering_file: str, grace_sec: float) -> None:
 
 
 def _family(pid: int | None, steering_file: str, known: set[psutil.Process]) -> set[psutil.Process]:
-    """A child may leave the command's session, clear its environment, or lose its parent.
+    """The processes that the command started.
+
+    A child may leave the command's session, clear its environment, or lose its parent.
 
     It is found unless it has done all three.
     """

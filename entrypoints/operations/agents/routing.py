@@ -61,7 +61,7 @@ class AgentRoutes(Routes):
     def keyed(
         self, operation_id: str, route: str, rules: Rules | None = None, **details: Any
     ) -> Callable[[AgentHandler], AgentHandler]:
-        """A decorator for a route that needs an API key. `route` leaves out the prefix."""
+        """Register a handler that needs an API key. `route` leaves out the prefix."""
         method, path = route.split()
         rules = rules or Rules()
         defaults = {

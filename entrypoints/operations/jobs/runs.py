@@ -17,7 +17,7 @@ routes = Routes()
 
 
 def page_of_runs(tx: Transaction, job: Job, query: Mapping[str, Any]) -> run_log.RunPage:
-    """`query` is a loaded `RunsQuery`."""
+    """The page of the job's runs that a loaded `RunsQuery` asks for."""
     runs = run_log.newest_first(
         tx,
         job,

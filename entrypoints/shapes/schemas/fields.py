@@ -51,7 +51,7 @@ class Choice(fields.String):
 
 
 class Whole(fields.Integer):
-    """60.0 is a whole number, and "60", 60.5 and true are not."""
+    """A whole number. 60.0 is one, and "60", 60.5 and true are not."""
 
     default_error_messages = {  # noqa: RUF012
         "invalid": "must be a whole number, without quotes.",

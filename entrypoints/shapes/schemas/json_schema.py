@@ -11,7 +11,7 @@ OPENAPI_VERSION = "3.1.0"
 
 
 def json_schema(schema: Schema | None) -> dict[str, Any]:
-    """Nested schemas are written out in place, so the result stands alone."""
+    """The schema as JSON Schema, with nested ones written out so that it stands alone."""
     plugin = MarshmallowPlugin(schema_name_resolver=lambda _: None)  # type: ignore[arg-type,return-value]
     APISpec("", "", OPENAPI_VERSION, plugins=[plugin])
     converter: Any = plugin.converter

@@ -12,7 +12,10 @@ WAIT_SEC = range(30 + 1)
 
 
 def _lenient(description: str) -> fields.Raw:
-    """A malformed directive is explained in the run, and must not undo the report."""
+    """A field that takes any value.
+
+    A malformed directive is explained in the run, and must not undo the report.
+    """
     return fields.Raw(allow_none=True, metadata={"description": description})
 
 
@@ -24,7 +27,7 @@ class Completion(Schema):
     note = _lenient("A string of up to 4 KB, which later triggers carry.")
 
     def load(self, data: Any, **options: Any) -> Any:
-        """Steering may also come wrapped, as in a webhook's reply."""
+        """Validate a report. Its steering may also come wrapped, as in a webhook's reply."""
         wrapped = data.get("cronjob") if isinstance(data, dict) else None
         if isinstance(wrapped, dict) and wrapped.keys().isdisjoint(data):
             data = {name: value for name, value in data.items() if name != "cronjob"} | wrapped

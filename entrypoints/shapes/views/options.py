@@ -1,4 +1,4 @@
-"""Options are shown only where they are in use, so other jobs keep their plain shape."""
+"""A job's options in a response. Only those in use are shown."""
 
 from typing import TypedDict, cast
 

@@ -149,7 +149,10 @@ def run_detail(tx: Transaction, job_id: str, run: Run) -> RunDetail:
 
 
 def steering_view(result: SteeringResult) -> SteeringView:
-    """`postponed` says that next_at is later than was asked, to keep the 60 s spacing."""
+    """What a run's directive did.
+
+    `postponed` says that next_at is later than was asked, to keep the 60 s spacing.
+    """
     return {
         "next_at": instant(result.next_at_ms),
         "postponed": result.postponed,

@@ -34,7 +34,7 @@ class Completed(TypedDict):
 
 
 def inbox(lease: Lease | None) -> Inbox:
-    """The body is text, exactly as it was signed."""
+    """The answer to a take. A trigger's body is text, exactly as it was signed."""
     if lease is None:
         return {"triggers": []}
     leased: LeasedTrigger = {
