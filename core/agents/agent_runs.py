@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice, repeat
 
 from agentcron.core.agents.agent import PAST_SCHEDULES, Agent, all_job_ids
+from agentcron.core.agents.agent_repository import load_jobs
 from agentcron.core.agents.schedules import find_schedule
 from agentcron.core.base.identifiers import is_id
 from agentcron.core.jobs.job import Job
@@ -43,10 +44,10 @@ def newest_first(
     return heapq.merge(*logs, key=lambda pair: pair[1].id, reverse=True)
 
 
-def find_run(tx: Transaction, agent: Agent, run_id: str) -> tuple[Job, Run]:
+def job_of_run(tx: Transaction, agent: Agent, run_id: str) -> Job:
+    """The one of the agent's jobs that has this run."""
     jobs = jobs_with_runs(tx, agent) if is_id("run", run_id) else []
     tx.prefetch(RUNS.key(run_id, job.id) for job in jobs)
-    for job in jobs:
-        if run := run_of(tx, job, run_id):
-            return job, run
+    for job in load_jobs(tx, [job.id for job in jobs if run_of(tx, job, run_id)]):
+        return job
     raise run_log.no_such_run()

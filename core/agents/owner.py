@@ -1,14 +1,14 @@
 """The `Owner` of an agent's jobs: it lends them the agent's target, and writes their payload."""
 
-from agentcron.core.agents.agent import AGENTS, Agent, all_job_ids
+from agentcron.core.agents.agent import AGENTS, all_job_ids
 from agentcron.core.agents.agent_repository import agent_of, is_halted, own_job
 from agentcron.core.agents.revisions import configuration_etag
 from agentcron.core.base import json_text
+from agentcron.core.base.errors import invalid_state
 from agentcron.core.delivery import catchup
 from agentcron.core.delivery.dispatch import start_run
 from agentcron.core.delivery.interfaces import Halt, Objection, Uptime
 from agentcron.core.jobs import lifecycle
-from agentcron.core.jobs.destination import Destination
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.runs import Run
 from agentcron.core.storage.sealing import unseal_text
@@ -21,8 +21,11 @@ PRIMARY_KEY = "primary"
 class AgentOwner:
     def __init__(self, tx: Transaction, job: Job) -> None:
         self._tx, self._job, self._agent = tx, job, agent_of(tx, job)
-        self.target = lend_target(tx, self._agent, job)
+        self.target = target = own_job(tx, self._agent).target
         self.verify_path = f"/api/v1/agents/{self._agent.id}/webhook/verify/"
+        if job.named:  # Noted on the job, so that it can be shown and claimed without its agent.
+            job.target.kind = target.kind
+            job.progress.lane = target.endpoint.lane if target.endpoint else ""
 
     def dispatch_due(self, uptime: Uptime, objection: Objection | None) -> None:
         tx, job = self._tx, self._job
@@ -33,6 +36,14 @@ class AgentOwner:
             run.is_initial = True
             run.occurrence_id = lifecycle.occurrence_id(job, job.created_at_ms)
         catchup.oldest_once(tx, job, uptime, objection)
+
+    def require_running(self) -> None:
+        if is_halted(self._tx, self._agent):
+            raise invalid_state("The agent is halted. Only the operator can reset it.")
+        if not self._agent.configuration.is_active:
+            raise invalid_state("The agent is inactive. Activate it first.")
+        if self._job.status == "deleted":
+            raise invalid_state("The schedule has been deleted.")
 
     def payload_json(self, run: Run) -> str:
         tx, job, agent, named = self._tx, self._job, self._agent, self._job.named
@@ -54,15 +65,6 @@ class AgentOwner:
 
     def sibling_ids(self) -> list[str]:
         return [job_id for job_id in all_job_ids(self._agent) if job_id != self._job.id]
-
-
-def lend_target(tx: Transaction, agent: Agent, job: Job) -> Destination:
-    """Return the agent's target, and note its kind and its lane on the job."""
-    target = own_job(tx, agent).target
-    if job.named:
-        job.target.kind = target.kind
-        job.progress.lane = target.endpoint.lane if target.endpoint else ""
-    return target
 
 
 def halt(tx: Transaction, job: Job) -> Halt | None:

@@ -1,6 +1,6 @@
 """Pause, resume and run now, whether the job stands alone or is an agent's."""
 
-from agentcron.core.agents import on_request, schedules
+from agentcron.core.agents import schedules
 from agentcron.core.agents.agent import Agent
 from agentcron.core.base.errors import invalid_state
 from agentcron.core.console.visitors import Visitor
@@ -34,8 +34,8 @@ def resume(tx: Transaction, visitor: Visitor, job_id: str) -> None:
 
 
 def run_now(tx: Transaction, visitor: Visitor, job_id: str) -> Run:
-    job, agent = _controlled(tx, visitor, job_id)
-    return on_request.run_now(tx, agent, job) if agent else requested_runs.run_now(tx, job)
+    job, _ = _controlled(tx, visitor, job_id)
+    return requested_runs.run_now(tx, job)
 
 
 def _controlled(tx: Transaction, visitor: Visitor, job_id: str) -> tuple[Job, Agent | None]:

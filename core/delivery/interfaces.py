@@ -78,6 +78,9 @@ class Owner(Protocol):
     def dispatch_due(self, uptime: Uptime, objection: Objection | None) -> None:
         """Turn the occurrences that are due into runs or misses, by its own catch-up rule."""
 
+    def require_running(self) -> None:
+        """Refuse a run that someone asks for, if the owner is stopped."""
+
     def payload_json(self, run: Run) -> str: ...
 
     def sibling_ids(self) -> list[str]:

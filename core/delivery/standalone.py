@@ -16,6 +16,9 @@ class Standalone:
     def dispatch_due(self, uptime: Uptime, objection: Objection | None) -> None:
         catchup.by_policy(self._tx, self._job, uptime, objection)
 
+    def require_running(self) -> None:
+        pass
+
     def payload_json(self, run: Run) -> str:
         return self._job.spec.payload_json(self._tx)
 

@@ -3,7 +3,7 @@
 from agentcron.core.base.errors import invalid_state, rate_limited
 from agentcron.core.base.instants import MINUTE_MS
 from agentcron.core.delivery.dispatch import start_run
-from agentcron.core.delivery.interfaces import target_of
+from agentcron.core.delivery.interfaces import extensions_of, target_of
 from agentcron.core.delivery.preconditions import first_objection
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.job import Job
@@ -21,6 +21,8 @@ _COMPLETED = "The job has completed. Raise max_runs, or give it a new schedule."
 
 
 def run_now(tx: Transaction, job: Job) -> Run:
+    """Start a run now. Only a watch's check comes before it: an overlap does not rule it out."""
+    extensions_of(tx).owner_of(tx, job).require_running()
     if job.status == "completed":
         raise invalid_state(_COMPLETED)
     _require_room(tx, job)
@@ -37,6 +39,7 @@ def run_now(tx: Transaction, job: Job) -> Run:
 
 def retry_run(tx: Transaction, job: Job, run: Run) -> None:
     """Send a run that did not get through again, under the same delivery id."""
+    extensions_of(tx).owner_of(tx, job).require_running()
     if run.status not in RESENDABLE:
         raise invalid_state(
             f"The run is {run.status}. Only a failed, superseded or missed one can be sent again."

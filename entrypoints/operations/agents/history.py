@@ -4,15 +4,16 @@ from agentcron.core.agents import agent_runs
 from agentcron.core.agents.owner import schedule_key_of
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.runs import Run
-from agentcron.core.stats.summary import summarize_jobs
+from agentcron.core.management.run_log import find_run
 from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.operations import shared
 from agentcron.entrypoints.operations.agents.paging import page_of, wanted_slice
 from agentcron.entrypoints.operations.agents.routing import AgentRoutes, Subject
 from agentcron.entrypoints.operations.operation import Call
 from agentcron.entrypoints.shapes.schemas import agents as schemas
 from agentcron.entrypoints.shapes.views import agents as views
 from agentcron.entrypoints.shapes.views.common import Page
-from agentcron.entrypoints.shapes.views.runs import Stats, run_detail, run_view, stats
+from agentcron.entrypoints.shapes.views.runs import RunDetail, Stats, run_view
 
 routes = AgentRoutes()
 
@@ -22,8 +23,9 @@ def _source(job: Job, run: Run) -> views.RunSource:
     return {"schedule_id": schedule_id, "schedule_key": schedule_key_of(job, run)}
 
 
-def agent_run_detail(tx: Transaction, job: Job, run: Run) -> views.AgentRunDetail:
-    return {**_source(job, run), **run_detail(tx, job.id, run)}
+def with_source(tx: Transaction, job: Job, detail: RunDetail) -> views.AgentRunDetail:
+    """A run's detail, with the schedule that it came from."""
+    return {**_source(job, find_run(tx, job, detail["run_id"])), **detail}
 
 
 @routes.keyed("listAgentRuns", "GET /agents/{id}/runs/", query=schemas.AgentRunsQuery())
@@ -43,12 +45,12 @@ def list_runs(tx: Transaction, call: Call, subject: Subject) -> Page[views.Agent
 @routes.keyed("getAgentRun", "GET /agents/{id}/runs/{run_id}/")
 def get_run(tx: Transaction, call: Call, subject: Subject) -> views.AgentRunDetail:
     """One run, with each attempt and what the webhook answered."""
-    return agent_run_detail(tx, *agent_runs.find_run(tx, subject.agent, call.path["run_id"]))
+    job = agent_runs.job_of_run(tx, subject.agent, call.path["run_id"])
+    return with_source(tx, job, shared.get_run(tx, call, job))
 
 
 @routes.keyed("getAgentStats", "GET /agents/{id}/stats/", query=schemas.AgentStatsQuery())
 def get_stats(tx: Transaction, call: Call, subject: Subject) -> Stats:
     """How punctual and how successful its runs were."""
     jobs = agent_runs.jobs_with_runs(tx, subject.agent, call.query.get("schedule_id"))
-    window = call.query["window"]
-    return stats(subject.agent.job_id, summarize_jobs(tx, jobs, window), window, tx.now_ms)
+    return shared.get_stats(tx, call, subject.agent.job_id, jobs)

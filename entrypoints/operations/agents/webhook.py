@@ -1,34 +1,26 @@
 """Where an agent's triggers go. It is verified as a job's webhook is."""
 
 from agentcron.core.agents.agent_repository import find_agent, own_job
-from agentcron.core.base.errors import Refusal
 from agentcron.core.jobs.endpoints import new_endpoint
-from agentcron.core.jobs.job import Job
-from agentcron.core.management import managing, registration, webhook_moves
+from agentcron.core.management import registration, webhook_moves
 from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.operations import shared
 from agentcron.entrypoints.operations.agents.routing import PREFIX, AgentRoutes, Subject
 from agentcron.entrypoints.operations.operation import Call
 from agentcron.entrypoints.shapes.schemas import agents as schemas
 from agentcron.entrypoints.shapes.schemas.jobs import ChallengeAnswer, RotateSecret, outgoing_auth
 from agentcron.entrypoints.shapes.views import agents as views
-from agentcron.entrypoints.shapes.views.jobs import RotatedSecret, rotation
+from agentcron.entrypoints.shapes.views.jobs import RotatedSecret
 
 routes = AgentRoutes()
 
 _WEBHOOK = "/agents/{id}/webhook/"
 
 
-def _connected_job(tx: Transaction, subject: Subject) -> Job:
-    job = own_job(tx, subject.agent)
-    if job.target.verification is None:
-        raise Refusal("not_found", "This agent has no webhook. PUT one here, as {url}.")
-    return job
-
-
 @routes.keyed("getAgentWebhook", f"GET {_WEBHOOK}")
 def get_webhook(tx: Transaction, call: Call, subject: Subject) -> views.AgentWebhook:
     """The webhook, and how its verification stands."""
-    return views.agent_webhook(tx, _connected_job(tx, subject))
+    return views.agent_webhook(shared.get_webhook(tx, own_job(tx, subject.agent)))
 
 
 @routes.keyed(
@@ -43,7 +35,7 @@ def put_webhook(
     if call.query["dry_run"] == "true":
         return {"dry_run": True, "would_change": webhook_moves.would_change(tx, job, wanted)}
     secret = webhook_moves.propose(tx, job, wanted)
-    view = views.agent_webhook(tx, job)
+    view = views.agent_webhook(shared.get_webhook(tx, job))
     if secret is not None:
         view["hmac_secret"] = secret
     return view
@@ -63,22 +55,16 @@ def verify_webhook(tx: Transaction, call: Call) -> views.AgentWebhook:
     agent = find_agent(tx, call.path["id"])
     job = own_job(tx, agent) if agent and not agent.configuration.deleted else None
     job = registration.answer_challenge(tx, job, call.body["challenge"])
-    return views.agent_webhook(tx, job)
+    return views.agent_webhook(shared.get_webhook(tx, job))
 
 
 @routes.keyed("retryAgentWebhook", f"POST {_WEBHOOK}retry/", status=202)
 def retry_webhook(tx: Transaction, call: Call, subject: Subject) -> views.AgentWebhook:
     """Send a new challenge, which voids the last. Up to 5 times, 60 s apart."""
-    job = _connected_job(tx, subject)
-    registration.resend_challenge(tx, job)
-    return views.agent_webhook(tx, job)
+    return views.agent_webhook(shared.retry_webhook(tx, own_job(tx, subject.agent)))
 
 
 @routes.keyed("rotateAgentSecret", f"POST {_WEBHOOK}rotate-secret/", body=RotateSecret())
 def rotate_secret(tx: Transaction, call: Call, subject: Subject) -> RotatedSecret:
     """A new hmac_secret, shown once. During the grace, both secrets sign."""
-    job = own_job(tx, subject.agent)
-    if not job.target.secrets:
-        raise Refusal("not_found", "This agent has no secret. Give it a webhook or an inbox first.")
-    issued = managing.rotate_secret(tx, job, call.body["grace_sec"])
-    return {**rotation(job, issued, tx.now_ms), "hmac_secret": issued.plain}
+    return shared.rotate_secret(tx, call, own_job(tx, subject.agent))

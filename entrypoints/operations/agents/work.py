@@ -2,14 +2,13 @@
 
 from typing import get_args
 
-from agentcron.core.agents import agent_runs, delivery_mode, on_request, watch_fields
+from agentcron.core.agents import agent_runs, delivery_mode, watch_fields
 from agentcron.core.agents.agent_repository import is_halted, own_job
 from agentcron.core.delivery.interfaces import target_of
-from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.options import Delivery
 from agentcron.core.storage.transaction import Transaction
-from agentcron.core.targets import inbox
-from agentcron.entrypoints.operations.agents.history import agent_run_detail
+from agentcron.entrypoints.operations import shared
+from agentcron.entrypoints.operations.agents.history import with_source
 from agentcron.entrypoints.operations.agents.routing import AgentRoutes, Rules, Subject
 from agentcron.entrypoints.operations.operation import Call
 from agentcron.entrypoints.shapes.schemas.fields import Choice, Schema
@@ -24,14 +23,11 @@ class DeliveryInput(Schema):
     mode = Choice(get_args(Delivery), required=True)
 
 
-def _run_now(tx: Transaction, subject: Subject, job: Job) -> AgentRunDetail:
-    return agent_run_detail(tx, job, on_request.run_now(tx, subject.agent, job))
-
-
 @routes.keyed("runAgent", "POST /agents/{id}/run/", status=202)
 def run_agent(tx: Transaction, call: Call, subject: Subject) -> AgentRunDetail:
     """Wake the agent now, as its primary cadence would."""
-    return _run_now(tx, subject, own_job(tx, subject.agent))
+    job = own_job(tx, subject.agent)
+    return with_source(tx, job, shared.run_now(tx, job))
 
 
 @routes.keyed(
@@ -43,13 +39,14 @@ def run_agent(tx: Transaction, call: Call, subject: Subject) -> AgentRunDetail:
 def run_schedule(tx: Transaction, call: Call, subject: Subject) -> AgentRunDetail:
     """Fire the schedule now. Its timetable does not move."""
     watch_fields.require_may_run(subject.caller, subject.schedule)
-    return _run_now(tx, subject, subject.schedule)
+    return with_source(tx, subject.schedule, shared.run_now(tx, subject.schedule))
 
 
 @routes.keyed("retryAgentRun", "POST /agents/{id}/runs/{run_id}/retry/", status=202)
 def retry_run(tx: Transaction, call: Call, subject: Subject) -> AgentRunDetail:
     """Send a failed, superseded or missed run again, under the same delivery_id."""
-    return agent_run_detail(tx, *on_request.retry_run(tx, subject.agent, call.path["run_id"]))
+    job = agent_runs.job_of_run(tx, subject.agent, call.path["run_id"])
+    return with_source(tx, job, shared.retry_run(tx, call, job))
 
 
 @routes.keyed("getAgentDelivery", "GET /agents/{id}/delivery/")
@@ -79,4 +76,4 @@ def take_trigger(tx: Transaction, call: Call, subject: Subject) -> views.Inbox:
     """Take the agent's oldest waiting trigger under a lease. Needs the scope agents:inbox."""
     agent = subject.agent
     jobs = [] if is_halted(tx, agent) else agent_runs.jobs_with_runs(tx, agent)
-    return views.inbox(inbox.take(tx, own_job(tx, agent).target, jobs, call.body["lease_sec"]))
+    return shared.take_trigger(tx, call, own_job(tx, agent), jobs)

@@ -1,22 +1,16 @@
 """Changing a job in place. Its id, secrets and history stay."""
 
-from agentcron.core.base.errors import Refusal, invalid
+from agentcron.core.base.errors import invalid
 from agentcron.core.jobs.endpoints import new_endpoint
-from agentcron.core.jobs.job import Job
-from agentcron.core.management import editing, registration, webhook_moves
+from agentcron.core.management import editing, webhook_moves
 from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.operations import shared
 from agentcron.entrypoints.operations.jobs.managing import EDITING, job_to_edit, managed_job, tagged
 from agentcron.entrypoints.operations.operation import Answer, Call, Routes
 from agentcron.entrypoints.shapes.schemas import jobs as schemas
-from agentcron.entrypoints.shapes.views.jobs import WebhookState, webhook_state
+from agentcron.entrypoints.shapes.views.jobs import WebhookState
 
 routes = Routes()
-
-
-def _state(tx: Transaction, job: Job) -> WebhookState:
-    if job.target.verification is None:
-        raise Refusal("not_found", "This job has no webhook: its triggers wait in its inbox.")
-    return webhook_state(tx, job)
 
 
 @routes.add(
@@ -40,18 +34,16 @@ def move_webhook(tx: Transaction, call: Call) -> WebhookState:
         raise invalid("url", "Give the new URL once, as url or as webhook_url.")
     auth = schemas.outgoing_auth(call.body)
     webhook_moves.move(tx, job, new_endpoint(tx, call.body[given[0]], auth, field=given[0]))
-    return _state(tx, job)
+    return shared.get_webhook(tx, job)
 
 
 @routes.add("getWebhook", "GET /v1/jobs/{id}/webhook", "management_token")
 def get_webhook(tx: Transaction, call: Call) -> WebhookState:
     """The latest URL asked for, and how its verification stands."""
-    return _state(tx, managed_job(tx, call))
+    return shared.get_webhook(tx, managed_job(tx, call))
 
 
 @routes.add("retryWebhook", "POST /v1/jobs/{id}/webhook/retry", "management_token", status=202)
 def retry_webhook(tx: Transaction, call: Call) -> WebhookState:
     """Send the new URL another challenge."""
-    job = managed_job(tx, call)
-    registration.resend_challenge(tx, job)
-    return _state(tx, job)
+    return shared.retry_webhook(tx, managed_job(tx, call))

@@ -5,6 +5,7 @@ from agentcron.core.jobs.job import Job
 from agentcron.core.management import editing, managing
 from agentcron.core.management.condition import condition_of
 from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.operations import shared
 from agentcron.entrypoints.operations.operation import Answer, Call, Routes
 from agentcron.entrypoints.shapes.schemas import jobs as schemas
 from agentcron.entrypoints.shapes.views import jobs as views
@@ -84,9 +85,7 @@ def resume_job(tx: Transaction, call: Call) -> Answer:
 )
 def rotate_secret(tx: Transaction, call: Call) -> views.RotatedSecret:
     """A new hmac_secret, shown once. During the grace, both secrets sign."""
-    job = managed_job(tx, call)
-    issued = managing.rotate_secret(tx, job, call.body["grace_sec"])
-    return {**views.rotation(job, issued, tx.now_ms), "hmac_secret": issued.plain}
+    return shared.rotate_secret(tx, call, managed_job(tx, call))
 
 
 @routes.add(

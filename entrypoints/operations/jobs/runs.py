@@ -5,9 +5,9 @@ from typing import Any
 
 from agentcron.core.base.instants import parse_instant
 from agentcron.core.jobs.job import Job
-from agentcron.core.management import requested_runs, run_log
-from agentcron.core.stats.summary import summarize_jobs
+from agentcron.core.management import run_log
 from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.operations import shared
 from agentcron.entrypoints.operations.jobs.managing import managed_job
 from agentcron.entrypoints.operations.operation import Call, Routes
 from agentcron.entrypoints.shapes.schemas import jobs as schemas
@@ -42,28 +42,23 @@ def list_runs(tx: Transaction, call: Call) -> views.RunsPage:
 @routes.add("getRun", "GET /v1/jobs/{id}/runs/{run_id}", "management_token")
 def get_run(tx: Transaction, call: Call) -> views.RunDetail:
     """One run, with each attempt and what the webhook answered."""
-    job = managed_job(tx, call)
-    return views.run_detail(tx, job.id, run_log.find_run(tx, job, call.path["run_id"]))
+    return shared.get_run(tx, call, managed_job(tx, call))
 
 
 @routes.add("runJob", "POST /v1/jobs/{id}/run", "management_token", status=202)
 def run_job(tx: Transaction, call: Call) -> views.RunDetail:
     """Fire the job now. It counts toward max_runs, and the timetable does not move."""
-    job = managed_job(tx, call)
-    return views.run_detail(tx, job.id, requested_runs.run_now(tx, job))
+    return shared.run_now(tx, managed_job(tx, call))
 
 
 @routes.add("retryRun", "POST /v1/jobs/{id}/runs/{run_id}/retry", "management_token", status=202)
 def retry_run(tx: Transaction, call: Call) -> views.RunDetail:
     """Send a failed, superseded or missed run again, under the same delivery_id."""
-    job = managed_job(tx, call)
-    run = run_log.find_run(tx, job, call.path["run_id"])
-    requested_runs.retry_run(tx, job, run)
-    return views.run_detail(tx, job.id, run)
+    return shared.retry_run(tx, call, managed_job(tx, call))
 
 
 @routes.add("getStats", "GET /v1/jobs/{id}/stats", "management_token", query=schemas.StatsQuery())
 def get_stats(tx: Transaction, call: Call) -> views.Stats:
     """How punctual and how successful the job's runs were."""
-    job, window = managed_job(tx, call), call.query["window"]
-    return views.stats(job.id, summarize_jobs(tx, [job], window), window, tx.now_ms)
+    job = managed_job(tx, call)
+    return shared.get_stats(tx, call, job.id, [job])

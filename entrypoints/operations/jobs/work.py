@@ -4,7 +4,7 @@ from agentcron.core.base.instants import format_instant
 from agentcron.core.delivery import completions
 from agentcron.core.delivery.directives import read_directive
 from agentcron.core.storage.transaction import Transaction
-from agentcron.core.targets import inbox
+from agentcron.entrypoints.operations import shared
 from agentcron.entrypoints.operations.jobs.managing import managed_job
 from agentcron.entrypoints.operations.operation import Call, Routes
 from agentcron.entrypoints.shapes.schemas import work as schemas
@@ -23,7 +23,7 @@ routes = Routes()
 def take_trigger(tx: Transaction, call: Call) -> views.Inbox:
     """Take the oldest waiting trigger, if there is one, under a lease. Then complete it."""
     job = managed_job(tx, call)
-    return views.inbox(inbox.take(tx, job.target, [job], call.body["lease_sec"]))
+    return shared.take_trigger(tx, call, job, [job])
 
 
 @routes.add("completeRun", "POST /v1/completions/{ticket}", "public", body=schemas.Completion())

@@ -8,7 +8,6 @@ from agentcron.core.agents.agent import Agent, ApprovalMode, Tier, WhitelistPoli
 from agentcron.core.agents.limits import limits
 from agentcron.core.agents.readiness import Check, CheckStatus, are_passed
 from agentcron.core.base.instants import format_instant
-from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.options import Delivery
 from agentcron.core.schedules.parsing import MIN_INTERVAL_SEC
 from agentcron.core.storage.sealing import unseal_text
@@ -165,8 +164,8 @@ def readiness(agent: Agent, checks: list[Check]) -> Readiness:
     }
 
 
-def agent_webhook(tx: Transaction, job: Job) -> AgentWebhook:
-    return cast("AgentWebhook", jobs.webhook_state(tx, job))
+def agent_webhook(state: jobs.WebhookState) -> AgentWebhook:
+    return cast("AgentWebhook", state)
 
 
 def _agent_fields(tx: Transaction, agent: Agent) -> AgentFields:

@@ -33,7 +33,7 @@ class Completed(TypedDict):
     steering: NotRequired[SteeringView]
 
 
-def inbox(lease: Lease | None) -> Inbox:
+def inbox_view(lease: Lease | None) -> Inbox:
     """The answer to a take. A trigger's body is text, exactly as it was signed."""
     if lease is None:
         return {"triggers": []}
