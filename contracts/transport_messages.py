@@ -125,6 +125,7 @@ class Misbehaviour(UsesRig):
         replies = rig.collect(len(steps))
         assert {r.request_id: r.failure for r in replies} == dict.fromkeys(steps, "timeout")
         assert all(reply.duration_ms >= SHORT_MS - 10 for reply in replies), replies
+        assert {r.request_id for r in replies if r.is_unsent} <= {"lookup", "connect", "handshake"}
 
     def test_a_body_cut_short_by_the_deadline_keeps_its_status(self, rig: Rig) -> None:
         receiver = rig.receiver(drips(HEAD + b"Content-Length: 9999\r\n\r\nstart"))

@@ -160,7 +160,9 @@ class CurlTransport:
             curl.close()
 
     def _fail(self, attempt: _Attempt, failure: Failure) -> None:
-        self._replies.append(Reply(attempt.request.id, attempt.elapsed_ms(), failure=failure))
+        """Ends an attempt that libcurl was never given."""
+        reply = Reply(attempt.request.id, attempt.elapsed_ms(), failure=failure, is_unsent=True)
+        self._replies.append(reply)
 
     def _expire(self, now_sec: float) -> None:
         next_sec = math.inf

@@ -57,6 +57,7 @@ class Handle:
         self.curl.setopt(pycurl.PREREQFUNCTION, self._on_connected)
         self.send_count = 0
         """Past one, libcurl was stopped from sending the request again."""
+        self._is_reloaded = False
         self._route: Route | None = None
         self._path = self._method = ""
         self._status: int | None = None
@@ -85,13 +86,13 @@ class Handle:
             setopt(pycurl.POSTFIELDS, request.body)
         else:
             setopt(pycurl.HTTPGET, True)
-        self.send_count = 0
+        self.send_count, self._is_reloaded = 0, False
         self._status, self._head, self._body = None, [], b""
         self._head_room_bytes, self._body_room_bytes = MAX_HEAD_BYTES, request.max_reply_bytes
 
     def reload_for_new_connection(self) -> None:
         self.curl.setopt(pycurl.FRESH_CONNECT, True)
-        self.send_count = 0
+        self.send_count, self._is_reloaded = 0, True
         self._route = None
 
     def reply(self, request_id: str, duration_ms: int, error: int) -> Reply:
@@ -100,7 +101,9 @@ class Handle:
             headers = dict(map(_name_and_value, self._head[1:]))
             is_whole = error == pycurl.E_OK or self._ended_by_closing(error, headers)
             return Reply(request_id, duration_ms, self._status, None, headers, self._body, is_whole)
-        return Reply(request_id, duration_ms, failure=_FAILURES.get(error, "connection_error"))
+        failure = _FAILURES.get(error, "connection_error")
+        is_unsent = not self.send_count and not self._is_reloaded
+        return Reply(request_id, duration_ms, failure=failure, is_unsent=is_unsent)
 
     def _ended_by_closing(self, error: int, headers: Mapping[str, str]) -> bool:
         """Many TLS servers end a body of no stated length without TLS's own goodbye."""

@@ -85,9 +85,9 @@ class Urllib3Transport:
             if idle := self._pool.reuse(target, addresses):
                 self._start(attempt, idle, is_reused=True)
             else:
-                self._threads.run(partial(self._connect, attempt, may_reuse=True))
+                self._threads.run(partial(self._connect, attempt, is_first=True))
         except Exception as error:
-            self._fail(request, deadline, error)
+            self._fail(request, deadline, error, is_unsent=True)
 
     def collect(self, wait_ms: int = 0) -> Sequence[Reply]:
         self._pool.close_expired()
@@ -115,17 +115,17 @@ class Urllib3Transport:
         while self._watched:
             self._watched.popitem()[1].steps.close()
 
-    def _connect(self, attempt: _Attempt, *, may_reuse: bool) -> None:
+    def _connect(self, attempt: _Attempt, *, is_first: bool) -> None:
         """Runs on a thread. It also starts sending, so that a busy caller delays no request."""
         request, target, _, deadline, _ = attempt
         try:
             found = self._lookups.start(target).result(deadline.remaining_sec())
             addresses = self._lookups.vet(target, found)
-            idle = self._pool.reuse(target, addresses) if may_reuse else None
+            idle = self._pool.reuse(target, addresses) if is_first else None
             sock = idle or self._pool.open(target, addresses, deadline)
             self._start(attempt, sock, is_reused=idle is not None)
         except Exception as error:
-            self._fail(request, deadline, error)
+            self._fail(request, deadline, error, is_unsent=is_first)
         self._watcher.wake()
 
     def _start(self, attempt: _Attempt, sock: socket.socket, *, is_reused: bool) -> None:
@@ -160,7 +160,7 @@ class Urllib3Transport:
     def _reconnect(self, attempt: _Attempt) -> None:
         """The receiver had closed the kept connection, with the news still on its way."""
         try:
-            self._threads.run(partial(self._connect, attempt, may_reuse=False))
+            self._threads.run(partial(self._connect, attempt, is_first=False))
         except RuntimeError as error:
             self._fail(attempt.request, attempt.deadline, error)
 
@@ -185,5 +185,8 @@ class Urllib3Transport:
                 next_sec = min(next_sec, flight.attempt.ends_sec)
         self._expire_at_sec = max(next_sec, now_sec + EXPIRY_STEP_SEC)
 
-    def _fail(self, request: Request, deadline: Deadline, error: Exception) -> None:
-        self._replies.put(Reply(request.id, deadline.elapsed_ms(), failure=failure_of(error)))
+    def _fail(
+        self, request: Request, deadline: Deadline, error: Exception, *, is_unsent: bool = False
+    ) -> None:
+        failure, duration_ms = failure_of(error), deadline.elapsed_ms()
+        self._replies.put(Reply(request.id, duration_ms, failure=failure, is_unsent=is_unsent))

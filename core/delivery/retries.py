@@ -48,7 +48,7 @@ def resend_wait_ms(losses: int) -> int:
 
 def is_away(reply: Reply) -> bool:
     """Whether the receiver cannot have begun the work, so that trying again costs nothing."""
-    return reply.status in _AWAY_STATUSES or reply.failure in _AWAY_FAILURES
+    return reply.is_unsent or reply.status in _AWAY_STATUSES or reply.failure in _AWAY_FAILURES
 
 
 def retry_after_ms(header: str, now_ms: int) -> int:

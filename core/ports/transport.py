@@ -41,6 +41,11 @@ class Reply(NamedTuple):
     """
     is_still_running: bool = False
     """Only for a Python handler that is past its timeout. A second reply follows when it ends."""
+    is_unsent: bool = False
+    """True if the request is known to have failed before any of it left, as when a connect hangs.
+
+    It tells the `timeout` of a receiver that is away from that of one that may be at work.
+    """
 
 
 class Transport(Protocol):

@@ -45,6 +45,11 @@ class CallsEveryBodyWhole(Urllib3Transport):
         return [r._replace(is_whole=True) for r in super().collect(wait_ms)]
 
 
+class CallsEveryRequestUnsent(Urllib3Transport):
+    def collect(self, wait_ms=0):
+        return [r._replace(is_unsent=True) for r in super().collect(wait_ms)]
+
+
 class FollowsUp(Urllib3Transport):
     """Sends a second request if `follow_up` makes one of the reply."""
 
@@ -98,6 +103,7 @@ def rig(broken, tmp_path):
         (GivesUpEarly, Contract.test_a_body_cut_short_by_the_deadline_keeps_its_status, []),
         (UnpacksBodies, Contract.test_does_not_unpack_a_body, []),
         (CallsEveryBodyWhole, Contract.test_a_body_cut_short_is_not_whole, ["http", CHUNKED]),
+        (CallsEveryRequestUnsent, Contract.test_the_deadline_covers_every_step, []),
         (FollowsRedirects, Contract.test_follows_no_redirect, []),
         (RetriesByItself, Contract.test_no_http_reply_costs_one_send, [b"", "connection_error"]),
         (CallsEveryFailureAConnectionError, Contract.test_an_unknown_root_is_a_tls_error, []),

@@ -7,7 +7,7 @@ from agentcron.adapters.transport.urllib3 import Urllib3Transport
 from agentcron.contracts.receivers import can_bind
 from agentcron.contracts.transport import TransportContract
 from agentcron.contracts.transport_rig import REFUSED
-from agentcron.core.errors import CannotStart
+from agentcron.core.base.errors import CannotStart
 from agentcron.core.wire.addresses import AddressGuard
 from agentcron.core.wire.urls import parse_url
 from tests.adapters.transport.one_thread import ReadsOnTheCallersThread
