@@ -9,6 +9,7 @@ from agentcron.adapters.storage.sqlite import SqliteStore
 from agentcron.core.access.authority import authenticate
 from agentcron.core.agents.schedules import create_schedule
 from agentcron.core.agents.setup import create_agent
+from agentcron.core.delivery.dispatch import start_run
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.job_repository import save_job
 from tests.benchmarks.figures import Figure
@@ -66,7 +67,7 @@ def _in_batches(world, count, add):
 
 def _add_job(tx, number):
     job, _ = add_job(tx, WEBHOOK_URL, cron(f"{number % 60} * * * *"))
-    job.name = f"Report {number}"
+    job.spec.name = f"Report {number}"
     if number % PAUSED_ONE_IN == 1:
         lifecycle.pause(tx, job, "paused_by_owner")
     return _save(tx, job, number)
@@ -81,7 +82,7 @@ def _add_agent(api_key, tx, number):
 
 def _save(tx, job, number):
     if number % FAILING_ONE_IN == 0:
-        run = lifecycle.open_run(tx, job, tx.now_ms, "scheduled")
+        run = start_run(tx, job, None, tx.now_ms, "scheduled")
         lifecycle.end_run(tx, job, run, "failed", "http_400")
     save_job(tx, job)
     return job.id

@@ -8,6 +8,7 @@ from random import Random
 
 from agentcron.adapters.transport.recording import RecordingTransport
 from agentcron.core.base.instants import DAY_MS, MINUTE_MS
+from agentcron.core.delivery.dispatch import start_run
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.job_repository import find_job, save_job
 from agentcron.core.jobs.runs import RETENTION_MS
@@ -84,8 +85,8 @@ def _job_with_history(store_url, url, run_count):
 def _log_due_runs(job_id, random, tx):
     """Delays have a median of 20 ms, and one in a hundred is over half a second."""
     job = find_job(tx, job_id)
-    while (at_ms := job.next_run_at_ms) <= tx.now_ms:
-        run = lifecycle.open_run(tx, job, at_ms, "scheduled")
+    while (at_ms := job.progress.next_run_at_ms) <= tx.now_ms:
+        run = start_run(tx, job, None, at_ms, "scheduled")
         [attempt] = run.attempts
         attempt.sent_at_ms = at_ms + round(random.lognormvariate(3, 1.4))
         attempt.duration_ms = round(random.lognormvariate(4.5, 0.7))

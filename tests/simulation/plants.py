@@ -1,5 +1,6 @@
 """Bugs to plant in the real core, each with the check that must catch it and what it must say."""
 
+from math import inf
 from types import SimpleNamespace
 
 from agentcron.core.jobs import lifecycle
@@ -16,18 +17,26 @@ def _send_the_conflicts_too(real, dispatcher, plans):
 
 def _number_the_miss(real, tx, job, *args):
     run = real(tx, job, *args)
-    job.run_count += run is not None
+    job.progress.run_count += run is not None
     return run
 
 
-def _deliver_by_sending(real, job, check):
-    real(job, check)
-    job.named.watch.delivered_fingerprint = check.reading.fingerprint
+def _arm_by_the_clock_alone(real, tx, job):
+    last_ms = job.progress.last_occurrence_ms
+    job.progress.last_occurrence_ms = min(last_ms, tx.now_ms)
+    real(tx, job)
+    job.progress.last_occurrence_ms = last_ms
 
 
-def _take_any_answer(real, tx, job, token, *args):
+def _deliver_by_sending(real, tx, event):
+    real(tx, event)
+    if event.run.check:
+        event.job.watch.delivered_fingerprint = event.run.check.reading.fingerprint
+
+
+def _take_any_answer(real, tx, job, token):
     tokens = [run.check.token for run in job.open_runs if run.check and run.check.token]
-    return real(tx, job, tokens[0] if tokens else token, *args)
+    return real(tx, job, token) or (real(tx, job, tokens[0]) if tokens else None)
 
 
 def _only_peek(real, tx, *args):
@@ -42,9 +51,10 @@ def _keep_the_revision(real, tx, job, *args, **kwargs):
 
 
 def _forget_that_the_timer_fired(real, tx, job, *args):
+    was_due = (job.progress.next_run_at_ms or inf) <= tx.now_ms
     real(tx, job, *args)
-    if job.named and isinstance(job.schedule, Once):
-        job.named.enabled, job.last_occurrence_ms = True, 0
+    if was_due and job.named and isinstance(job.spec.schedule, Once):
+        job.named.enabled, job.progress.last_occurrence_ms = True, 0
 
 
 def _forget_the_last_directive(real, tx, job, run, directive):
@@ -54,20 +64,20 @@ def _forget_the_last_directive(real, tx, job, run, directive):
 
 
 def _overlook_edits(real, tx, job, run, directive):
-    run.edit_count = job.edit_count
+    run.edit_count = job.progress.edit_count
     real(tx, job, run, directive)
 
 
 def _forget_the_delay(real, tx, job, run, status, reason):
-    if status == "failed" and job.steering:
-        job.steering.pace_ms = None
+    if status == "failed" and job.progress.steering:
+        job.progress.steering.pace_ms = None
     real(tx, job, run, status, reason)
 
 
-def _number_the_offer(real, tx, job, run):
+def _number_the_offer(real, inbox, tx, job, run, owner):
     if not run.number:
         lifecycle.number_run(tx, job, run)
-    real(tx, job, run)
+    real(inbox, tx, job, run, owner)
 
 
 PLANTS = {
@@ -106,9 +116,9 @@ PLANTS = {
         "written 0 times",
     ),
     "records an outcome under its successor's token": Rewrite(
-        "worker.recorder:_apply",
-        "attempt.token != send.token",
-        "attempt.token is None",
+        "delivery.requests:find_by_token",
+        "request.state.token == token",
+        "request.state.token",
         "results_are_never_overwritten",
         "closed an attempt that",
     ),
@@ -124,16 +134,15 @@ PLANTS = {
         "committed_before_sent",
         "ms after its start",
     ),
-    "repeats an occurrence after the clock was set back": Rewrite(
-        "jobs.lifecycle:advance",
-        "max(past_ms, job.last_occurrence_ms)",
-        "past_ms",
+    "repeats an occurrence after the clock was set back": Wrap(
+        "jobs.lifecycle:arm",
+        _arm_by_the_clock_alone,
         "each_occurrence_is_recorded_once",
         "but counts to",
     ),
     "drops what is due when a job is stopped": Rewrite(
-        "jobs.lifecycle:_stop",
-        '(miss_what_is_due if status == "deleted" else disarm)(tx, job, f"job_{status}")',
+        "jobs.lifecycle:disarm",
+        "log_missed(tx, job, unrecorded(job, until_ms=tx.now_ms), cause)",
         "pass",
         "each_occurrence_is_recorded_once",
         "dropped the occurrence",
@@ -146,7 +155,7 @@ PLANTS = {
         "is superseded, but never reached",
     ),
     "misses what is inside the window": Rewrite(
-        "delivery.catchup:dispatch_due",
+        "delivery.catchup:by_policy",
         "catchup_window_sec * SECOND_MS",
         "catchup_window_sec",
         "misses_have_true_causes",
@@ -203,8 +212,8 @@ PLANTS = {
         "is failed at failure",
     ),
     "lets a timer pass with a pause": Wrap(
-        "jobs.lifecycle:rearm",
-        lambda _real, tx, job: lifecycle.advance(tx, job, tx.now_ms),
+        "jobs.job:Job.resumes_after_ms",
+        lambda _real, _job, now_ms: now_ms,
         "each_occurrence_is_recorded_once",
         "was never recorded",
     ),
@@ -216,16 +225,16 @@ PLANTS = {
         "'missed'",
     ),
     "retries while its agent is inactive": Rewrite(
-        "worker.decide:_triggers",
-        "job.unheld_runs",
-        "job.open_runs",
+        "delivery.requests:begin_due",
+        "request.may_begin",
+        'state.outcome == "scheduled"',
         "retries_wait_while_inactive",
         "while its agent was inactive",
         "agents",
     ),
     "makes room with a timer that has yet to fire": Wrap(
         "agents.schedules:_is_spent",
-        lambda _real, job: isinstance(job.schedule, Once),
+        lambda _real, job: isinstance(job.spec.schedule, Once),
         "only_a_spent_timer_makes_room",
         "had more to do",
         "agents",
@@ -238,7 +247,7 @@ PLANTS = {
         "setbacks",
     ),
     "dispatches without expecting the organization": Wrap(
-        "agents.delivery_mode:is_halted",
+        "agents.agent_repository:is_halted",
         _only_peek,
         "nothing_is_claimed_once_stopped",
         "while its organization was halted",
@@ -253,14 +262,14 @@ PLANTS = {
         "agents",
     ),
     "keeps the revision at a fence": Wrap(
-        "agents.timetable:fence",
+        "agents.setup:_fence",
         _keep_the_revision,
         "nothing_fenced_is_dispatched",
         "in force",
         "agents",
     ),
     "fires an overdue timer after a fence": Rewrite(
-        "agents.timetable:fence",
+        "agents.setup:_fence",
         "job.named.enabled = False",
         "pass",
         "claims_follow_the_timetable",
@@ -268,7 +277,7 @@ PLANTS = {
         "agents",
     ),
     "leaves a claimed timer enabled": Wrap(
-        "agents.owner:_claim",
+        "delivery.catchup:oldest_once",
         _forget_that_the_timer_fired,
         "no_instant_is_recorded_twice",
         "repeats the succeeded",
@@ -314,7 +323,7 @@ PLANTS = {
         "steering",
     ),
     "numbers a trigger that nobody took": Wrap(
-        "targets.inbox:offer_or_expire",
+        "targets.inbox:Inbox.begin",
         _number_the_offer,
         "an_untaken_trigger_uses_nothing",
         "in 0 takes",
@@ -328,7 +337,7 @@ PLANTS = {
         "watching",
     ),
     "records a stalled worker's check": Wrap(
-        "watches.checks:record",
+        "delivery.requests:find_by_token",
         _take_any_answer,
         "a_check_belongs_to_its_holder",
         "another's check",

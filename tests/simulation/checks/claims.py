@@ -85,7 +85,10 @@ def claims_follow_the_timetable(sim, story):
     for step in story.steps:
         yield from plan.record(step)
         yield from plan.follow(step)
-        if step.revision and (waits_ms := step.revision.job.get("next_run_at_ms")) != plan.owed_ms:
+        if (
+            step.revision
+            and (waits_ms := step.revision.job["progress"].get("next_run_at_ms")) != plan.owed_ms
+        ):
             yield f"{step.revision.process} left it waiting for {waits_ms}, not {plan.owed_ms}"
     last = story.steps[-1].after
     should_fire = plan.is_enabled and last.is_active and not last.is_stopped_dead
@@ -112,7 +115,7 @@ class _Plan:
 
     def __init__(self):
         self.timetable = self.owed_ms = None
-        self.is_enabled = False
+        self.is_enabled = self._was_found_halted = False
         self._anchor_ms = self._recorded_ms = 0
 
     def record(self, step):
@@ -134,9 +137,9 @@ class _Plan:
             self._arm(claimed_ms)
         elif step.now_ms is None:
             # A worker that finds the organization halted does not wait for the operator's mark.
-            is_suspended = step.revision and "next_run_at_ms" not in step.revision.job
+            is_suspended = step.revision and step.revision.job["owner"].get("suspended")
             if is_suspended and step.after.organization_is_halted:
-                self.owed_ms = None
+                self.owed_ms, self._was_found_halted = None, step.after.is_armed
         else:
             yield from self._follow_the_owner(step)
 
@@ -152,9 +155,12 @@ class _Plan:
         if step.fences:
             self.owed_ms = None
             self.is_enabled &= not 0 < (timetable.timer_ms or 0) <= step.now_ms
-        if not step.after.is_armed and timetable.timer_ms:
+        # No edit undoes what that worker did. The mark follows, and then the reset.
+        self._was_found_halted &= step.after.is_armed
+        is_armed = step.after.is_armed and not self._was_found_halted
+        if not is_armed and timetable.timer_ms:
             self.owed_ms = None
-        elif not step.after.is_armed:
+        elif not is_armed:
             yield from self._drop(step.now_ms)
         elif step.revision or not step.before.is_armed:
             self._arm(step.now_ms)

@@ -3,6 +3,7 @@
 import json
 from datetime import datetime
 
+from tests.simulation.actors import CIPHER
 from tests.simulation.checks.steering_story import NOTE_PREFIX, SPACING_MS, effect
 
 FIRST_PACE_MS = 3_600_000
@@ -23,11 +24,14 @@ def a_directive_applies_once(_sim, story):
         )
         if (is_stopped and not was_stopped) != ("stop" in effects):
             yield f"its runs applied {effects}, and it is {job['status']}"
-        was_ms, at_ms = (each.get("steering", {}).get("at_ms") for each in (before, job))
+        was_ms, at_ms = (
+            each["progress"].get("steering", {}).get("at_ms") for each in (before, job)
+        )
         if at_ms not in (was_ms, None, *effects) and not step.is_loop:
             yield f"it was steered to {at_ms} by no run"
-        if effects and job["status"] == "active" and job.get("next_run_at_ms") not in effects:
-            yield f"its runs applied {effects}, but it waits for {job.get('next_run_at_ms')}"
+        next_ms = job["progress"].get("next_run_at_ms")
+        if effects and job["status"] == "active" and next_ms not in effects:
+            yield f"its runs applied {effects}, but it waits for {next_ms}"
 
 
 def the_owner_outranks_a_directive(_sim, story):
@@ -91,13 +95,17 @@ def a_loop_outlives_failure(sim, story):
         if has_room and was_going and job.get("status_reason") == "schedule_finished":
             endings = [run["status"] for run in step.ended]
             yield f"the loop ended after {endings}, though it had a delay to go on by"
-        if job["status"] == "active" and not (job.get("next_run_at_ms") or job.get("runs")):
+        if job["status"] == "active" and not (
+            job["progress"].get("next_run_at_ms") or job["progress"].get("runs")
+        ):
             yield "the loop is active, with nothing open and nothing to come"
 
-        was_ms, at_ms = (each.get("steering", {}).get("at_ms") for each in (step.job_before, job))
+        was_ms, at_ms = (
+            each["progress"].get("steering", {}).get("at_ms") for each in (step.job_before, job)
+        )
         if delay_ms and at_ms and at_ms != was_ms and not step.steered:
             sim.totals["loops_kept_pace" if has_asked else "loops_took_the_first_pace"] += 1
-            last_ms = job.get("last_occurrence_ms", 0)
+            last_ms = job["progress"].get("last_occurrence_ms", 0)
             if at_ms > max(now_ms, last_ms) + delay_ms:
                 yield f"the loop goes on at {at_ms}, later than its delay of {delay_ms} ms"
             if not has_asked and at_ms < last_ms + FIRST_PACE_MS:
@@ -107,16 +115,23 @@ def a_loop_outlives_failure(sim, story):
 def notes_last_and_are_sealed(_sim, story):
     for step in story.steps:
         had, has = (
-            "note" in each.get("steering", {}) for each in (step.job_before, step.write.job)
+            "note" in each["progress"].get("steering", {})
+            for each in (step.job_before, step.write.job)
         )
         if had and not has:
             yield f"{step.write.process} dropped the note"
         # The reply to a job that is not steerable holds no note, and is logged like any other.
         for run in step.write.runs if step.fields["steerable"] else ():
-            if str(run).count(NOTE_PREFIX) > str(step.before(run)).count(NOTE_PREFIX):
-                yield f"{run['id']} holds a note in the clear"
-        if NOTE_PREFIX in str(step.write.job.get("steering")):
+            if _notes_in(run) > _notes_in(step.before(run)):
+                yield f"{run['id']} shows a note in its log"
+        if NOTE_PREFIX in str(step.write.job["progress"].get("steering")):
             yield "its note is stored in the clear"
+
+
+def _notes_in(run):
+    """As its owner reads it, with the excerpts unsealed."""
+    sealed = filter(None, (each.get("response_excerpt") for each in run.get("attempts", ())))
+    return str([run, *map(CIPHER.unseal, sealed)]).count(NOTE_PREFIX)
 
 
 def _asks_past_the_end(run):

@@ -51,7 +51,7 @@ class JobStory:
         return next((run["id"] for run in self.runs.values() if delivery_id(run) == sent_as), None)
 
     def revise(self, write, job, ended_runs):
-        runs = [_RUN_DEFAULTS | run for run in (*job.get("runs", ()), *ended_runs)]
+        runs = [_RUN_DEFAULTS | run for run in (*job["progress"].get("runs", ()), *ended_runs)]
         runs.sort(key=lambda run: run["scheduled_at_ms"])
         started = []
         for run in runs:

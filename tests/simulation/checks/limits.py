@@ -33,11 +33,11 @@ def limits_hold(_sim, story):
 def withheld_for_a_true_cause(_sim, story):
     for step in story.steps:
         fields = step.fields
-        may_skip = fields["overlap"] != "allow" and step.job_before.get("runs")
+        may_skip = fields["overlap"] != "allow" and step.job_before["progress"].get("runs")
         for run in step.write.new_runs:
             if run["final_reason"] == "max_runs_per_day":
                 budget = fields["max_runs_per_day"]
-                if budget is None or step.write.job.get("run_count", 0) < budget:
+                if budget is None or step.write.job["progress"].get("run_count", 0) < budget:
                     yield f"{run['id']} was missed for a budget that had room"
             elif run["final_reason"] == "overlap" and not may_skip:
                 yield f"{run['id']} was missed for an overlap that was absent or allowed"
@@ -50,8 +50,8 @@ def run_numbers_have_no_gaps(_sim, story):
             given += 1
             if number != given:
                 yield f"run {number} follows run {given - 1}"
-        if step.write.job.get("run_count", 0) != given:
-            yield f"run_count is {step.write.job.get('run_count', 0)} after {given} runs"
+        if (count := step.write.job["progress"].get("run_count", 0)) != given:
+            yield f"run_count is {count} after {given} runs"
         for run in step.write.runs:
             if step.before(run).get("number") not in (None, 0, run["number"]):
                 yield f"{run['id']} changed its number"

@@ -41,7 +41,7 @@ def each_occurrence_is_recorded_once(sim, story):
             sim.totals["timers_resumed_late"] += owed_ms is not None and owed_ms <= call.now_ms
     if owed_ms is not None and owed_ms <= sim.wall_ms:
         yield f"the occurrence at {owed_ms} was never recorded"
-    if owed_ms != story.revisions[-1].job.get("next_run_at_ms"):
+    if owed_ms != story.revisions[-1].job["progress"].get("next_run_at_ms"):
         yield f"the job is not waiting for its next occurrence, at {owed_ms}"
 
 
@@ -52,7 +52,7 @@ def misses_have_true_causes(_sim, story):
         if revision.kind == "resume" and status == "paused":
             resumed_ms = revision.call.now_ms
         status = revision.job["status"]
-        settings = revision.job["settings"]
+        settings = revision.job["spec"]["settings"]
         policy, now_ms = settings["catchup_policy"], revision.latest_clock_ms
         for run in revision.new_runs:
             at_ms = run["scheduled_at_ms"]
@@ -85,7 +85,7 @@ def misses_have_true_causes(_sim, story):
 def run_numbers_have_no_gaps(_sim, story):
     runs = sorted(story.runs.values(), key=lambda run: run["scheduled_at_ms"])
     numbers = [run["number"] for run in runs if run["status"] != "missed"]
-    if numbers != list(range(1, story.revisions[-1].job.get("run_count", 0) + 1)):
+    if numbers != list(range(1, story.revisions[-1].job["progress"].get("run_count", 0) + 1)):
         yield f"its runs are numbered {numbers}"
     if any(run["number"] for run in runs if run["status"] == "missed"):
         yield "a missed run has a number"

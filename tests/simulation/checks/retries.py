@@ -26,7 +26,11 @@ def retries_last_as_long_as_the_settings_say(sim, story):
     """A receiver that is away uses no attempt, and is given up only after `retry_away_sec`."""
     failures, used = Counter(), Counter()
     for revision, run, index, _ in _closings(story):
-        attempt, settings, run_id = run["attempts"][index], revision.job["settings"], run["id"]
+        attempt, settings, run_id = (
+            run["attempts"][index],
+            revision.job["spec"]["settings"],
+            run["id"],
+        )
         if attempt["outcome"] not in ("retryable", "failed"):
             continue
         most, away_ms = settings["retry_max_attempts"], settings["retry_away_sec"] * 1000

@@ -49,7 +49,7 @@ class Step(NamedTuple):
 class SteeringStory(JobStory):
     @cached_property
     def steps(self):
-        steps, job, runs, fields = [], {}, {}, {}
+        steps, job, runs, fields = [], {"progress": {}, "failures": {}}, {}, {}
         for write in self.revisions:
             fields = fields | (write.call.details.get("fields", {}) if write.call else {})
             steps.append(Step(write, job, runs, fields))

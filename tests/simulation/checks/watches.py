@@ -27,10 +27,12 @@ def only_a_change_wakes_and_every_change_does(sim, story):
     """The value delivered is that of the successful trigger that was committed last."""
     starts, sizes, judged, delivered = [], {}, set(), {}
     for revision in story.revisions:
-        watch = revision.job["named"]["watch"]
+        watch = revision.job["watch"]
         # Those of one write leave in the order in which the job holds them.
         started = {run["id"] for run, _ in revision.started}
-        starts += [run["id"] for run in revision.job.get("runs", ()) if run["id"] in started]
+        starts += [
+            run["id"] for run in revision.job["progress"].get("runs", ()) if run["id"] in started
+        ]
         for run in _watched_runs(revision):
             if reading := run["check"].get("reading"):
                 sizes[run["id"]] = reading["size_bytes"]
@@ -71,7 +73,7 @@ def only_wake_ups_are_counted(_sim, story):
     if numbers != list(range(1, len(numbers) + 1)):
         yield f"its runs are numbered {numbers}"
     for revision in story.revisions[-1:]:
-        if (saved := revision.job["named"]["watch"].get("wakeups_saved", 0)) != len(unchanged):
+        if (saved := revision.job["watch"].get("wakeups_saved", 0)) != len(unchanged):
             yield f"it counts {saved} wake-ups saved, and logged {len(unchanged)}"
 
 

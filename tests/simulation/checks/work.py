@@ -45,7 +45,7 @@ def one_consumer_holds_a_trigger(_sim, story):
 
 def an_untaken_trigger_uses_nothing(_sim, story):
     takes = Counter()
-    for step in story.steps if story.revisions[0].job.get("inbox") else ():
+    for step in story.steps if story.revisions[0].job["target"].get("kind") == "inbox" else ():
         if step.write.kind == "take":
             trigger = step.details["trigger"]
             takes[run_id := story.run_id_of(trigger)] += 1
@@ -55,7 +55,7 @@ def an_untaken_trigger_uses_nothing(_sim, story):
             taken, used = takes[run["id"]], sum("sent_at_ms" in each for each in run["attempts"])
             if used != taken or bool(run["number"]) != bool(taken):
                 yield f"{run['id']} has number {run['number']} and {used} attempts in {taken} takes"
-        was, now = (job.get("consecutive_failures", 0) for job in (step.job_before, step.write.job))
+        was, now = (job["failures"].get("in_a_row", 0) for job in (step.job_before, step.write.job))
         if now - was > sum(takes[run["id"]] > 0 for run in step.ended):
             yield "a trigger that nobody took counted as a failure"
         waiting = [

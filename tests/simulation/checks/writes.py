@@ -31,7 +31,7 @@ def acknowledged_writes_survive(sim, story):
             continue
         changes = event.call.details["settings"] if event.call else {}
         settings |= changes
-        if not settings.items() <= event.job["settings"].items():
+        if not settings.items() <= event.job["spec"]["settings"].items():
             yield f"{event.process} undid an edit"
         allowed = [status]
         if event.kind in _STATUSES_AFTER and status != "deleted":
@@ -44,7 +44,7 @@ def acknowledged_writes_survive(sim, story):
             yield f"{event.process} turned the job from {status} to {event.job['status']}"
         status = event.job["status"]
     stored = [json.loads(r.body) for r in sim.store.get([("jobs", story.job_id)]).values()]
-    for run in (run for job in stored for run in job.get("runs", ())):
+    for run in (run for job in stored for run in job["progress"].get("runs", ())):
         run["attempts"][-1].setdefault("outcome", "scheduled")
     if stored != [story.revisions[-1].job]:
         yield "its last write is no longer in the store"

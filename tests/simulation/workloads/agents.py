@@ -91,12 +91,15 @@ class AgentsWorkload:
         for record in self._sim.store.scan("jobs", limit=1000):
             job = json.loads(record.body)
             is_held = not self._is_active(job["owner"]["agent_id"])
-            last_attempts = [run["attempts"][-1] for run in job.get("runs", ())]
+            last_attempts = [run["attempts"][-1] for run in job["progress"].get("runs", ())]
             if any("token" in attempt or not is_held for attempt in last_attempts):
                 owed.append(f"{job['id']} has an open run")
-            if "next_run_at_ms" in job and job["next_run_at_ms"] <= self._sim.wall_ms:
+            if (
+                "next_run_at_ms" in job["progress"]
+                and job["progress"]["next_run_at_ms"] <= self._sim.wall_ms
+            ):
                 owed.append(f"{job['id']} has an occurrence due")
-            if "next_run_at_ms" in job and record.wake_at_ms is None:
+            if "next_run_at_ms" in job["progress"] and record.wake_at_ms is None:
                 owed.append(f"{job['id']} will never wake")
         return owed
 
@@ -106,7 +109,7 @@ class AgentsWorkload:
             for step in story.steps:
                 sim.totals["fences"] += step.fences
                 if step.claims:
-                    sim.totals[f"claims_{step.revision.job['schedule']['kind']}"] += 1
+                    sim.totals[f"claims_{step.revision.job['spec']['schedule']['kind']}"] += 1
         return judge(sim, stories, CHECKS_OF_EACH_SCHEDULE, CHECKS_OF_ALL_SCHEDULES)
 
     def _is_active(self, agent_id):
@@ -123,8 +126,8 @@ class AgentsWorkload:
             fields = {"name": name, "is_active": False, **primary.request}
             agent = setup.create_agent(tx, OWNER, home, fields)
             job = own_job(tx, agent)
-            job.endpoint = new_endpoint(tx, url, None)
-            issue_secret(tx, job.secrets)
+            job.target.endpoint = new_endpoint(tx, url, None)
+            issue_secret(tx, job.target.secrets)
             save_job(tx, job)
             call.details.update(agent_id=agent.id, job_id=job.id)
             return job.id

@@ -99,7 +99,7 @@ class Consumers:
 
         def take(tx):
             job = managing.managed_job(tx, self._job_id, self._token)
-            lease = inbox.take(tx, job, [job], None, lease_sec)
+            lease = inbox.take(tx, job.target, [job], lease_sec)
             call.details.update(trigger=lease and json.loads(lease.body), changes_nothing=not lease)
             if lease and rivals:
                 sim.totals["takes_raced"] += 1

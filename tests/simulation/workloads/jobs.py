@@ -5,7 +5,8 @@ from functools import partial
 
 from agentcron.core.jobs.endpoints import new_endpoint
 from agentcron.core.jobs.settings import DeliverySettings
-from agentcron.core.management import managing, registration
+from agentcron.core.jobs.spec import Spec
+from agentcron.core.management import editing, managing, registration
 from agentcron.core.schedules.parsing import parse_schedule
 from tests.simulation.checks import attempts, occurrences, retries, tallies, writes
 from tests.simulation.checks.job_story import job_stories, judge
@@ -74,9 +75,9 @@ class JobsWorkload:
         owed = []
         for record in self._sim.store.scan("jobs", limit=1000):
             job = json.loads(record.body)
-            if not all(self._may_wait(job, run) for run in job.get("runs", ())):
+            if not all(self._may_wait(job, run) for run in job["progress"].get("runs", ())):
                 owed.append(f"{job['id']} has an open run")
-            if job["status"] == "active" and job["next_run_at_ms"] <= self._sim.wall_ms:
+            if job["status"] == "active" and job["progress"]["next_run_at_ms"] <= self._sim.wall_ms:
                 owed.append(f"{job['id']} has an occurrence due")
             if job["status"] == "active" and record.wake_at_ms is None:
                 owed.append(f"{job['id']} will never wake")
@@ -97,9 +98,9 @@ class JobsWorkload:
 
         def create(tx):
             schedule = parse_schedule(**timetable.request, now_ms=tx.now_ms)
-            spec = registration.JobSpec(schedule, DeliverySettings(**settings))
+            spec = Spec(schedule=schedule, settings=DeliverySettings(**settings))
             job = registration.new_job(tx, spec)
-            job.endpoint = new_endpoint(tx, url, None)
+            job.target.endpoint = new_endpoint(tx, url, None)
             return job.id, registration.issue_credentials(tx, job).management_token
 
         call = Call("create", {"timetable": timetable, "settings": settings})
@@ -114,7 +115,7 @@ class JobsWorkload:
         if kind == "edit":
             names = random.sample(list(SETTINGS), 2)
             changes = {name: random.choice(SETTINGS[name]) for name in names}
-            use_case = partial(managing.change_settings, changes=changes)
+            use_case = partial(editing.change_settings, changes=changes)
         else:
             use_case = getattr(managing, kind)
         self._sim.perform(

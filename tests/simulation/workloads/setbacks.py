@@ -17,13 +17,13 @@ LONGEST_PERIOD_MS = 5 * 60_000
 
 def schedules_go_on_from_the_corrected_time(sim, story):
     job = story.revisions[-1].job
-    wait_ms = job.get("next_run_at_ms", 0) - sim.wall_ms
-    if job["schedule"]["kind"] != "once" and wait_ms > LONGEST_PERIOD_MS + LAST_SETBACK_MS:
+    wait_ms = job["progress"].get("next_run_at_ms", 0) - sim.wall_ms
+    if job["spec"]["schedule"]["kind"] != "once" and wait_ms > LONGEST_PERIOD_MS + LAST_SETBACK_MS:
         yield f"it waits {wait_ms} ms for its next occurrence"
 
 
 def a_timer_that_fired_stays_fired(_sim, story):
-    if story.revisions[0].job["schedule"]["kind"] == "once" and len(story.runs) > 1:
+    if story.revisions[0].job["spec"]["schedule"]["kind"] == "once" and len(story.runs) > 1:
         yield f"it was recorded {len(story.runs)} times"
 
 
@@ -83,7 +83,7 @@ class SetbacksWorkload(JobsWorkload):
     def _may_wait(self, job, run):
         """A timer that went off too soon, and did not get through, waits for its true time."""
         is_waiting = "token" not in run["attempts"][-1]
-        is_timer = job["schedule"]["kind"] == "once"
+        is_timer = job["spec"]["schedule"]["kind"] == "once"
         return is_timer and is_waiting and run["scheduled_at_ms"] > self._sim.wall_ms
 
     def check(self):

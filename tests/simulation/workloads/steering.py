@@ -1,7 +1,6 @@
 """Owners of steerable jobs, loops, long work and inboxes, who edit, pause, run and retry them."""
 
 import json
-from dataclasses import replace
 from functools import partial
 from itertools import count
 
@@ -10,9 +9,10 @@ from msgspec import structs
 from agentcron.core.jobs.endpoints import new_endpoint
 from agentcron.core.jobs.options import Options
 from agentcron.core.jobs.settings import DeliverySettings
-from agentcron.core.management import managing, registration, requested_runs, run_log
-from agentcron.core.management.registration import JobSpec
+from agentcron.core.jobs.spec import Spec
+from agentcron.core.management import editing, managing, registration, requested_runs, run_log
 from agentcron.core.schedules.parsing import parse_schedule
+from agentcron.core.targets.inbox import INBOX
 from tests.simulation.checks import attempts, directives, limits, retries, tallies, work
 from tests.simulation.checks.job_story import job_stories, judge
 from tests.simulation.checks.steering_story import SteeringStory
@@ -92,14 +92,14 @@ class SteeringWorkload:
         owed = []
         for record in self._sim.store.scan("jobs", limit=1000):
             job = json.loads(record.body)
-            runs = job.get("runs", ())
+            runs = job["progress"].get("runs", ())
             if not all(self._may_wait(job, run) for run in runs):
                 owed.append(f"{job['id']} has an open run")
             if job["status"] != "active":
                 continue
             if record.wake_at_ms is None:
                 owed.append(f"{job['id']} will never wake")
-            elif not runs and job.get("next_run_at_ms", 0) <= self._sim.wall_ms:
+            elif not runs and job["progress"].get("next_run_at_ms", 0) <= self._sim.wall_ms:
                 owed.append(f"{job['id']} has an occurrence due")
         return owed
 
@@ -113,8 +113,11 @@ class SteeringWorkload:
         attempt = run["attempts"][-1]
         if "offered_at_ms" not in attempt or "outcome" in attempt:
             return False
-        caps = job["settings"]["max_runs"], job.get("options", {}).get("max_runs_per_day")
-        is_used_up = any(cap and job.get("run_count", 0) >= cap for cap in caps)
+        caps = (
+            job["spec"]["settings"]["max_runs"],
+            job["spec"].get("options", {}).get("max_runs_per_day"),
+        )
+        is_used_up = any(cap and job["progress"].get("run_count", 0) >= cap for cap in caps)
         # A job whose creation went unacknowledged has no consumers: nobody got its token.
         is_unattended = self._consumers_have_left or job["id"] not in self._consumers
         return is_unattended or (is_used_up and not run["number"])
@@ -135,9 +138,12 @@ class SteeringWorkload:
         url = f"https://{random.choice(HOSTS)}/hook"
 
         def create(tx):
-            spec = _with(JobSpec(None, DeliverySettings()), fields, tx.now_ms)
+            spec = _with(Spec(schedule=None, settings=DeliverySettings()), fields, tx.now_ms)
             job = registration.new_job(tx, spec)
-            job.inbox, job.endpoint = is_inbox, None if is_inbox else new_endpoint(tx, url, None)
+            if is_inbox:
+                job.target.kind = INBOX
+            else:
+                job.target.endpoint = new_endpoint(tx, url, None)
             return job.id, registration.issue_credentials(tx, job).management_token
 
         if created := self._sim.perform(Call("create", {"fields": fields}), create):
@@ -180,8 +186,8 @@ class SteeringWorkload:
 
 
 def _edit(tx, job, fields):
-    spec = JobSpec(job.schedule, job.settings, fields["name"], job.payload_json, job.options)
-    managing.edit(tx, job, _with(spec, fields, tx.now_ms))
+    spec = structs.replace(job.spec, name=fields["name"])
+    editing.edit(tx, job, _with(spec, fields, tx.now_ms))
 
 
 def _send_again(tx, job, pick):
@@ -196,7 +202,7 @@ def _with(spec, fields, now_ms):
         return {name: fields[name] for name in kind.__struct_fields__ if name in fields}
 
     request = fields.get("timetable")
-    return replace(
+    return structs.replace(
         spec,
         schedule=parse_schedule(**request, now_ms=now_ms) if request else spec.schedule,
         settings=structs.replace(spec.settings, **own(DeliverySettings)),

@@ -80,10 +80,10 @@ class WatchingWorkload:
         owed = []
         for record in self._sim.store.get([("jobs", name) for name in self._job_ids]).values():
             job = json.loads(record.body)
-            watch = job["named"]["watch"]
+            watch = job["watch"]
             seen = watch.get("seen", {}).get("reading", {})
             told = seen.get("size_bytes"), watch.get("delivered_fingerprint")
-            if job.get("runs") or told != (self._api.size, seen.get("fingerprint")):
+            if job["progress"].get("runs") or told != (self._api.size, seen.get("fingerprint")):
                 owed.append(f"{job['id']} has yet to deliver the API's last value")
         return owed
 
@@ -108,8 +108,8 @@ class WatchingWorkload:
             home = Workspace("organization_private", owner.holder.id, organization.id)
             agent = setup.create_agent(tx, owner, home, {"name": "Scout", "is_active": False})
             job = own_job(tx, agent)
-            job.endpoint = new_endpoint(tx, f"https://{random.choice(HOSTS)}/hook", None)
-            issue_secret(tx, job.secrets)
+            job.target.endpoint = new_endpoint(tx, f"https://{random.choice(HOSTS)}/hook", None)
+            issue_secret(tx, job.target.secrets)
             save_job(tx, job)
             setup.update_agent(tx, agent, {"is_active": True})
             return agent.id
@@ -138,7 +138,7 @@ class WatchingWorkload:
             if kind in ("halt", "reset"):
                 return setup.update_agent(tx, agent, {"halted": kind == "halt"})
             if kind == "rewatch":
-                select = "/b" if job.named.watch.select == "/a" else "/a"
+                select = "/b" if job.watch.select == "/a" else "/a"
                 watch = self._watch | {"select": select}
                 return schedules.update_schedule(tx, agent, job, {"watch": watch})
             require_running(tx, agent)
