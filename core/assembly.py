@@ -15,6 +15,7 @@ from agentcron.core.integrations.source import IntegrationSource
 from agentcron.core.jobs import events
 from agentcron.core.jobs.job import Job
 from agentcron.core.listing import indexing
+from agentcron.core.maintenance.upgrade import upgraded
 from agentcron.core.policy import Policy
 from agentcron.core.ports.cipher import Cipher
 from agentcron.core.ports.clock import Clock
@@ -63,6 +64,7 @@ def open_engine(
     public_url: str | None = None,
     random: Random | None = None,
 ) -> Engine:
-    """Open the deployment in `store`, or set up a new one there."""
+    """Open the deployment in `store`, upgraded if it is older, or set up a new one there."""
     random = random or SystemRandom()
+    store = upgraded(store, clock, cipher, random)
     return Engine(store, clock, cipher, policy, public_url, random, OBSERVERS, EXTENSIONS)

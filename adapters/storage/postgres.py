@@ -12,7 +12,7 @@ from agentcron.adapters.storage.durability import Durability
 from agentcron.adapters.storage.pool import Pool
 from agentcron.adapters.storage.postgres_connection import PostgresConnection, check_url, explain
 from agentcron.adapters.storage.postgres_guess import Guess
-from agentcron.adapters.storage.postgres_schema import prepare
+from agentcron.adapters.storage.postgres_schema import lock_out_older_releases, prepare
 from agentcron.core.ports.store import Change, Key, Record, Tally
 
 END_OF_TIME_MS = 2**63 - 1
@@ -121,6 +121,10 @@ class PostgresStore:
 
     def close(self) -> None:
         self._pool.close()
+
+    def lock_out_older_releases(self) -> None:
+        with self._pool.connection() as connection:
+            lock_out_older_releases(connection)
 
     def _durability(self) -> Durability:
         """synchronous_commit is no risk, since each write turns it on for itself."""

@@ -18,6 +18,8 @@ from agentcron.core.ports.store import StoreLost, StoreNeedsRepair, StoreUnavail
 
 T = TypeVar("T")
 
+SCHEMA_VERSION = 2
+
 # Every statement is a walk along an index. Statistics taken before a burst would say otherwise.
 SESSION = """
     SET default_transaction_isolation = 'read committed';
@@ -30,6 +32,7 @@ SESSION = """
     SET enable_bitmapscan = off;
     SET enable_hashjoin = off;
     SET enable_mergejoin = off;
+    SET agentcron.schema_version = {schema_version};
 """
 
 # An error at login comes with no code, only with text.
@@ -83,7 +86,9 @@ class PostgresConnection(psycopg.Connection[TupleRow]):
         )
         connection.deadline = deadline
         try:
-            connection.execute(SESSION.format(deadline_ms=deadline_ms))
+            connection.execute(
+                SESSION.format(deadline_ms=deadline_ms, schema_version=SCHEMA_VERSION)
+            )
         except BaseException:
             connection.close()
             raise

@@ -6,10 +6,9 @@ client that stalls holds up nobody. A list travels as one JSON parameter, so its
 Bodies travel apart from the rest of their records, the heads, because escaping them is slow.
 """
 
-from agentcron.adapters.storage.postgres_connection import PostgresConnection
+from agentcron.adapters.storage.postgres_connection import SCHEMA_VERSION, PostgresConnection
 from agentcron.core.base.errors import CannotStart
 
-SCHEMA_VERSION = 1
 WRITE_LOCK = int.from_bytes(b"agentcrn")
 
 _TABLES = f"""
@@ -46,6 +45,11 @@ CREATE INDEX ON agentcron.tallies (expires_at_ms) WHERE expires_at_ms IS NOT NUL
 _ROUTINES = f"""
 CREATE OR REPLACE FUNCTION agentcron.take_turn(durable boolean)
 RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+    -- Each connection says which version it was written for.
+    IF current_setting('agentcron.schema_version', true) IS DISTINCT FROM '{SCHEMA_VERSION}' THEN
+        RAISE object_not_in_prerequisite_state
+        USING MESSAGE = 'The store was upgraded. Restart with the new agentcron.';
+    END IF;
     IF NOT durable THEN
         SET LOCAL synchronous_commit = off;
     ELSIF current_setting('synchronous_commit') = 'off' THEN
@@ -198,3 +202,18 @@ def prepare(connection: PostgresConnection) -> None:
             f"The PostgreSQL store has schema version {version}, and this agentcron reads up to "
             f"{SCHEMA_VERSION}. Upgrade agentcron, or restore a backup from before the upgrade."
         )
+
+
+def lock_out_older_releases(connection: PostgresConnection) -> None:
+    """Refuse the writes of processes that opened an older schema version.
+
+    It adds no object to the schema, so `pg_restore --clean` can still put an older backup there.
+    """
+    with connection.transaction():
+        connection.execute(f"SELECT pg_advisory_xact_lock({WRITE_LOCK})")
+        raised = connection.execute(
+            f"UPDATE agentcron.schema_version SET version = {SCHEMA_VERSION} "
+            f"WHERE version < {SCHEMA_VERSION}"
+        )
+        if raised.rowcount:
+            connection.execute(_ROUTINES)

@@ -14,7 +14,7 @@ from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.store import Change, Key, Record, Tally
 
 SCHEMA_KEY = f"{scripts.PREFIX}schema"
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 DUMP_PAGE_ROWS = 200
 NO_LIMIT = -1
 
@@ -82,6 +82,9 @@ class RedisStore:
 
     def close(self) -> None:
         self._pool.close()
+
+    def lock_out_older_releases(self) -> None:
+        self._run(scripts.LOCK_OUT, SCHEMA_KEY, SCHEMA_VERSION)
 
     def _run(self, script: bytes, *arguments: object) -> Any:
         # Sending the script each time costs microseconds, and a restart leaves nothing to reload.

@@ -16,6 +16,8 @@ local TALLY_EXPIRIES = PREFIX .. 'tally-expiries'
 local LANE = PREFIX .. 'lane:'
 """
 _SHARED += r"""
+-- In an upgraded store this key holds the name that the hash has moved to. See LOCK_OUT.
+if redis.call('TYPE', HEADS).ok == 'string' then HEADS = redis.call('GET', HEADS) end
 local CHUNK = 2000 -- unpack fails at 8,000 values.
 
 local function id_of(key) return key[1] .. '\0' .. key[2] end
@@ -236,4 +238,16 @@ SWEEP = _script(
     return #ids + #old
     """,
     uses=_WRITING,
+)
+
+# An older release's scripts read the heads before they write a record, and fail on a string.
+LOCK_OUT = _script(
+    "schema_key, version",
+    """
+    if tonumber(redis.call('GET', schema_key)) >= version then return false end
+    local old_name, new_name = PREFIX .. 'heads', PREFIX .. 'heads-' .. version
+    redis.call('RENAME', HEADS, new_name)
+    redis.call('MSET', old_name, new_name, schema_key, version)
+    return true
+    """,
 )

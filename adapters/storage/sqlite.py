@@ -1,6 +1,7 @@
 """The default store: one SQLite file, shared by any number of processes on one machine."""
 
 import json
+import logging
 import os
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -10,13 +11,15 @@ from typing import Any
 from agentcron.adapters.storage import sqlite_queries as sql
 from agentcron.adapters.storage.batch import capped_keys, expected_keys, judge
 from agentcron.adapters.storage.sqlite_connections import Connections
-from agentcron.adapters.storage.sqlite_schema import prepare
+from agentcron.adapters.storage.sqlite_schema import lock_out_older_releases, prepare
 from agentcron.core.ports.store import Change, Key, Record, Tally
 
 END_OF_TIME_MS = 2**63 - 1
 DUMP_PAGE_ROWS = 200
 
 Row = tuple[Any, ...]
+
+log = logging.getLogger(__name__)
 
 
 class SqliteStore:
@@ -114,6 +117,19 @@ class SqliteStore:
 
     def close(self) -> None:
         self._connections.close()
+
+    def lock_out_older_releases(self) -> None:
+        lock_out_older_releases(self._connections)
+
+    def erase_freed_space(self) -> None:
+        """Rebuild the file and empty its log, since both keep bytes that were overwritten."""
+        with self._connections.maintaining() as db:
+            db.execute("PRAGMA temp_store = FILE")  # VACUUM makes a whole copy there.
+            db.execute("VACUUM")
+            is_being_read, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if is_being_read:
+            advice = "Another program is reading it. Later, run PRAGMA wal_checkpoint(TRUNCATE)."
+            log.warning("old text is left in the database", extra={"fields": {"advice": advice}})
 
     def _read(self, query: str, parameters: Sequence[object] | Mapping[str, object]) -> list[Row]:
         with self._connections.reading() as db:

@@ -20,6 +20,8 @@ from agentcron.core.ports.store import StoreUnavailable
 
 CACHE_KIB = 16 * 1024
 LOG_SIZE_AT_REST_BYTES = 16 * 1024 * 1024
+LOCK_OUT_FUNCTION = "the_store_was_upgraded_so_restart_with_the_new_agentcron"
+"""Only schema version 2's connections define it. Others log its name when they try to write."""
 
 
 class NotADatabase(StoreUnavailable):
@@ -55,6 +57,14 @@ class Connections:
             with connection:
                 _set_patience(connection, self._deadline_sec)
                 yield connection
+
+    @contextmanager
+    def maintaining(self) -> Iterator[sqlite3.Connection]:
+        """A connection in a turn but no transaction. It is closed afterwards, settings and all."""
+        deadline_sec = time.monotonic() + self._deadline_sec
+        with self._slot() as slot, self._write_lock.turn(deadline_sec):
+            yield self._connect(slot)
+            slot.close()
 
     @contextmanager
     def creating(self) -> Iterator[sqlite3.Connection]:
@@ -117,6 +127,7 @@ class Connections:
                 isolation_level=None,
                 check_same_thread=False,
             )
+            slot.connection.create_function(LOCK_OUT_FUNCTION, 0, lambda: None)
             slot.connection.executescript(
                 f"""
                 PRAGMA synchronous = FULL;

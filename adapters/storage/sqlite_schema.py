@@ -6,12 +6,16 @@ from pathlib import Path
 
 from sqlite_utils import Database
 
-from agentcron.adapters.storage.sqlite_connections import Connections, NotADatabase
+from agentcron.adapters.storage.sqlite_connections import (
+    LOCK_OUT_FUNCTION,
+    Connections,
+    NotADatabase,
+)
 from agentcron.adapters.storage.sqlite_lock import OWNER_ONLY
 from agentcron.core.base.errors import CannotStart
 
 APPLICATION_ID = int.from_bytes(b"acrn")
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 
 SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -74,6 +78,22 @@ def prepare(path: Path, connections: Connections) -> None:
         database.enable_wal()
         if is_new:
             database.executescript(SCHEMA)
+
+
+def lock_out_older_releases(connections: Connections) -> None:
+    """Refuse the writes of processes that opened an older schema version.
+
+    SQLite cannot prepare a write whose trigger names an unknown function, even one it never calls.
+    """
+    with connections.writing() as connection:
+        if connection.execute("PRAGMA user_version").fetchone()[0] >= SCHEMA_VERSION:
+            return
+        for verb in ("insert", "update", "delete"):
+            connection.execute(
+                f"CREATE TRIGGER lock_out_{verb} BEFORE {verb} ON records WHEN 0 "
+                f"BEGIN SELECT {LOCK_OUT_FUNCTION}(); END"
+            )
+        connection.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
 
 
 def check_place(path: Path) -> None:

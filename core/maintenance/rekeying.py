@@ -13,6 +13,7 @@ from random import Random
 from agentcron.core.base.errors import Refusal
 from agentcron.core.base.identifiers import new_nonce
 from agentcron.core.maintenance.batches import Progress, batches
+from agentcron.core.maintenance.upgrade import upgraded
 from agentcron.core.ports.cipher import SEALED_PREFIX, CannotUnseal, Cipher, Sealed
 from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Change, Record, Store
@@ -42,6 +43,7 @@ _RESTART = (
 def rekey(store: Store, cipher: Cipher, clock: Clock, random: Random, progress: Progress) -> int:
     """Returns how many records it rewrote. Once it has, the newest key alone opens the store."""
     open_salt(read_manifest(existing_manifest(store)), cipher)
+    store = upgraded(store, clock, cipher, random)
     _check_workers_have_the_newest_key(store, cipher, clock)
     rewritten = 0
     for number in range(1, MAX_PASSES + 1):

@@ -6,6 +6,7 @@ from functools import partial
 from random import Random
 
 import msgspec
+from msgspec.structs import replace
 
 from agentcron.core.base.errors import CannotStart, Refusal
 from agentcron.core.base.identifiers import new_nonce, new_token
@@ -24,6 +25,10 @@ class Manifest(Stored):
     public_url: str = ""
     importing: bool = False
     """An import holds the manifest's place until its last row is in, so nothing can start."""
+    upgrading: bool = False
+    """Some records may be in an older format. See `maintenance/upgrade.py`."""
+    admits_older_writers: bool = False
+    """It was upgraded in a store that cannot lock an older release out."""
 
 
 class _AnyFormat(msgspec.Struct):
@@ -60,9 +65,11 @@ def open_deployment(
         stored = read_manifest(record) if record else Manifest(salts=[])
         check_complete(stored)
         salt = open_salt(stored, cipher) if record else new_token("salt", random)
-        wanted = Manifest(salts=list(stored.salts), public_url=public_url or stored.public_url)
-        if not any(map(cipher.is_current, stored.salts)):
-            wanted.salts.append(cipher.seal(salt))
+        if stored.upgrading:
+            raise CannotStart("Older data was put in the store during the start. Start again.")
+        wanted = replace(
+            with_newest_key(stored, salt, cipher), public_url=public_url or stored.public_url
+        )
         written = MANIFESTS.encode(MANIFEST_KEY, new_nonce(random), wanted)
         if record is None or wanted != stored:
             change = Change({MANIFEST_KEY: record.version if record else None}, [written])
@@ -71,6 +78,13 @@ def open_deployment(
             record = written
         guarded = GuardedStore(store, record, partial(_has_salt, salt, cipher))
         return Deployment(guarded, salt, public_url)
+
+
+def with_newest_key(manifest: Manifest, salt: str, cipher: Cipher) -> Manifest:
+    """The manifest as it must be before anything is sealed with the newest key."""
+    if any(map(cipher.is_current, manifest.salts)):
+        return manifest
+    return replace(manifest, salts=[*manifest.salts, cipher.seal(salt)])
 
 
 def _has_salt(salt: str, cipher: Cipher, manifest: Record) -> bool:
@@ -94,13 +108,17 @@ def existing_manifest(store: Store) -> Record:
 
 
 def read_manifest(record: Record) -> Manifest:
+    """Read the manifest of this format or an older one. A new format may only add to its fields."""
     stored_format = msgspec.json.decode(record.body, type=_AnyFormat).format
     if stored_format > FORMAT_VERSION:
         raise CannotStart(
             f"The store is in format {stored_format}, which is newer than this release's "
             f"format {FORMAT_VERSION}. Upgrade agentcron."
         )
-    return MANIFESTS.decode(record)
+    fields = msgspec.json.decode(record.body) | {"format": FORMAT_VERSION}
+    manifest = msgspec.convert(fields, Manifest)
+    manifest.upgrading |= stored_format < FORMAT_VERSION
+    return manifest
 
 
 def check_complete(manifest: Manifest) -> None:

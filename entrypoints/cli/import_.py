@@ -23,6 +23,7 @@ def import_(file: BinaryIO) -> None:
     """
     from agentcron.core.maintenance.export_format import ExportReader
     from agentcron.core.maintenance.importing import import_store
+    from agentcron.core.maintenance.upgrade import upgraded
 
     if file.isatty():
         raise click.UsageError("Name the FILE that `agentcron export` wrote, or pipe it in.")
@@ -39,6 +40,8 @@ def import_(file: BinaryIO) -> None:
             _check_key(container, export)
             with closing(container.store()) as store:
                 rows = import_store(store, export, SystemRandom(), progress)
+                # Now, so that an older export's plain text does not wait for the first start.
+                upgraded(store, container.clock(), container.cipher(), SystemRandom())
         except OSError as problem:
             raise click.ClickException(f"Cannot import: {problem}.") from None
     click.echo(f"Imported {rows:,} rows. Start the service with the same key.", err=True)

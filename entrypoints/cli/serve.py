@@ -28,6 +28,7 @@ def serve(bind: str, log_format: str) -> None:
         run_worker(container, keep_going)
 
     with startup.starting(log_format, is_service=True) as container:
+        # An upgrade of the store runs here, before there is a supervisor to take it for a stall.
         listener = startup.open_api(container, bind)
     container.store().close()  # Each child opens its own connections.
 

@@ -29,6 +29,7 @@ from agentcron.entrypoints.doctor.report import Report
 from agentcron.entrypoints.doctor.timekeeping import check_clock, check_heartbeat, check_zones
 
 _NEEDS_THE_STORE = "It needs the store."
+_NEEDS_THE_UPGRADE = "It needs the store to be upgraded."
 
 
 def examine(environment: Mapping[str, str], clock: Clock) -> Report:
@@ -42,7 +43,9 @@ def examine(environment: Mapping[str, str], clock: Clock) -> Report:
             # An empty stand-in for one that opening would set up.
             store = open_as_found(settings.store_url) if inspection.is_set_up else MemoryStore()
             manifest = _check_store(report, inspection, opened.enter_context(closing(store)))
-            context = _without_secrets(store, settings)
+            if not (manifest and manifest.upgrading):
+                context = _without_secrets(store, settings)
+        unread = _NEEDS_THE_UPGRADE if manifest and manifest.upgrading else _NEEDS_THE_STORE
         _check_durability(report, inspection, settings)
         if "AGENTCRON_SECRET_KEY" in given and not settings.secret_keys:
             report.add("key", "skipped", "It needs a usable AGENTCRON_SECRET_KEY.")
@@ -54,7 +57,7 @@ def examine(environment: Mapping[str, str], clock: Clock) -> Report:
                 workers_ahead_ms = check_heartbeat(
                     report, clock, lambda: Transaction(readable, clock.now_ms())
                 )
-        report.otherwise("heartbeat", "skipped", _NEEDS_THE_STORE)
+        report.otherwise("heartbeat", "skipped", unread)
         check_clock(report, inspection.clock_ahead_ms if inspection else None, workers_ahead_ms)
         with report.checking("zones"):
             check_zones(report, clock.now_ms())
@@ -63,11 +66,11 @@ def examine(environment: Mapping[str, str], clock: Clock) -> Report:
         elif context:
             with report.checking("alerts"):
                 _check_alerts(report, Transaction(context, clock.now_ms()))
-        report.otherwise("alerts", "skipped", _NEEDS_THE_STORE)
+        report.otherwise("alerts", "skipped", unread)
         if context:
             with report.checking("jobs"):
                 check_jobs(report, Transaction(context, clock.now_ms()))
-        report.otherwise("jobs", "skipped", _NEEDS_THE_STORE)
+        report.otherwise("jobs", "skipped", unread)
     return report
 
 
@@ -83,7 +86,14 @@ def _check_store(report: Report, inspection: Inspection, store: Store) -> Manife
         return None
     manifest = read_manifest(record)
     check_complete(manifest)
-    report.add("store", "ok", f"{inspection.kind} answers, and this release can read it.")
+    if manifest.upgrading:
+        report.add(
+            "store",
+            "warning",
+            f"{inspection.kind} holds data in an older format. Take a backup, and start "
+            "`agentcron serve`, `api` or `worker`, which upgrades it or finishes doing so.",
+        )
+    report.otherwise("store", "ok", f"{inspection.kind} answers, and this release can read it.")
     return manifest
 
 

@@ -57,8 +57,8 @@ class TestPostgresStore(ServerStoreSuite):
 def test_a_newer_schema_is_refused(server):
     url = server.fresh_url()
     PostgresStore(url)
-    run(url, "UPDATE agentcron.schema_version SET version = 2")
-    with pytest.raises(CannotStart, match=r"version 2.*Upgrade"):
+    run(url, "UPDATE agentcron.schema_version SET version = 99")
+    with pytest.raises(CannotStart, match=r"version 99.*Upgrade"):
         PostgresStore(url)
 
 

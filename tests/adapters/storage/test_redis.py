@@ -53,8 +53,8 @@ def test_keys_share_a_prefix_never_expire_and_go_with_their_data(url, admin):
 
 
 def test_a_newer_schema_is_refused(url, admin):
-    admin.set(SCHEMA_KEY, 2)
-    with pytest.raises(CannotStart, match=r"version 2.*Upgrade"):
+    admin.set(SCHEMA_KEY, 99)
+    with pytest.raises(CannotStart, match=r"version 99.*Upgrade"):
         RedisStore(url)
 
 
