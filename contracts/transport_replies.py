@@ -81,8 +81,17 @@ class Replies(UsesRig):
         reply = _read_until_closed(rig, "http", HEAD + b"X: %s\r\n\r\nok" % (b"y" * 60_000))
         assert (len(reply.headers["x"]), reply.body) == (60_000, b"ok")
 
+    def test_a_coding_other_than_chunks_keeps_the_status(self, rig: Rig) -> None:
+        sent = HEAD + b"Transfer-Encoding: identity\r\n\r\nok"
+        assert _read_until_closed(rig, "http", sent).status == 200
+
+    @pytest.mark.parametrize("line", [b"X Y: z", b"X : z", b"X(y): z", b"X: \xff", b"X: \x01"])
     @pytest.mark.parametrize(
-        "header", [b"X Y: z", b"X : z", b"X: \xff", b"Transfer-Encoding: identity"]
+        "rest",
+        [b"Content-Length: 2\r\n\r\nok", b"Transfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n"],
     )
-    def test_a_sloppy_header_keeps_the_status(self, rig: Rig, header: bytes) -> None:
-        assert _read_until_closed(rig, "http", HEAD + header + b"\r\n\r\nok").status == 200
+    def test_a_sloppy_header_spoils_nothing_else(self, rig: Rig, line: bytes, rest: bytes) -> None:
+        sent = HEAD + b"A: 1\r\n%s\r\nB: 2\r\n%s\r\n%s" % (line, line, rest)
+        reply = rig.send(rig.receiver(answers(sent)).port)
+        assert (reply.status, reply.body, reply.is_whole) == (200, b"ok", True)
+        assert (reply.headers["a"], reply.headers["b"]) == ("1", "2")

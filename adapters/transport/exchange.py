@@ -1,7 +1,8 @@
 """Sends one request on an open socket and reads its reply, within limits of time and bytes.
 
-urllib3 writes the request, and h11 reads the reply. urllib3's own reader cannot serve: it takes a
-103 for the final answer, logs the URL and headers of a malformed reply, and has no total deadline.
+urllib3 writes the request, and httptools reads the reply. urllib3's own reader cannot serve: it
+takes a 103 for the final answer, logs the URL and headers of a malformed reply, and has no total
+deadline.
 """
 
 import socket
@@ -9,21 +10,19 @@ import ssl
 from contextlib import suppress
 from typing import Any
 
-import h11
 from urllib3.connection import HTTPConnection
 
 from agentcron.adapters.deadline import Deadline
 from agentcron.adapters.transport.failures import AttemptFailed
 from agentcron.adapters.transport.headers import check_headers
 from agentcron.adapters.transport.limits import MAX_HEAD_BYTES
+from agentcron.adapters.transport.reply_parser import ReplyParser
 from agentcron.adapters.transport.sockets import Steps, has_decrypted_bytes, receive, send_all
 from agentcron.core.ports.transport import Reply, Request
 from agentcron.core.wire.urls import Url
 
 _READ_BYTES = 16_384
 _WIRE_BYTES_PER_BODY_BYTE = 6  # The worst that chunking does: "1\r\nx\r\n".
-# h11 must be told of a request before its reply. Those to a GET and a POST are read alike.
-_ANY_REQUEST = h11.Request(method="GET", target="/", headers=[("Host", "any")])
 
 
 class ClosedUnanswered(ConnectionError):
@@ -61,99 +60,58 @@ def exchange(
 
     Throw TimeoutError into it to end the wait.
     """
-    reader = _Reader(sock)
+    parser = ReplyParser()
     try:
-        yield from send_all(sock, message, deadline)
-        head = yield from reader.final_head()
-    except (ConnectionError, ssl.SSLEOFError, ssl.SSLZeroReturnError):
-        if reader.received_bytes:
-            raise
-        raise ClosedUnanswered from None
-    except (h11.RemoteProtocolError, _TooLong):
-        raise AttemptFailed("invalid_response") from None
-    body, is_whole = yield from reader.body(request.max_reply_bytes)
-    headers = {name.decode(): value.decode("latin-1") for name, value in head.headers}
+        reader = _Reader(sock, parser)
+        try:
+            yield from send_all(sock, message, deadline)
+            yield from reader.read_head()
+        except (ConnectionError, ssl.SSLEOFError, ssl.SSLZeroReturnError):
+            if reader.received_bytes:
+                raise
+            raise ClosedUnanswered from None
+        if not parser.has_ended:
+            yield from reader.read_body(request.max_reply_bytes)
+    finally:
+        parser.close()
+    body = bytes(parser.body[: request.max_reply_bytes])
+    is_whole = parser.is_whole and len(body) == len(parser.body)
     reply = Reply(
-        request.id, deadline.elapsed_ms(), head.status_code, None, headers, body, is_whole
+        request.id, deadline.elapsed_ms(), parser.status, None, parser.headers, body, is_whole
     )
-    return reply, is_whole and reader.leaves_socket_clean()
-
-
-def _new_parser() -> h11.Connection:
-    parser = h11.Connection(h11.CLIENT, max_incomplete_event_size=MAX_HEAD_BYTES)
-    parser.send(_ANY_REQUEST)
-    return parser
-
-
-def _status_alone(head: bytes, problem: h11.RemoteProtocolError) -> h11.Response:
-    """A receiver with a sloppy header has still answered, and must not be woken again for it.
-
-    The exception is a bad Content-Length, for which RFC 9112 (section 6.3) discards the reply.
-    """
-    parser = _new_parser()
-    parser.receive_data(head.partition(b"\n")[0] + b"\n\n")
-    event = parser.next_event()
-    if "Content-Length" in str(problem) or not isinstance(event, h11.Response):
-        raise problem
-    return event
-
-
-class _TooLong(Exception):
-    """The receiver goes on sending, though it has used up the bytes that it is allowed."""
+    return reply, is_whole and parser.keeps_connection and not has_decrypted_bytes(sock)
 
 
 class _Reader:
-    """Feeds h11 from a socket. Each read gets only the bytes that are left."""
+    """Feeds a parser from a socket. Each read gets only the bytes that are left."""
 
-    def __init__(self, sock: socket.socket) -> None:
+    def __init__(self, sock: socket.socket, parser: ReplyParser) -> None:
         self._sock = sock
-        self._parser = _new_parser()
-        self._allowed_bytes = MAX_HEAD_BYTES
+        self._parser = parser
+        self._room_bytes = MAX_HEAD_BYTES
         self.received_bytes = 0
 
-    def final_head(self) -> Steps[h11.Response]:
-        """Passes over any 1xx."""
-        while True:
-            unread, _ = self._parser.trailing_data
-            if not b"HTTP/".startswith(unread[:5]):
-                # h11 would wait for a blank line, which another protocol never sends.
+    def read_head(self) -> Steps[None]:
+        while not self._parser.status:
+            if not self._room_bytes:
                 raise AttemptFailed("invalid_response")
-            try:
-                event = self._parser.next_event() if unread else h11.NEED_DATA
-            except h11.RemoteProtocolError as error:
-                return _status_alone(unread, error)
-            if isinstance(event, h11.Response):
-                return event
-            if event is h11.NEED_DATA and not (yield from self._receive()):
+            if self._parser.has_ended:
                 raise ConnectionResetError
+            yield from self._read()
 
-    def body(self, max_bytes: int) -> Steps[tuple[bytes, bool]]:
-        """What arrived, and whether that is all of it. The status stands whatever happens here."""
-        self._allowed_bytes += _WIRE_BYTES_PER_BODY_BYTE * max_bytes
-        body = bytearray()
-        with suppress(OSError, h11.RemoteProtocolError, _TooLong):
-            while len(body) <= max_bytes:
-                event = self._parser.next_event()
-                if isinstance(event, h11.EndOfMessage):
-                    return bytes(body), True
-                if isinstance(event, h11.Data):
-                    body += event.data
-                else:
-                    yield from self._receive()
-        return bytes(body[:max_bytes]), False
+    def read_body(self, max_bytes: int) -> Steps[None]:
+        """Takes what arrives. The status stands whatever happens here."""
+        parser = self._parser
+        self._room_bytes += _WIRE_BYTES_PER_BODY_BYTE * max_bytes
+        with suppress(OSError):
+            while self._room_bytes and not parser.has_ended and len(parser.body) <= max_bytes:
+                yield from self._read()
 
-    def leaves_socket_clean(self) -> bool:
-        """The receiver keeps the connection, and has sent nothing beyond its reply."""
-        surplus, _ = self._parser.trailing_data
-        is_kept = self._parser.their_state is h11.DONE
-        return is_kept and not surplus and not has_decrypted_bytes(self._sock)
-
-    def _receive(self) -> Steps[bool]:
-        """False once the receiver has closed the connection."""
-        room_bytes = self._allowed_bytes - self.received_bytes
-        if room_bytes <= 0:
-            raise _TooLong
-        data = yield from receive(self._sock, min(room_bytes, _READ_BYTES))
+    def _read(self) -> Steps[None]:
+        data = yield from receive(self._sock, min(self._room_bytes, _READ_BYTES))
+        self._room_bytes -= len(data)
         self.received_bytes += len(data)
-        self._parser.receive_data(data)
-        return bool(data)
+        if data:
+            self._parser.feed(data)
+        else:
+            self._parser.feed_end()

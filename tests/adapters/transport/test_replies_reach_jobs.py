@@ -52,8 +52,13 @@ def short_of_length(body):
     return HEAD + b"Content-Length: %d\r\n\r\n%s" % (len(body) + 1, body)
 
 
+def sloppy(body):
+    return gzipped(body).replace(HEAD, HEAD + b"X Y: z\r\n")
+
+
 each_form = pytest.mark.parametrize(
-    ("form", "counts"), [(gzipped, True), (short_of_chunks, False), (short_of_length, False)]
+    ("form", "counts"),
+    [(gzipped, True), (sloppy, True), (short_of_chunks, False), (short_of_length, False)],
 )
 
 
