@@ -9,7 +9,6 @@ from agentcron.core.access.workspaces import Workspace
 from agentcron.core.agents import schedules, setup
 from agentcron.core.agents.agent import AGENTS
 from agentcron.core.agents.agent_repository import own_job
-from agentcron.core.agents.on_request import require_running
 from agentcron.core.assembly import open_engine
 from agentcron.core.jobs.credentials import issue_secret
 from agentcron.core.jobs.endpoints import new_endpoint
@@ -141,7 +140,6 @@ class WatchingWorkload:
                 select = "/b" if job.watch.select == "/a" else "/a"
                 watch = self._watch | {"select": select}
                 return schedules.update_schedule(tx, agent, job, {"watch": watch})
-            require_running(tx, agent)
             if kind == "run_now":
                 return requested_runs.run_now(tx, job)
             runs = run_log.newest_first(tx, job)
