@@ -8,6 +8,7 @@ from agentcron.core.base.errors import invalid_state
 from agentcron.core.delivery import catchup
 from agentcron.core.delivery.dispatch import start_run
 from agentcron.core.delivery.interfaces import Halt, Objection, Uptime
+from agentcron.core.delivery.switching import switch_target
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.runs import Run
@@ -24,7 +25,7 @@ class AgentOwner:
         self.target = target = own_job(tx, self._agent).target
         self.verify_path = f"/api/v1/agents/{self._agent.id}/webhook/verify/"
         if job.named:  # Noted on the job, so that it can be shown and claimed without its agent.
-            job.target.kind = target.kind
+            switch_target(tx, job, target.kind)
             job.progress.lane = target.endpoint.lane if target.endpoint else ""
 
     def dispatch_due(self, uptime: Uptime, objection: Objection | None) -> None:

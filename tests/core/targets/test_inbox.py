@@ -1,5 +1,6 @@
 import pytest
 
+from agentcron.core.agents.schedules import REMEMBERED_DELETIONS
 from agentcron.core.wire import signing
 from agentcron.entrypoints.operations import long_polling
 from tests.core.subjects import JobSubject, NamedSubject, new_world
@@ -118,6 +119,18 @@ def test_switching_to_the_webhook_sends_what_was_waiting(is_deleted):
     it.until(1501)
     assert (it.fired(), it.world.status()["status"]) == ([1000], "ok")
     assert it.request_trigger({}).status_code == 409
+
+
+def test_switching_reaches_the_offer_of_a_schedule_deleted_long_before_others():
+    it = NamedSubject(new_world(), every=1000)
+    it.switch("inbox")
+    it.until(1000)
+    it.delete()
+    for _ in range(REMEMBERED_DELETIONS):
+        it.agent.schedule("other").write("DELETE")
+    it.switch("webhook")
+    it.world.tick(60_000)  # Not `until`, which a worker that spins would never leave.
+    assert it.fired() == [1000]
 
 
 def test_a_halt_empties_the_inbox():
