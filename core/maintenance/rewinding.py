@@ -4,7 +4,7 @@ What it did meanwhile stays in its log. An occurrence that comes round again goe
 delivery id that it had, so a receiver can tell. A one-time job that has fired stays fired.
 """
 
-from agentcron.core.base.instants import DAY_MS, HOUR_MS, SECOND_MS
+from agentcron.core.base.instants import DAY_MS, SECOND_MS
 from agentcron.core.delivery.deadlines import overdue_at_ms
 from agentcron.core.delivery.retries import resend_wait_ms, shortest_away_wait_ms
 from agentcron.core.jobs import lifecycle
@@ -14,8 +14,6 @@ from agentcron.core.jobs.runs import Run
 from agentcron.core.schedules.schedule import Interval, Once
 from agentcron.core.storage.transaction import Transaction
 
-LARGE_SETBACK_MS = HOUR_MS
-"""After a smaller step back, jobs wait for the clock to catch up, and nothing fires twice."""
 CLOCK_SET_BACK = "clock_set_back"
 
 

@@ -9,10 +9,11 @@ import msgspec
 from agentcron.core.delivery.deadlines import CLAIM_MS, LOOKAHEAD_MS
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOBS, save_job
-from agentcron.core.maintenance.rewinding import LARGE_SETBACK_MS, rewind
+from agentcron.core.maintenance.rewinding import rewind
 from agentcron.core.ports.store import Change, Record
 from agentcron.core.schedules.schedule import Cron, Schedule
 from agentcron.core.schedules.timing import Timing
+from agentcron.core.stats.setbacks import LARGE_SETBACK_MS
 from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Transaction
 

@@ -6,6 +6,7 @@ import msgspec
 
 from agentcron.core.base.instants import DAY_MS, HOUR_MS
 from agentcron.core.ports.cipher import Sealed
+from agentcron.core.stats.setbacks import Setback, after_beat
 from agentcron.core.storage.table import Part, Stored, Table
 from agentcron.core.storage.transaction import Transaction
 
@@ -36,6 +37,7 @@ class Heartbeat(Stored):
     """By worker: when it last said so, and how many due plans it held. Omits those with none."""
     key_samples: dict[str, tuple[int, Sealed]] = msgspec.field(default_factory=dict)
     """By worker: when it last beat, and an empty text that it sealed, which shows its key."""
+    setback: Setback | None = None
 
     def live_backlogs(self, now_ms: int) -> dict[str, tuple[int, int]]:
         return {
@@ -60,7 +62,7 @@ def last_heartbeat(tx: Transaction) -> Heartbeat | None:
     try:
         return tx.get(HEARTBEATS, _NAME)
     except msgspec.DecodeError:
-        return None  # The next beat replaces it, and nothing else depends on it.
+        return None  # The next beat replaces it.
 
 
 def beat(
@@ -69,8 +71,9 @@ def beat(
     last_send: LastSend | None,
     worker_id: str,
     backlog: int,
-) -> None:
+) -> Heartbeat:
     heartbeat = last_heartbeat(tx) or Heartbeat(at_ms=tx.now_ms)
+    heartbeat.setback = after_beat(heartbeat.setback, heartbeat.at_ms, tx.now_ms)
     gap_ms = max(0, tx.now_ms - heartbeat.at_ms)
     longer = [gap for gap in heartbeat.gaps if gap[0] >= tx.now_ms - HOUR_MS and gap[1] > gap_ms]
     heartbeat.at_ms, heartbeat.gaps = tx.now_ms, [*longer, (tx.now_ms, gap_ms)]
@@ -89,6 +92,16 @@ def beat(
         if abs(tx.now_ms - sample[0]) < BACKLOG_LIFETIME_MS
     } | {worker_id: (tx.now_ms, tx.cipher.seal(""))}
     tx.put(HEARTBEATS, _NAME, heartbeat)
+    return heartbeat
+
+
+def note_rewound(tx: Transaction, ahead_ms: int) -> None:
+    """Note that every job has been rewound, unless that clock has been heard from again since."""
+    heartbeat = last_heartbeat(tx)
+    setback = heartbeat.setback if heartbeat else None
+    if heartbeat and setback and setback.is_owed and setback.ahead_ms == ahead_ms:
+        setback.is_owed, setback.rewinds = False, setback.rewinds + 1
+        tx.put(HEARTBEATS, _NAME, heartbeat)
 
 
 def overlaps_pause(pauses: Sequence[HostPause], from_ms: int, until_ms: int) -> bool:

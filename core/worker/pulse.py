@@ -3,9 +3,9 @@
 import logging
 from collections import deque
 
-from agentcron.core.maintenance.rewinding import LARGE_SETBACK_MS
 from agentcron.core.ports.clock import Clock
 from agentcron.core.stats.heartbeat import HostPause, overlaps_pause
+from agentcron.core.stats.setbacks import LARGE_SETBACK_MS
 
 HOST_PAUSE_MS = 5000
 NOTABLE_SETBACK_MS = 1000
@@ -31,7 +31,8 @@ class Pulse:
         wall_ms, monotonic_ms = self._clock.now_ms(), self._clock.monotonic_ms()
         if wall_ms < self._wall_ms:
             setback_ms = self._wall_ms - wall_ms + monotonic_ms - self._monotonic_ms
-            self.note_setback(setback_ms)
+            log_setback(setback_ms)
+            self.must_rewind |= setback_ms > LARGE_SETBACK_MS
             self.ticking_since_ms = min(self.ticking_since_ms, wall_ms)
         if self._store_failed:
             self.ticking_since_ms = wall_ms
@@ -53,7 +54,7 @@ class Pulse:
         """An outage is downtime for catch-up, but waiting on the store is no pause of the host."""
         self._store_failed = True
 
-    def note_setback(self, setback_ms: int) -> None:
-        if setback_ms >= NOTABLE_SETBACK_MS:
-            log.warning("clock set back", extra={"fields": {"by_ms": setback_ms}})
-        self.must_rewind |= setback_ms > LARGE_SETBACK_MS
+
+def log_setback(setback_ms: int) -> None:
+    if setback_ms >= NOTABLE_SETBACK_MS:
+        log.warning("clock set back", extra={"fields": {"by_ms": setback_ms}})

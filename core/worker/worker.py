@@ -6,6 +6,7 @@ late; recording and chores fill the gaps, and have deadlines of their own.
 
 import logging
 from collections.abc import Container
+from functools import partial
 
 from agentcron.core.base.identifiers import new_nonce
 from agentcron.core.base.instants import MINUTE_MS, SECOND_MS
@@ -14,10 +15,11 @@ from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.maintenance.synchronizing import PAGE_SIZE, sync_page
 from agentcron.core.ports.store import Change, StoreUnavailable
 from agentcron.core.ports.transport import Transport
-from agentcron.core.stats.heartbeat import LastSend, beat, last_heartbeat
+from agentcron.core.stats.heartbeat import LastSend, beat, last_heartbeat, note_rewound
+from agentcron.core.stats.setbacks import Setback
 from agentcron.core.storage.engine import Engine
 from agentcron.core.worker.dispatcher import BATCH_SIZE, Dispatcher
-from agentcron.core.worker.pulse import Pulse
+from agentcron.core.worker.pulse import Pulse, log_setback
 from agentcron.core.worker.recorder import record_outcomes, renew_still_running
 from agentcron.core.worker.sender import Outcome, Sender
 
@@ -50,6 +52,8 @@ class Worker:
         self._store_failure = ""
         self._rewound_up_to: str | None = None
         """While jobs are being rewound: the id of the last one."""
+        self._setback: Setback | None = None
+        """One that still needs a rewind, as the last beat found it."""
         # Monotonic times.
         self._poll_at_ms = self._chores_at_ms = engine.clock.monotonic_ms()
         self._retry_store_at_ms: int | None = None
@@ -98,6 +102,8 @@ class Worker:
                 continue
             now_ms = self._clock.now_ms()
             wakes_ms = [self._dispatcher.agenda.next_at_ms, self._dispatcher.next_stored_wake_ms()]
+            if self._setback:  # Only beats can confirm it.
+                wakes_ms.append(now_ms + CHORES_EVERY_MS)
             next_ms = min((at_ms for at_ms in wakes_ms if at_ms is not None), default=end_ms + 1)
             if now_ms >= end_ms and next_ms > end_ms:
                 return
@@ -151,16 +157,20 @@ class Worker:
             self._more_to_sweep = swept == SWEEP_SIZE
 
     def _is_rewinding(self) -> bool:
-        return self._pulse.must_rewind or self._rewound_up_to is not None
+        is_confirmed = self._setback is not None and self._setback.is_confirmed
+        return is_confirmed or self._pulse.must_rewind or self._rewound_up_to is not None
 
     def _rewind_a_page(self) -> None:
-        if self._pulse.must_rewind:
+        if self._pulse.must_rewind or self._rewound_up_to is None:
             self._dispatcher.give_back()
             self._pulse.must_rewind, self._rewound_up_to = False, ""
         store = self._engine.store
         page = store.scan(JOBS.partition(), after=self._rewound_up_to, limit=PAGE_SIZE)
         if corrected := sync_page(self._engine, page, SKEW_TOLERANCE_MS):
             log.warning("schedules rewound", extra={"fields": {"count": corrected}})
+        if not page and self._setback and self._setback.is_confirmed:
+            self._engine.transact(partial(note_rewound, ahead_ms=self._setback.ahead_ms))
+            self._setback = None
         self._rewound_up_to = page[-1].key[1] if page else None
 
     def _must_record(self) -> bool:
@@ -186,12 +196,12 @@ class Worker:
         """A conflict needs no retry: it means that another worker has just beaten."""
         tx = self._engine.begin(self._clock.now_ms())
         if not self._has_beaten and (previous := last_heartbeat(tx)):
-            self._pulse.note_setback(previous.at_ms - tx.now_ms)
+            log_setback(previous.at_ms - tx.now_ms)
         self._has_beaten = True
-        if self._is_rewinding():
-            return []  # If we die now, the heartbeat that is still ahead tells our successor.
         backlog = self._dispatcher.agenda.backlog(tx.now_ms)
-        beat(tx, self._pulse.pauses, _last_first_send(outcomes), self._id, backlog)
+        found = beat(tx, self._pulse.pauses, _last_first_send(outcomes), self._id, backlog).setback
+        if self._rewound_up_to is None:  # A rewind answers only for what was known at its start.
+            self._setback = found if found and found.is_owed else None
         return [change] if (change := tx.change()) else []
 
     def _has_work(self) -> bool:

@@ -104,8 +104,6 @@ class WorkerProcess(Process):
         self._worker = None
         self._is_resting = False
         self._not_before_ms = sim.now_ms
-        self.ticked_at_ms = 0
-        """By its own clock, when its last step began."""
         self.polls_until_ms = 0
         """Until then it skips no poll, for a change that only its clock shows."""
 
@@ -122,7 +120,6 @@ class WorkerProcess(Process):
             elif not self._try_to_start():
                 return
             self.sim.faults.strike(self, "before step")
-            self.ticked_at_ms = self.sim.now_ms + self.clock.offset_ms
             self._worker.step()
             self._rest()
 
@@ -173,5 +170,5 @@ class WorkerProcess(Process):
             self._not_before_ms = self._by_ms = sim.now_ms + sim.random.randint(500, 2500)
         elif self._rested_until_ms == sim.now_ms or worker._dispatcher.can_dispatch:
             self._by_ms = sim.now_ms
-        elif worker._sender.outcomes or worker._sender.load:
+        elif worker._sender.outcomes or worker._sender.load or worker._setback:
             self._by_ms = min(self._by_ms, sim.now_ms + BUSY_POLL_MS)

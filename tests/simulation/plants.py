@@ -246,6 +246,13 @@ PLANTS = {
         "for its next occurrence",
         "setbacks",
     ),
+    "forgets a step back when its worker dies": Wrap(
+        "stats.setbacks:after_beat",
+        lambda *_: None,
+        "schedules_go_on_from_the_corrected_time",
+        "for its next occurrence",
+        "setbacks",
+    ),
     "dispatches without expecting the organization": Wrap(
         "agents.agent_repository:is_halted",
         _only_peek,

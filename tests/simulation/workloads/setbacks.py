@@ -1,17 +1,18 @@
 """The jobs workload, while every clock goes hours ahead for a short time and is then corrected."""
 
+import json
 from functools import partial
 
 from agentcron.core.maintenance.synchronizing import sync_schedules
 from tests.simulation.checks import attempts, tallies, writes
 from tests.simulation.checks.job_story import job_stories, judge
-from tests.simulation.faults import STALLS_MS
 from tests.simulation.history import Call, Write
 from tests.simulation.simulation import LAST_SETBACK_MS
 from tests.simulation.workloads.jobs import JobsWorkload
 
 AHEAD_BY_MS = 8 * 3_600_000
-REPAIRED_WITHIN_MS = 15_000
+REPAIRED_WITHIN_MS = 30_000
+LONGEST_DOWNTIME_MS = 200_000
 LONGEST_PERIOD_MS = 5 * 60_000
 
 
@@ -41,10 +42,25 @@ CHECKS_OF_EACH_JOB = (
 )
 
 
-class SetbacksWorkload(JobsWorkload):
-    """The workers must make the repair, if one saw the step and all were left to act on it.
+def _was_put_ahead(events, since_index, ahead_ms):
+    """Whether one of the later events moved a job's next run or wake to a time that is ahead."""
+    were_ahead = {}
+    for index, event in enumerate(events):
+        for record in event.change.put if isinstance(event, Write) else ():
+            if record.key[0] == "jobs":
+                next_ms = json.loads(record.body)["progress"].get("next_run_at_ms", 0)
+                is_ahead = max(next_ms, record.wake_at_ms or 0) > ahead_ms
+                if index >= since_index and is_ahead and not were_ahead.get(record.key):
+                    return True
+                were_ahead[record.key] = is_ahead
+    return False
 
-    Otherwise they may never learn of it, and the operator runs `sync-schedules`.
+
+class SetbacksWorkload(JobsWorkload):
+    """The workers must make the repair, however they crash or stall around the step.
+
+    The operator runs `sync-schedules` only for a write that no heartbeat bears witness to: no
+    worker beat while the clocks were ahead, or the write was held up, and landed after the step.
     """
 
     def start(self):
@@ -58,23 +74,20 @@ class SetbacksWorkload(JobsWorkload):
 
     def _correct(self):
         sim = self._sim
-        at_rest = not any(process.is_running for process in sim.processes)
         ahead_ms = sim.now_ms + AHEAD_BY_MS // 2
-        witnesses = [w for w in sim.workers if w.engine and w.ticked_at_ms > ahead_ms]
+        beats = sim.store.scan("heartbeat", limit=1)
+        was_seen = any(json.loads(record.body)["at_ms"] > ahead_ms for record in beats)
         sim.faults.move_all_clocks(-AHEAD_BY_MS)
-        engines = [(worker, worker.engine) for worker in witnesses if at_rest]
-        sim.after(REPAIRED_WITHIN_MS, partial(self._look, engines, len(sim.history.events)))
+        calm_in_ms = max(0, sim.faults.end_ms - sim.now_ms) + LONGEST_DOWNTIME_MS
+        look = partial(self._look, ahead_ms, len(sim.history.events) if was_seen else 0)
+        sim.after(calm_in_ms + REPAIRED_WITHIN_MS, look)
 
-    def _look(self, engines, events_before):
-        sim = self._sim
-        ahead_ms = sim.now_ms + AHEAD_BY_MS // 2
-        writes_since = (e for e in sim.history.events[events_before:] if isinstance(e, Write))
-        has_landed_late = any(write.latest_clock_ms > ahead_ms for write in writes_since)
-        is_done = any(w.engine is engine and not w.is_running for w, engine in engines)
-        if is_done and not (has_landed_late or any(w.store.is_failing for w, _ in engines)):
-            sim.totals["setbacks_left_to_the_workers"] += 1
+    def _look(self, ahead_ms, witnessed_events):
+        if not _was_put_ahead(self._sim.history.events, witnessed_events, ahead_ms):
+            self._sim.totals["setbacks_left_to_the_workers"] += 1
         else:
-            sim.after(max(0, sim.faults.end_ms - sim.now_ms) + max(STALLS_MS), self._synchronize)
+            self._sim.totals["setbacks_landed_late" if witnessed_events else "setbacks_unseen"] += 1
+            self._synchronize()
 
     def _synchronize(self):
         if self._sim.operate(Call("sync_schedules", {"settings": {}}), sync_schedules) is None:

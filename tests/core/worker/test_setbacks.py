@@ -1,0 +1,97 @@
+"""A step back of hours that no running worker lived through, and a host whose clock stays wrong."""
+
+from random import Random
+
+import pytest
+
+from agentcron.adapters.cipher import AesGcmCipher
+from agentcron.adapters.clock import ManualClock
+from agentcron.core.assembly import open_engine
+from agentcron.core.stats.setbacks import SILENCE_MS
+from agentcron.core.worker import worker
+from tests.support.world import HOUR, KEY, MINUTE, PUBLIC_URL, SECOND, World
+
+AHEAD_MS = 8 * HOUR
+EVERY_FIVE_MINUTES = {"cron": "*/5 * * * *"}
+
+
+def corrected_while_down(world):
+    world.downtime(AHEAD_MS)
+    world.run(MINUTE)
+    world.clock.set(world.start_ms + MINUTE)
+    world.restart_worker()
+    world.triggers.clear()
+
+
+def other_host(world, offset_ms):
+    clock = ManualClock()
+    clock.set(world.clock.now_ms() + offset_ms)
+    cipher, policy = AesGcmCipher([KEY]), world.engine.policy
+    engine = open_engine(world.store, clock, cipher, policy, PUBLIC_URL, Random(2))
+    return clock, worker.Worker(engine, type(world.transport)(world._receive))
+
+
+def run_beside(world, host, duration_ms, turn_every_ms=SECOND):
+    clock, other = host
+    for elapsed_ms in range(0, duration_ms, SECOND):
+        clock.advance(SECOND)
+        if elapsed_ms % turn_every_ms == 0:
+            other.run_until(clock.now_ms())
+        world.run(SECOND)
+
+
+@pytest.mark.parametrize("lifetime_ms", [0, SECOND, 10 * SECOND])
+def test_workers_that_keep_dying_make_the_repair_between_them(lifetime_ms):
+    world = World()
+    world.job(schedule=EVERY_FIVE_MINUTES)
+    corrected_while_down(world)
+    while world.clock.now_ms() < world.start_ms + 6 * MINUTE:
+        world.run(lifetime_ms)
+        world.downtime(10 * SECOND)
+    assert world.sent("scheduled_at") == [world.at(5 * MINUTE)]
+
+
+def test_a_rewind_that_is_cut_short_is_made_again(monkeypatch, caplog):
+    monkeypatch.setattr(worker, "PAGE_SIZE", 1)
+    world = World()
+    jobs = [world.job(schedule=EVERY_FIVE_MINUTES) for _ in range(3)]
+    corrected_while_down(world)
+    for _ in range(2 * SILENCE_MS // SECOND):
+        if "schedules rewound" not in caplog.messages:
+            world.clock.advance(SECOND)
+            world.worker.step()
+    assert caplog.messages.count("schedules rewound") == 1
+    world.restart_worker()
+    world.run(5 * MINUTE)
+    assert sorted(world.sent("job_id")) == sorted(job.id for job in jobs)
+
+
+def test_a_worker_that_saw_no_step_repairs_what_a_dead_host_left():
+    world = World()
+    world.job(schedule=EVERY_FIVE_MINUTES)
+    run_beside(world, other_host(world, AHEAD_MS), MINUTE)
+    world.triggers.clear()
+    world.run(10 * MINUTE)
+    assert world.sent("scheduled_at") == [world.at(5 * MINUTE), world.at(10 * MINUTE)]
+
+
+@pytest.mark.parametrize("offset_ms", [AHEAD_MS, -AHEAD_MS])
+def test_a_host_that_stays_wrong_causes_no_rewind_even_after_an_outage(offset_ms, caplog):
+    world = World()
+    world.job(schedule={"cron": "* * * * *"})
+    host = other_host(world, offset_ms)
+    for _ in range(3):
+        run_beside(world, host, 2 * MINUTE)
+        host[0].advance(MINUTE)
+        world.downtime(MINUTE)
+        world.run()
+    sent = world.sent("delivery_id")
+    assert len(sent) == len(set(sent)) >= 6
+    assert "schedules rewound" not in caplog.messages
+
+
+def test_rewinds_die_down_beside_a_wrong_host_that_runs_now_and_then(caplog):
+    world = World()
+    world.job(schedule={"cron": "* * * * *"})
+    run_beside(world, other_host(world, AHEAD_MS), 20 * MINUTE, turn_every_ms=2 * MINUTE)
+    assert caplog.messages.count("schedules rewound") == 2
