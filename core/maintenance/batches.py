@@ -14,7 +14,7 @@ _Row = TypeVar("_Row", bound=Record | Tally)
 
 
 def batches(rows: Iterable[_Row], max_rows: int) -> Iterator[list[_Row]]:
-    """Bounded in size as well as in number."""
+    """Group rows into batches that are bounded in size as well as in number."""
     batch: list[_Row] = []
     characters = 0
     for row in rows:

@@ -101,7 +101,10 @@ class ExportReader:
         self.header, self.manifest = _read_header(first)
 
     def rows(self) -> Iterator[Row]:
-        """Only if this ends without a refusal were the rows complete and unaltered."""
+        """Yield the export's rows.
+
+        Only if this ends without a refusal were the rows complete and unaltered.
+        """
         decoder = msgspec.json.Decoder(RecordLine | TallyLine | Trailer)
         checksum = Checksum(self.header)
         for number, text in self._lines:

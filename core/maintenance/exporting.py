@@ -32,7 +32,7 @@ def export_store(
     progress: Progress,
     key_file: str | None = None,
 ) -> int:
-    """Returns the number of rows. An export that fails has no trailer, so no import takes it."""
+    """Write the export, and count its rows. One that fails has no trailer, and cannot be used."""
     header = _header(store, key_file)
     _check_no_worker_runs(store, clock)
     write(header.encode())
@@ -58,7 +58,10 @@ def _header(store: Store, key_file: str | None) -> Header:
 
 
 def _check_no_worker_runs(store: Store, clock: Clock) -> None:
-    """By whether it beats, not by its age: it may have just stopped, or have another time."""
+    """Refuse if a worker is using the store.
+
+    By whether it beats, not by its age: it may have just stopped, or have another time.
+    """
     first = store.scan(HEARTBEATS.partition(), limit=1)
     if not first:
         return

@@ -22,7 +22,7 @@ _BEFORE_ANY_EXPIRY_MS = -1
 
 
 def import_store(store: Store, export: ExportReader, random: Random, progress: Progress) -> int:
-    """Returns the number of rows."""
+    """Fill an empty store from an export, and return the number of rows."""
     target = _Target(store, random)
     target.clear(progress)
     count = 0

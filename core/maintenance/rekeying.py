@@ -41,7 +41,7 @@ _RESTART = (
 
 
 def rekey(store: Store, cipher: Cipher, clock: Clock, random: Random, progress: Progress) -> int:
-    """Returns how many records it rewrote. Once it has, the newest key alone opens the store."""
+    """Seal everything under the newest key, and return how many records that rewrote."""
     open_salt(read_manifest(existing_manifest(store)), cipher)
     store = upgraded(store, clock, cipher, random)
     _check_workers_have_the_newest_key(store, cipher, clock)
@@ -61,7 +61,10 @@ def rekey(store: Store, cipher: Cipher, clock: Clock, random: Random, progress: 
 
 
 def _check_workers_have_the_newest_key(store: Store, cipher: Cipher, clock: Clock) -> None:
-    """By whether such a worker beats, not by its age: it may have just been stopped."""
+    """Refuse if a running worker seals with another key.
+
+    By whether such a worker beats, not by its age: it may have just been stopped.
+    """
 
     def beats_with_another_key() -> set[tuple[str, int]]:
         record = store.get([HEARTBEAT_KEY]).get(HEARTBEAT_KEY)
@@ -89,7 +92,7 @@ def _records(store: Store, stage: str, progress: Progress) -> Iterator[Record]:
 
 
 def _resealed(records: Iterable[Record], cipher: Cipher) -> Iterator[Record]:
-    """Those that hold something sealed with an older key, with every other byte as it was."""
+    """The records that an older key sealed part of, resealed and otherwise as they were."""
 
     def reseal(match: re.Match[str]) -> str:
         if cipher.is_current(sealed := Sealed(match[1])):
@@ -105,7 +108,10 @@ def _resealed(records: Iterable[Record], cipher: Cipher) -> Iterator[Record]:
 
 
 def _write(store: Store, cipher: Cipher, random: Random, records: list[Record]) -> int:
-    """A record that has changed meanwhile is read again. A very busy one waits for a later pass."""
+    """Write the resealed records, and count them.
+
+    A record that has changed meanwhile is read again. A very busy one waits for a later pass.
+    """
     written = 0
     for _ in range(TRIES_PER_PASS):
         applied = store.commit(
@@ -123,7 +129,10 @@ def _write(store: Store, cipher: Cipher, random: Random, records: list[Record]) 
 
 
 def _retire_older_keys(store: Store, cipher: Cipher, random: Random, record: Record) -> bool:
-    """Fails if the manifest has changed: a process may have started with yet another key."""
+    """Drop the older keys from the manifest, and say whether that worked.
+
+    Fails if the manifest has changed: a process may have started with yet another key.
+    """
     manifest = read_manifest(record)
     open_salt(manifest, cipher)
     manifest.salts = list(filter(cipher.is_current, manifest.salts))

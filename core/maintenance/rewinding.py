@@ -18,7 +18,7 @@ CLOCK_SET_BACK = "clock_set_back"
 
 
 def rewind(tx: Transaction, job: Job, tolerance_ms: int) -> bool:
-    """Whether the job bore a time that is more than `tolerance_ms` ahead, and so was changed."""
+    """Undo the job's times that are over `tolerance_ms` ahead, and say whether there were any."""
     future_ms = tx.now_ms + tolerance_ms
     can_repeat = job.spec.is_loop or not isinstance(job.spec.schedule, Once)
     marks_ms = [

@@ -26,7 +26,10 @@ class Synchronized(NamedTuple):
 
 
 def sync_schedules(engine: Engine) -> Synchronized:
-    """Each correction is conditional on the job, so it is safe beside live workers."""
+    """Work out every job's wake time afresh.
+
+    Each correction is conditional on the job, so it is safe beside live workers.
+    """
     checked = corrected = 0
     after = None
     while page := engine.store.scan(JOBS.partition(), after=after, limit=PAGE_SIZE):
@@ -37,7 +40,10 @@ def sync_schedules(engine: Engine) -> Synchronized:
 
 
 def sync_page(engine: Engine, page: Sequence[Record], tolerance_ms: int) -> int:
-    """One commit for the page. A job that has changed since it was read gets another look."""
+    """Correct a page of jobs, and return how many needed it.
+
+    One commit for the page. A job that has changed since it was read gets another look.
+    """
     now_ms = engine.clock.now_ms()
     changes: dict[str, Change] = {}
     for record in page:
@@ -77,7 +83,7 @@ def _sync(tx: Transaction, job_id: str, tolerance_ms: int) -> bool:
 
 
 def _next_ms(job: Job, cron: Schedule | Timing, stored_ms: int, now_ms: int) -> int:
-    """An occurrence that the zone has moved is followed to the nearest one.
+    """The next occurrence under today's zone data. One that has moved is followed.
 
     Simply taking the next from now would lose one that has moved into the past, and repeat one
     that has fired and has since moved into the future.
@@ -96,7 +102,10 @@ def _next_ms(job: Job, cron: Schedule | Timing, stored_ms: int, now_ms: int) -> 
 
 
 def _wakes_on_time(job: Job, stored_wake_ms: int | None, now_ms: int) -> bool:
-    """A worker's claim puts the wake time off a little, and is left alone."""
+    """Whether the stored wake time is right.
+
+    A worker's claim puts the wake time off a little, and is left alone.
+    """
     wake_ms = job.wake_at_ms
     if wake_ms is not None and stored_wake_ms is not None and wake_ms <= now_ms + LOOKAHEAD_MS:
         return stored_wake_ms <= now_ms + CLAIM_MS

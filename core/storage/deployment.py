@@ -46,7 +46,10 @@ class Deployment:
         self.public_url = public_url
 
     def link(self, path: str) -> str:
-        """A process that serves no HTTP reads the URL each time, as the API may have moved."""
+        """The public URL of a path.
+
+        A process that serves no HTTP reads the URL each time, as the API may have moved.
+        """
         if self.public_url is not None:
             return self.public_url + path
         return MANIFESTS.decode(self.store.get([MANIFEST_KEY])[MANIFEST_KEY]).public_url + path
@@ -88,7 +91,7 @@ def with_newest_key(manifest: Manifest, salt: str, cipher: Cipher) -> Manifest:
 
 
 def _has_salt(salt: str, cipher: Cipher, manifest: Record) -> bool:
-    """The salt is the one thing that a deployment keeps for life."""
+    """Whether the manifest has this salt, the one thing that a deployment keeps for life."""
     for sealed in MANIFESTS.decode(manifest).salts:
         with suppress(CannotUnseal):
             return cipher.unseal(sealed) == salt
@@ -96,7 +99,7 @@ def _has_salt(salt: str, cipher: Cipher, manifest: Record) -> bool:
 
 
 def existing_manifest(store: Store) -> Record:
-    """For a command that must not set up an empty store."""
+    """The manifest, for a command that must not set up an empty store."""
     record = store.get([MANIFEST_KEY]).get(MANIFEST_KEY)
     if record is None:
         raise Refusal(

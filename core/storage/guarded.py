@@ -10,7 +10,10 @@ from agentcron.core.ports.store import Change, Key, Record, Store, StoreLost, Ta
 
 
 class GuardedStore:
-    """`is_ours` judges a manifest that has changed, as it does with a new key or public URL."""
+    """A store that checks the manifest as it reads and writes.
+
+    `is_ours` judges a manifest that has changed, as it does with a new key or public URL.
+    """
 
     def __init__(self, store: Store, manifest: Record, is_ours: Callable[[Record], bool]) -> None:
         self._store = store
@@ -40,7 +43,10 @@ class GuardedStore:
         return page
 
     def commit(self, changes: Sequence[Change]) -> Sequence[bool]:
-        """A change that expects some record's version cannot apply elsewhere, and costs nothing."""
+        """Commit the changes, but only to this deployment.
+
+        A change that expects some record's version cannot apply elsewhere, and costs nothing.
+        """
         manifest = self._manifest
         blind = [n for n, change in enumerate(changes) if not any(change.expect.values())]
         guarded = list(changes)

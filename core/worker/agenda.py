@@ -29,7 +29,10 @@ class Agenda:
 
     @property
     def space(self) -> int:
-        """Some is held back until the instant, when a lane that filled the rest is passed over."""
+        """How many more plans it can hold.
+
+        Some is held back until the instant, when a lane that filled the rest is passed over.
+        """
         return MAX_PLANS - len(self._plans) - (0 if self._due else MAX_PLANS // 6)
 
     @property

@@ -39,7 +39,7 @@ class Dispatcher:
 
     @property
     def has_more_to_claim(self) -> bool:
-        """Without waiting for the next poll: the last claim was cut short, by size or by lane."""
+        """Whether to claim again before the next poll, since the last claim was cut short."""
         has_drained = not all(map(self.agenda.is_backed_up, self._backed_up))
         return (self._claim_was_full or has_drained) and self.agenda.space >= BATCH_SIZE
 

@@ -32,14 +32,17 @@ class Plan:
 
     @property
     def lane(self) -> str:
-        """Empty if it needs no send slot."""
+        """The lane of its first send, or empty if it needs no send slot."""
         return self.sends[0].action.lane if self.sends else ""
 
 
 def make_plans(
     engine: Engine, pulse: Pulse, records: Iterable[Record], *, claimed: bool
 ) -> list[Plan]:
-    """A claimed record always gets a plan, since the claim displaced its wake time."""
+    """Decide each record.
+
+    A claimed record always gets a plan, since the claim displaced its wake time.
+    """
     now_ms = engine.clock.now_ms()
     snapshot: Snapshot = {}
     plans = []

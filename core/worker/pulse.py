@@ -51,7 +51,10 @@ class Pulse:
         self._expected_at_ms += duration_ms
 
     def store_failed(self) -> None:
-        """An outage is downtime for catch-up, but waiting on the store is no pause of the host."""
+        """Note that the store has failed.
+
+        An outage is downtime for catch-up, but waiting on the store is no pause of the host.
+        """
         self._store_failed = True
 
 

@@ -49,7 +49,7 @@ class Outcome:
     """For one that is still running past its timeout: when to say so again."""
 
     def may_leave(self, now_ms: int) -> bool:
-        """Not early after the clock was set back, nor so late that it could be taken for lost."""
+        """Whether it is neither early, after a step of the clock, nor late enough to seem lost."""
         return self.send.decided_at_ms <= now_ms <= self.leave_by_ms
 
     @property
@@ -141,7 +141,10 @@ class Sender:
             self.collect()
 
     def collect(self, wait_ms: int = 0) -> None:
-        """Goes on while replies free slots for what is waiting, since a submit needs a collect."""
+        """Take in the replies that are ready.
+
+        Goes on while replies free slots for what is waiting, since a submit needs a collect.
+        """
         submitted = bool(self._in_flight or self.still_running)
         while submitted:
             replies, submitted, wait_ms = self._transport.collect(wait_ms), False, 0
@@ -164,13 +167,13 @@ class Sender:
                 submitted |= self._fill(lane)
 
     def put_pressing_first(self) -> int:
-        """Returns how many of `outcomes` cannot wait much longer."""
+        """Sort `outcomes` by deadline, and return how many cannot wait much longer."""
         self.outcomes.sort(key=_RECORD_BY)
         soon_ms = self._clock.now_ms() + FOLLOW_UP_WITHIN_MS
         return bisect_right(self.outcomes, soon_ms, key=_RECORD_BY)
 
     def replace_recorded(self, count: int, still_to_record: list[Outcome]) -> None:
-        """The first `count` outcomes have been through the recorder."""
+        """Drop the first `count` outcomes, but for those that are still to be recorded."""
         self.outcomes[:count] = still_to_record
         self.record_by_ms = min(map(_RECORD_BY, self.outcomes), default=None)
 
@@ -191,7 +194,7 @@ class Sender:
                 self._finish(lane.waiting.popleft(), self._clock.now_ms())
 
     def _fill(self, lane: _Lane) -> bool:
-        """Whether it submitted anything."""
+        """Submit what waits while the lane has free slots, and say whether anything left."""
         before = lane.in_flight
         while lane.waiting and lane.in_flight < self._slots:
             outcome, now_ms = lane.waiting.popleft(), self._clock.now_ms()

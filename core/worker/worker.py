@@ -40,7 +40,7 @@ class Worker:
     def __init__(
         self, engine: Engine, transport: Transport, handler_urls: Container[str] = ()
     ) -> None:
-        """`handler_urls` are the Python handlers that `transport` can reach."""
+        """Make a worker. `handler_urls` are the Python handlers that `transport` can reach."""
         self._engine = engine
         self._clock = engine.clock
         self._pulse = Pulse(engine.clock)
@@ -193,7 +193,10 @@ class Worker:
         self._chores_at_ms = self._clock.monotonic_ms() + CHORES_EVERY_MS
 
     def _beat(self, outcomes: list[Outcome]) -> list[Change]:
-        """A conflict needs no retry: it means that another worker has just beaten."""
+        """The change that writes the heartbeat.
+
+        A conflict needs no retry: it means that another worker has just beaten.
+        """
         tx = self._engine.begin(self._clock.now_ms())
         if not self._has_beaten and (previous := last_heartbeat(tx)):
             log_setback(previous.at_ms - tx.now_ms)

@@ -80,7 +80,7 @@ def starting(log_format: str, *, is_service: bool = False) -> Iterator["Containe
 
 
 def check_database_exists(store_url: str) -> None:
-    """Opening an SQLite store would create it."""
+    """Refuse an SQLite file that is not there, since opening it would create it."""
     database = sqlite_path(store_url)
     if database and not (os.path.isfile(database) and database.stat().st_size):  # noqa: PTH113
         raise click.ClickException(

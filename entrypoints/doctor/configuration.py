@@ -23,7 +23,7 @@ _SELF_CONTAINED = (
 
 
 def check_settings(report: Report, environment: Mapping[str, str]) -> Settings:
-    """Reports every bad value, where a start stops at the first. Returns what is usable."""
+    """Report every bad value, where a start stops at the first, and return what is usable."""
     for name, advice in unknown_variables(environment).items():
         message = f"{name!r} is not a setting. {advice} Correct its name, or unset it."
         report.add("settings", "warning", message)

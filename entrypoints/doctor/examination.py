@@ -98,7 +98,10 @@ def _check_store(report: Report, inspection: Inspection, store: Store) -> Manife
 
 
 def _without_secrets(store: Store, settings: Settings) -> Context:
-    """An engine would write to the store, and a wrong key would stop it."""
+    """A way to read the store with no key.
+
+    An engine would write to the store, and a wrong key would stop it.
+    """
     cipher, deployment = AesGcmCipher(["opens nothing"]), Deployment(store, "", None)
     return Context(store, cipher, settings.policy(), deployment, SystemRandom(), {}, EXTENSIONS)
 

@@ -21,7 +21,7 @@ _ADVICE = {
 
 
 def check_jobs(report: Report, tx: Transaction) -> None:
-    """One finding for each cause, however many jobs share it."""
+    """Report the jobs in trouble: one finding for each cause, however many share it."""
     troubled: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     jobs = tx.scan(JOBS, page_size=_PAGE_SIZE)
     while page := list(islice(jobs, _PAGE_SIZE)):

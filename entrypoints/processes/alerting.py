@@ -18,7 +18,10 @@ _REST_AFTER_FAULT_SEC = 30.0
 
 @contextmanager
 def alerting(container: Container, *, watches_heartbeat: bool) -> Iterator[None]:
-    """Enter it after the last fork. Leaving it waits for an alert in flight."""
+    """Send alerts from a thread while the block runs.
+
+    Enter it after the last fork. Leaving it waits for an alert in flight.
+    """
     settings = container.settings()
     if not (settings.alert_url and settings.alert_secret):
         yield

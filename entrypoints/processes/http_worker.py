@@ -62,11 +62,11 @@ _REFUSALS = {
 
 class HttpWorker(ThreadWorker):  # type: ignore[misc]
     def get_thread_pool(self) -> ThreadPoolExecutor:
-        """Threads are made only as they are needed."""
+        """Make a pool whose threads start only as they are needed."""
         return ThreadPoolExecutor(self.worker_connections, "client")
 
     def run(self) -> None:
-        """Threads start here and not in the arbiter, which forks."""
+        """Serve. Threads start here and not in the arbiter, which forks."""
         container = self.app.container
         self.wsgi: WSGIApplication = partial(
             _run_app, self.wsgi, ThreadPoolExecutor(self.cfg.threads, "app")
@@ -93,7 +93,10 @@ class HttpWorker(ThreadWorker):  # type: ignore[misc]
         return keep_open
 
     def finish_request(self, conn: Any, fs: "Future[Any]") -> None:
-        """Gunicorn would wait for the client to hang up here, in the loop that accepts others."""
+        """Close or keep the connection after a request.
+
+        Gunicorn would wait for the client to hang up here, in the loop that accepts others.
+        """
         if conn.sock.fileno() == -1:
             self.nr_conns -= 1
         else:
@@ -113,7 +116,10 @@ class HttpWorker(ThreadWorker):  # type: ignore[misc]
         return False
 
     def handle_error(self, req: Any, client: socket.socket, addr: Any, exc: BaseException) -> None:
-        """Gunicorn would answer in HTML, and log the offending line, which may hold a token."""
+        """Answer a request that could not be parsed.
+
+        Gunicorn would answer in HTML, and log the offending line, which may hold a token.
+        """
         if not isinstance(exc, ParseException):
             super().handle_error(req, client, addr, exc)
             return
@@ -142,7 +148,10 @@ def _run_app(
 
 
 class _Receiver(SocketUnreader):  # type: ignore[misc]
-    """Waiting uses patience up, and what arrives earns it back, so a trickle is a stall too."""
+    """Reads a request, and gives up on a client that stalls.
+
+    Waiting uses patience up, and what arrives earns it back, so a trickle is a stall too.
+    """
 
     patience_sec: float = STALL_SEC
 
@@ -172,7 +181,10 @@ class _Body(Body):  # type: ignore[misc]
         self.buf.seek(0, io.SEEK_END)
 
     def read(self, size: int | None = None) -> Any:
-        """An app knows no exception of gunicorn's, and would take bad chunks for its own fault."""
+        """Read the body.
+
+        An app knows no exception of gunicorn's, and would take bad chunks for its own fault.
+        """
         try:
             return super().read(size)
         except ParseException:

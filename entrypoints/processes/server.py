@@ -21,7 +21,10 @@ log = logging.getLogger(__name__)
 
 
 def run_api(container: Container, listener: socket.socket, keep_going: Callable[[], bool]) -> None:
-    """Calls `keep_going` about once a second. Ends with SystemExit, as gunicorn does."""
+    """Serve the API until it is told to stop.
+
+    Calls `keep_going` about once a second. Ends with SystemExit, as gunicorn does.
+    """
     raise_open_file_limit()
     # Built before the fork, so that a fault in it stops the start.
     app = create_app(container.engine(), trusted_proxies=container.settings().trusted_proxies)
@@ -64,7 +67,7 @@ class _Arbiter(Arbiter):  # type: ignore[misc]
         super().__init__(application)
 
     def murder_workers(self) -> None:
-        """Gunicorn calls this on every turn of its main loop."""
+        """Check whether to go on. Gunicorn calls this on every turn of its main loop."""
         if not self._keep_going():
             self.handle_term()
         super().murder_workers()

@@ -8,7 +8,10 @@ _SAME_KEYPRESS_SEC = 1.0
 
 
 class StopSignals:
-    """Building one installs its handlers. A forked child goes on with its own copy."""
+    """Remembers that a signal has asked the process to stop.
+
+    Building one installs its handlers. A forked child goes on with its own copy.
+    """
 
     def __init__(self) -> None:
         self._first_at: float | None = None

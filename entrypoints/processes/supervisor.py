@@ -32,14 +32,17 @@ _STOP_SEC = 45.0
 
 
 class Supervisor:
-    """It forks, so the process must have no open store connection, and no thread but the log's."""
+    """Starts the children, and keeps them running.
+
+    It forks, so the process must have no open store connection, and no thread but the log's.
+    """
 
     def __init__(self, tasks: Mapping[str, Task]) -> None:
         self._signals = StopSignals()
         self._children = [_Child(name, task, self._signals) for name, task in tasks.items()]
 
     def run(self) -> None:
-        """Returns on SIGTERM or Ctrl-C, with the children still running."""
+        """Watch the children until SIGTERM or Ctrl-C. They are still running when it returns."""
         while self._signals.keep_going():
             for child in self._children:
                 child.tend()

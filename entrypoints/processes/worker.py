@@ -18,7 +18,7 @@ _ALLOCATIONS_PER_COLLECTION = 200_000
 
 
 def run_worker(container: Container, keep_going: Callable[[], bool]) -> None:
-    """Calls `keep_going` once a turn; when it says no, finishes the attempts in flight."""
+    """Work until `keep_going` says no, and then finish the attempts in flight."""
     raise_open_file_limit()
     worker = _wait_for_store(container, keep_going)
     if worker is None:

@@ -21,7 +21,7 @@ def test_an_outage_is_told_once_by_two_apis_and_two_workers(start, receiver):
     with Receiver() as pager:
         settings = {"ALERT_URL": pager.url, "ALERT_SECRET": SECRET, "STATUS_STALE_SEC": "2"}
         # The job is made in the past, so the workers that follow find an hour to catch up on.
-        with start(clock_offset_ms=-HOUR) as before:
+        with start(clock_offset_ms=-HOUR - 300_000) as before:
             before.register(receiver.url, {"interval_sec": 600}, catchup_policy="skip")
             assert before.stop() == 0
 
@@ -40,7 +40,7 @@ def test_an_outage_is_told_once_by_two_apis_and_two_workers(start, receiver):
         workers = [start("worker", settings=settings) for _ in range(2)]
         later = {alert["payload"]["event"]: alert for alert in (next_alert(), next_alert())}
         assert later["scheduler_recovered"]["payload"]["stale_alert_id"] == stale["delivery_id"]
-        assert later["occurrences_missed"]["payload"]["missed_count"] in (5, 6)
+        assert later["occurrences_missed"]["payload"]["missed_count"] == 6
 
         eventually(lambda: all(worker.events("worker started") for worker in workers))
         assert [process.stop() for process in apis + workers] == [0, 0, 0, 0]

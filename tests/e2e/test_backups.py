@@ -140,9 +140,8 @@ def test_a_backup_of_a_running_service_is_restored(kind, is_lost, receiver, tmp_
         with serve(14) as job.service:
             again = receiver.next_trigger()
             assert again.is_signed_with(job.secret)
-            for field in ("job_id", "scheduled_at", "run_number"):
+            for field in ("job_id", "scheduled_at", "run_number", "delivery_id"):
                 assert again.body[field] == sent[field]
-            assert again.body["delivery_id"] != sent["delivery_id"]
             assert job.get()["status"] == "active"
             job.service.call("GET", f"/v1/jobs/{later_job.id}", token=later_job.token, expect=401)
             assert job.service.stop() == 0

@@ -179,7 +179,11 @@ def test_steering_may_be_wrapped_as_in_a_reply(service, pull):
         pytest.param(steer("in an hour"), "The file is not JSON", marks=slow),
         pytest.param(steer("600"), "Write a JSON object", marks=slow),
         pytest.param(steer('{"next_in_sec": -1}'), "next_in_sec must be", marks=slow),
-        pytest.param(steer(" " * 70_000), "The file is over", marks=slow),
+        pytest.param(
+            ("sh", "-c", 'head -c 300000 /dev/zero > "$AGENTCRON_STEERING_FILE"'),
+            "The file is over",
+            marks=slow,
+        ),
         pytest.param(steer(f'{{"note":"{"x" * 65_520}"}}'), "", marks=slow),
     ],
     ids=["unknown field", "not JSON", "a number", "wrong value", "huge file", "huge request"],
