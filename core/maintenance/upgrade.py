@@ -23,6 +23,7 @@ from agentcron.core.agents.agent import AGENTS, Agent
 from agentcron.core.agents.agent_repository import AgentChanged
 from agentcron.core.base.identifiers import new_nonce
 from agentcron.core.base.instants import DAY_MS, MINUTE_MS, SECOND_MS
+from agentcron.core.integrations.integration import DESCRIPTIONS, Description
 from agentcron.core.jobs.events import JobSaved
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOBS, RUNS
@@ -99,6 +100,8 @@ def upgraded(store: Store, clock: Clock, cipher: Cipher, random: Random) -> Stor
     upgrade = _Upgrade(store, clock, cipher, random)
     if manifest.upgrading:
         manifest = upgrade.run()
+    elif manifest.admits_older_writers:
+        upgrade.catch_up()
     return upgrade.view if manifest.admits_older_writers else store
 
 
@@ -110,11 +113,11 @@ class _Upgrade:
         deployment = Deployment(self.view, "", None)
         self._context = Context(self.view, cipher, Policy(), deployment, random, {}, None)
         self._rewritten = 0
-        self._progressed_at_ms = self._reported_at_ms = 0
+        self._progressed_at_ms = self._reported_at_ms = clock.monotonic_ms()
 
     def run(self) -> Manifest:
         log.warning("upgrading the store", extra={"fields": {"to_format": FORMAT_VERSION}})
-        started_at_ms = self._progressed_at_ms = self._reported_at_ms = self._clock.monotonic_ms()
+        started_at_ms = self._clock.monotonic_ms()
         while True:
             try:
                 manifest = self._take_each_step()
@@ -129,6 +132,15 @@ class _Upgrade:
         fields = {"records": self._rewritten, "duration_ms": duration_ms}
         log.info("store upgraded", extra={"fields": fields})
         return manifest
+
+    def catch_up(self) -> None:
+        """Upgrade the jobs and agents that an older release has added, which no list shows."""
+        after = None
+        while page := self._store.scan(JOBS.partition(), after=after, limit=BATCH_RECORDS):
+            if any(_FORMAT_1.match(record.body) for record in page):  # Every agent has a job.
+                self._rewrite_all()
+                return
+            after = page[-1].key[1]
 
     def rewrite(self, records: Iterable[Record]) -> bool:
         """Upgrade those that are in format 1, and say whether there were any."""
@@ -147,10 +159,8 @@ class _Upgrade:
         if isinstance(store, LocksOut):
             store.lock_out_older_releases()
         if self._mark(upgrading=True).upgrading:
-            # The second pass finds any write that was already on its way at the lock-out.
-            for _ in range(2):
-                for batch in batches(self._records(), BATCH_RECORDS):
-                    self.rewrite(batch)
+            self._rewrite_all()
+            self._rewrite_all()  # For any write that was already on its way at the lock-out.
         if isinstance(store, Erases) and read_manifest(existing_manifest(store)).upgrading:
             log.info("erasing freed space")
             store.erase_freed_space()
@@ -172,6 +182,10 @@ class _Upgrade:
             marked = MANIFESTS.encode(MANIFEST_KEY, new_nonce(self._random), manifest)
             if self._store.commit([Change({MANIFEST_KEY: record.version}, [marked])])[0]:
                 return manifest
+
+    def _rewrite_all(self) -> None:
+        for batch in batches(self._records(), BATCH_RECORDS):
+            self.rewrite(batch)
 
     def _records(self) -> Iterator[Record]:
         for count, row in enumerate(self._store.dump()):
@@ -278,6 +292,11 @@ def _change_for(tx: Transaction, record: Record) -> Change:
             agent = msgspec.convert(fields, Agent)
             index_agent(tx, AgentChanged(agent, None))
             tx.put(AGENTS, name, agent)
+        case "integration-descriptions":
+            fields = msgspec.json.decode(body)
+            for operation in fields["operations"]:
+                operation["format"] = FORMAT_VERSION
+            tx.put(DESCRIPTIONS, name, msgspec.convert(fields, Description))
         case "shelves":
             return Change(delete=[record.key])
         case _:

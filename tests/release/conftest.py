@@ -1,21 +1,49 @@
 import json
 import shutil
 from contextlib import closing
-from random import Random
 
+import psycopg
 import pytest
+import redis
 
 from agentcron.adapters.storage.memory import MemoryStore
-from agentcron.adapters.storage.sqlite import SqliteStore
-from agentcron.core.maintenance.export_format import ExportReader
-from agentcron.core.maintenance.importing import import_store
-from tests.release.stage import FIXTURES, Stage
+from agentcron.adapters.storage.urls import open_store
+from tests.e2e.conftest import postgres_server, redis_server
+from tests.release.stage import FIXTURES, fill_from_export, resumed
+
+__all__ = ["postgres_server", "redis_server"]
 
 
-@pytest.fixture(params=sorted(folder.name for folder in FIXTURES.iterdir()))
-def folder(request, tmp_path):
-    """A copy of one fixture."""
-    return shutil.copytree(FIXTURES / request.param, tmp_path / "copy")
+def fixture_files(*names):
+    """The files with these names in every fixture, as parameters."""
+    return [
+        pytest.param(
+            path,
+            id=f"{path.parent.name}/{name}",
+            marks=[pytest.mark.integration] if name in ("redis.jsonl", "postgres.sql") else [],
+        )
+        for name in names
+        for path in sorted(FIXTURES.glob(f"*/{name}"))
+    ]
+
+
+DATABASES = fixture_files("store.sqlite", "redis.jsonl", "postgres.sql")
+EXPORTS = fixture_files("export.jsonl")
+on_each_database = pytest.mark.parametrize("source", DATABASES)
+on_sqlite = pytest.mark.parametrize("source", fixture_files("store.sqlite"))
+on_exports = pytest.mark.parametrize("source", EXPORTS)
+
+
+@pytest.fixture(params=[*EXPORTS, *DATABASES])
+def source(request):
+    """A file that holds a whole store."""
+    return request.param
+
+
+@pytest.fixture
+def folder(source, tmp_path):
+    """A copy of its fixture."""
+    return shutil.copytree(source.parent, tmp_path / "copy")
 
 
 @pytest.fixture
@@ -24,22 +52,32 @@ def known(folder):
     return json.loads((folder / "known.json").read_text())
 
 
-@pytest.fixture(params=["export", "sqlite"])
-def store(request, folder):
-    if request.param == "sqlite":
-        with closing(SqliteStore(folder / "store.sqlite")) as store:
-            yield store
-        return
-    store = MemoryStore()
-    with (folder / "export.jsonl").open("rb") as file:
-        import_store(store, ExportReader(file.readline), Random(0), lambda *_: None)
-    yield store
+@pytest.fixture
+def url(request, source, folder):
+    """Of a database that holds the fixture as its release left it."""
+    if source.name == "redis.jsonl":
+        url = request.getfixturevalue("redis_server").fresh_url()
+        with redis.Redis.from_url(url) as client, client.pipeline() as commands:
+            for line in source.read_text().splitlines():
+                commands.execute_command(*(word.encode("latin-1") for word in json.loads(line)))
+            commands.execute()
+        return url
+    if source.name == "postgres.sql":
+        url = request.getfixturevalue("postgres_server").fresh_url()
+        with psycopg.connect(url) as connection:
+            connection.execute(source.read_bytes())
+        return url
+    return f"sqlite:///{folder / 'store.sqlite'}"
+
+
+@pytest.fixture
+def store(source, url):
+    """Not yet upgraded."""
+    is_export = source.name == "export.jsonl"
+    with closing(fill_from_export(MemoryStore(), source) if is_export else open_store(url)) as it:
+        yield it
 
 
 @pytest.fixture
 def stage(store, known):
-    stage = Stage(store)
-    stage.engine.random.seed(2)  # The seed that made the fixture would make its ids again.
-    stage.clock.set(known["now_ms"])
-    stage.restart_worker()
-    return stage
+    return resumed(store, known)

@@ -2,7 +2,11 @@
 
 import json
 from pathlib import Path
+from random import Random
 
+from agentcron.core.maintenance.export_format import ExportReader
+from agentcron.core.maintenance.importing import import_store
+from agentcron.core.ports.store import Record, Store
 from tests.support.world import World, echo, reply
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -52,3 +56,35 @@ class Stage(World):
         if request.headers.get("If-None-Match") == ETAG:
             return reply(304)
         return reply(200, {"state": "green"}, headers={"etag": ETAG})
+
+
+def resumed(store, known):
+    """This release, started on a fixture's store at the moment when that was taken."""
+    stage = Stage(store)
+    stage.engine.random.seed(2)  # The seed that made the fixture would make its ids again.
+    stage.clock.set(known["now_ms"])
+    stage.restart_worker()
+    return stage
+
+
+def fill_from_export(store, path):
+    with path.open("rb") as file:
+        import_store(store, ExportReader(file.readline), Random(0), lambda *_: None)
+    return store
+
+
+class OwnStore:
+    """Only the public port of a store, as a user's own adapter has it."""
+
+    def __init__(self, store):
+        for name in vars(Store):
+            if not name.startswith("_"):
+                setattr(self, name, getattr(store, name))
+
+
+def bodies_of(store):
+    return "\n".join(row.body for row in store.dump() if isinstance(row, Record))
+
+
+def formats_in(store):
+    return {json.loads(row.body)["format"] for row in store.dump() if isinstance(row, Record)}

@@ -9,6 +9,7 @@ from agentcron.adapters.transport.recording import RecordingTransport
 from agentcron.core.alerts.alerter import Alerter
 from agentcron.core.alerts.sending import Destination
 from agentcron.receiver import verify_signed_body, verify_trigger
+from tests.release.conftest import on_sqlite
 from tests.release.stage import ETAG, METRICS_TOKEN, RECEIVER
 from tests.support.agents import Api
 from tests.support.console import Tab, signed_in
@@ -54,6 +55,7 @@ def test_a_worker_carries_on_with_an_agent_and_its_watch(stage, known):
     assert next(it for it in checks if it.url.endswith("/status")).headers["If-None-Match"] == ETAG
 
 
+@on_sqlite
 def test_an_embedding_program_opens_the_database_with_its_key_file(folder, known):
     url, clock = f"sqlite:///{folder / 'store.sqlite'}", ManualClock(known["now_ms"])
     scheduler, handled = Scheduler(url, clock=clock, transport=RecordingTransport()), []
@@ -133,4 +135,6 @@ def test_waiting_alerts_go_out(stage):
 
 def test_the_metrics_go_on_from_their_old_counts(stage, known):
     now = stage.client.get("/metrics", headers={"Authorization": f"Bearer {METRICS_TOKEN}"}).text
-    assert {line for line in known["metrics"] if line[0] != "#"} <= set(now.splitlines())
+    # More is due than was: the worker now notes an inbox whose triggers nobody takes.
+    then = {line for line in known["metrics"] if not line.startswith(("#", "agentcron_backlog"))}
+    assert then <= set(now.splitlines())

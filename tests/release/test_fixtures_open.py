@@ -7,22 +7,26 @@ from contextlib import suppress
 from functools import cache
 
 import msgspec
+import pytest
 
 from agentcron.adapters.cipher import AesGcmCipher
+from agentcron.adapters.storage.memory import MemoryStore
 from agentcron.core.maintenance.export_format import ExportReader
 from agentcron.core.ports.store import Record, Tally
+from agentcron.core.storage.table import FORMAT_VERSION
 from agentcron.entrypoints.apply.secrets_file import SecretsFile
 from agentcron.entrypoints.cli.job.credentials import CredentialsFile
 from tests.release import stored
-from tests.release.stage import FIXTURES
+from tests.release.conftest import fixture_files, on_sqlite
+from tests.release.stage import FIXTURES, Stage, fill_from_export
 from tests.support.world import KEY, PUBLIC_URL
 
 ADD_A_FIXTURE = (
     "Make tests/release/history_of_*.py store one, and run `python -m tests.release.make_fixture "
     "NAME` with a new name. Leave the fixtures that exist as they are."
 )
-# No release has stored these yet. The next fixture will hold them.
-UNRELEASED_TABLES = {"cancellations", "past-schedules"}
+# The newest format that has been released. One that is still being added to needs no fixture.
+RELEASED_FORMAT = 1
 TALLIES_BY_MODULE = {
     "alerts.reports": {"alert-misses"},
     "storage.rate_limits": {"rates"},
@@ -47,11 +51,7 @@ def table_of(record):
         with suppress(msgspec.ValidationError):
             again = table.encode(record.key, record.version, table.decode(record))
             if holds(spelt_out(table.decode(again)), json.loads(record.body)):
-                # It may have a new reason to wake sooner.
-                assert (again.wake_at_ms or 0) <= (record.wake_at_ms or 0)
-                assert again._replace(body="", wake_at_ms=0) == record._replace(
-                    body="", wake_at_ms=0
-                )
+                assert again._replace(body="") == record._replace(body="")
                 return table
     raise AssertionError(f"No table reads this record whole: {record}")
 
@@ -89,10 +89,12 @@ def exported_rows(folder):
 
 
 def rows_of_every_fixture(kind):
-    rows = (row for folder in FIXTURES.iterdir() for row in exported_rows(folder))
-    return [row for row in rows if isinstance(row, kind)]
+    """Once they have been upgraded."""
+    stores = [fill_from_export(MemoryStore(), path) for path in FIXTURES.glob("*/export.jsonl")]
+    return [row for store in stores for row in Stage(store).store.dump() if isinstance(row, kind)]
 
 
+@pytest.mark.parametrize("source", fixture_files("export.jsonl", "store.sqlite"))
 def test_the_store_holds_every_row_that_was_exported(store, folder):
     lines = (folder / "export.jsonl").read_bytes().splitlines()
     rows = list(store.dump())
@@ -100,19 +102,25 @@ def test_the_store_holds_every_row_that_was_exported(store, folder):
     assert set(rows) == set(exported_rows(folder))
 
 
-def test_every_record_is_read_and_written_back_with_nothing_lost(store):
-    assert {table_of(row) for row in store.dump() if isinstance(row, Record)}
+def test_every_record_is_read_and_written_back_with_nothing_lost(stage):
+    assert {table_of(row) for row in stage.store.dump() if isinstance(row, Record)}
 
 
-def test_every_sealed_value_opens(store):
-    bodies = "".join(row.body for row in store.dump() if isinstance(row, Record))
+def test_every_sealed_value_opens(stage):
+    bodies = "".join(row.body for row in stage.store.dump() if isinstance(row, Record))
     opened = set(map(AesGcmCipher([KEY]).unseal, re.findall(r'"(sealed:[^"]*)"', bodies)))
     assert {"https://agent.example/ok", "the gate's password", '"green"'} <= opened
 
 
-def test_every_table_has_a_record_in_a_fixture():
-    absent = set(stored.tables()) - set(map(table_of, rows_of_every_fixture(Record)))
-    absent = {table for table in absent if table.partition() not in UNRELEASED_TABLES}
+def test_every_released_table_has_a_record_in_a_fixture():
+    held = set(map(table_of, rows_of_every_fixture(Record)))
+    if RELEASED_FORMAT < FORMAT_VERSION:
+        # Any other table is new. The one named `shelves` has become `index`.
+        released = set(map(kind_of, exported_rows(FIXTURES / f"format-{RELEASED_FORMAT}")))
+        tallies = set().union(*TALLIES_BY_MODULE.values())
+        assert {table.partition() for table in held} == released - tallies - {"shelves"} | {"index"}
+        return
+    absent = set(stored.tables()) - held
     assert not absent, f"No fixture holds {sorted(map(stored.label, absent))}. {ADD_A_FIXTURE}"
 
 
@@ -134,6 +142,7 @@ def test_the_api_says_all_that_it_said_then(stage, known):
             assert now == before["body"], before["path"]
 
 
+@on_sqlite
 def test_the_credentials_file_of_the_job_command_opens_whole(folder, known):
     file = CredentialsFile(folder / "job-credentials.json")
     before, job = json.loads(file.path.read_text()), known["jobs"]["cron"]
@@ -145,6 +154,7 @@ def test_the_credentials_file_of_the_job_command_opens_whole(folder, known):
     assert holds(json.loads(file.path.read_text()), before)
 
 
+@on_sqlite
 def test_the_secrets_file_of_apply_opens_whole(folder, known):
     file = SecretsFile(folder / "apply-secrets.json")
     before, owed_id = json.loads(file.path.read_text()), known["agents"]["no webhook"]["id"]

@@ -6,6 +6,7 @@ import re
 from functools import cache
 from pathlib import Path
 
+import pytest
 from jsonschema import Draft202012Validator
 
 
@@ -16,18 +17,24 @@ def document():
     return json.loads(Path(folder, "jobs-api.openapi.json").read_text()) if folder else None
 
 
+needed = pytest.mark.skipif(document() is None, reason="AGENTCRON_REFERENCE_DIR is not set")
+
+
 def check_response(method, path, status, body):
+    """The id of the operation whose success it checked, if any. It needs the reference for that."""
     if document() is None:
-        return
+        return None
     if status >= 400:
         _validate({"$ref": "#/components/schemas/Error"}, body)
-        return
+        return None
     path = path.partition("?")[0].rstrip("/") or "/"
     for template, operations in document()["paths"].items():
         if re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", template), path) and (
             operation := operations.get(method.lower())
         ):
             _validate(_json_schema(operation["responses"][str(status)]), body)
+            return operation["operationId"]
+    return None
 
 
 def check_webhook(headers, body):
