@@ -63,6 +63,8 @@ from agentcron.core.targets.inbox import INBOX
 from agentcron.core.targets.webhook import WEBHOOK
 
 BATCH_RECORDS = 1000
+TRIES_PER_BATCH = 10
+"""Only an older release that is not locked out can use them up. The view gets what is left."""
 REPORT_EVERY_MS = 2 * SECOND_MS
 PATIENCE_MS = 5 * MINUTE_MS
 """For a store that fails, as it does while another process erases its freed space."""
@@ -146,7 +148,9 @@ class _Upgrade:
         """Upgrade those that are in format 1, and say whether there were any."""
         changes = self._changes(records)
         found_any = bool(changes)
-        while changes:
+        for _ in range(TRIES_PER_BATCH):
+            if not changes:
+                break
             applied = self._store.commit(list(changes.values()))
             self._rewritten += sum(applied)
             self._progressed_at_ms = self._clock.monotonic_ms()

@@ -116,3 +116,21 @@ def test_what_it_adds_to_a_store_that_cannot_lock_it_out_is_upgraded(
     assert "Written late." not in bodies_of(store)
     stage.run(2 * MINUTE)
     assert take_from_inbox(stage, job) == 1
+
+
+@on_sqlite
+def test_it_cannot_hold_up_the_upgrade_of_such_a_store_or_lose_a_job_in_it(
+    release_1, url, store, known
+):
+    own, created = OwnStore(store), []
+    with running(release_1, url, known) as act:
+
+        def commit_between_its_writes(changes):
+            created.append(act(0)["created"])
+            return store.commit(changes)
+
+        own.commit = commit_between_its_writes
+        stage = resumed(own, known)
+        own.commit = store.commit
+    stage.run(5 * MINUTE)
+    assert {take_from_inbox(stage, job) for job in created if job} == {1}

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.adapters.clock import ManualClock
 from agentcron.adapters.storage.memory import MemoryStore
+from agentcron.adapters.storage.sqlite import SqliteStore
 from agentcron.adapters.storage.sqlite_connections import Connections
 from agentcron.core.agents.agent import AGENTS
 from agentcron.core.assembly import open_engine
@@ -26,7 +27,7 @@ from agentcron.core.ports.store import Change, Record, StoreUnavailable
 from tests.release import make_fixture
 from tests.release.conftest import on_each_database, on_exports, on_sqlite
 from tests.release.stage import Stage, bodies_of, fill_from_export, formats_in, resumed
-from tests.support.world import DAY, KEY
+from tests.support.world import DAY, KEY, MINUTE
 
 NEW_KEY = "n" * 32
 # A payload, an instruction, a charter and two reply excerpts.
@@ -308,3 +309,15 @@ def test_a_second_start_reads_only_the_manifest_and_uses_the_store_as_it_is(stor
     start(store)
     store.dump = store.scan = store.commit = None
     assert upgrade.upgraded(store, ManualClock(), AesGcmCipher([KEY]), Random(0)) is store
+
+
+@on_sqlite
+def test_an_upgraded_sqlite_file_can_be_backed_up_by_another_program(folder, store, known):
+    start(store)
+    with closing(sqlite3.connect(folder / "store.sqlite")) as other:
+        other.execute("VACUUM INTO ?", [str(folder / "backup.db")])
+    with closing(SqliteStore(folder / "backup.db")) as restored:
+        assert set(restored.dump()) == set(store.dump())
+        stage = resumed(restored, known)
+        stage.run(10 * MINUTE)
+        assert stage.triggers
