@@ -37,7 +37,6 @@ def dial(
     """The first address to accept, and its non-blocking socket. For https, TLS is set up."""
     address, sock = _race(addresses, target.port, deadline)
     try:
-        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if target.scheme == "https":
             sock.settimeout(deadline.remaining_sec())  # It covers the whole handshake.
             sock = tls.wrap_socket(sock, server_hostname=target.host.removesuffix("."))
@@ -61,7 +60,7 @@ def _race(addresses: Sequence[str], port: int, deadline: Deadline) -> tuple[str,
                 if address in connecting:
                     continue
                 try:
-                    connecting[address] = _start_connecting(address, port)
+                    connecting[address] = start_connecting(address, port)
                 except OSError:
                     continue
                 selector.register(connecting[address], selectors.EVENT_WRITE, address)
@@ -79,9 +78,11 @@ def _race(addresses: Sequence[str], port: int, deadline: Deadline) -> tuple[str,
             sock.close()
 
 
-def _start_connecting(address: str, port: int) -> socket.socket:
+def start_connecting(address: str, port: int) -> socket.socket:
+    """A non-blocking socket, which becomes writable when it has connected or failed."""
     sock = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
     sock.setblocking(False)
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if sock.connect_ex((address, port)) not in (0, errno.EINPROGRESS):
         sock.close()
         raise ConnectionError

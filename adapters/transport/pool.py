@@ -11,7 +11,7 @@ from contextlib import suppress
 from urllib3.util import wait_for_read
 
 from agentcron.adapters.deadline import Deadline
-from agentcron.adapters.transport.dialing import dial
+from agentcron.adapters.transport.dialing import dial, start_connecting
 from agentcron.adapters.transport.limits import MAX_IDLE_SEC, max_kept_connections
 from agentcron.core.wire.urls import Url
 
@@ -48,6 +48,13 @@ class ConnectionPool:
                     return sock
             sock.close()
         raise ConnectionAbortedError
+
+    def start_opening(self, target: Url, address: str) -> socket.socket:
+        """A plain socket that may still be connecting. Never blocks."""
+        sock = start_connecting(address, target.port)
+        with self._lock:
+            self._lent[sock] = (target.origin, address)
+        return sock
 
     def release(self, sock: socket.socket, *, reusable: bool) -> None:
         with self._lock:

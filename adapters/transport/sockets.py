@@ -5,12 +5,22 @@ import ssl
 from collections.abc import Generator
 from typing import TypeVar
 
+from urllib3.util import wait_for_write
+
 from agentcron.adapters.deadline import Deadline
 from agentcron.adapters.transport.watcher import READ, WRITE
 
 _Result = TypeVar("_Result")
 Steps = Generator[int, None, _Result]
 """Work that yields READ or WRITE whenever it must wait for its socket, and returns its result."""
+
+
+def finish_connecting(sock: socket.socket, deadline: Deadline) -> Steps[None]:
+    while not wait_for_write(sock, timeout=0):
+        yield WRITE
+    if sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+        raise ConnectionError
+    deadline.remaining_sec()  # A connection that came too late is still a failure to connect.
 
 
 def send_all(sock: socket.socket, message: bytes, deadline: Deadline) -> Steps[None]:

@@ -19,7 +19,7 @@ from agentcron.adapters.transport.failures import failure_of
 from agentcron.adapters.transport.limits import EXPIRY_STEP_SEC
 from agentcron.adapters.transport.pool import ConnectionPool
 from agentcron.adapters.transport.resolver import Lookups, Resolver, system_resolver
-from agentcron.adapters.transport.sockets import Steps
+from agentcron.adapters.transport.sockets import Steps, finish_connecting
 from agentcron.adapters.transport.threads import ElasticThreads
 from agentcron.adapters.transport.warmup import Warmup
 from agentcron.adapters.transport.watcher import Watcher
@@ -28,6 +28,8 @@ from agentcron.core.ports.transport import Reply, Request
 from agentcron.core.wire.addresses import AddressGuard
 from agentcron.core.wire.urls import Url, parse_url
 
+_BURST_REQUESTS = 64
+"""With more in flight, plain connections are opened without a thread, for the same reason."""
 _LAST_READS = 16
 """At a deadline, these take in a reply that came in time but had to wait for `collect`."""
 
@@ -67,6 +69,7 @@ class Urllib3Transport:
         self._to_watch: SimpleQueue[tuple[_Flight, int]] = SimpleQueue()
         self._watched: dict[int, _Flight] = {}
         self._expire_at_sec = math.inf
+        self._in_flight_count = 0
 
     def prepare(self, url: str, connections: int) -> None:
         with suppress(Refusal, RuntimeError):
@@ -76,6 +79,8 @@ class Urllib3Transport:
 
     def submit(self, request: Request) -> None:
         deadline = Deadline(request.timeout_ms)
+        self._in_flight_count += 1
+        is_burst = self._in_flight_count > _BURST_REQUESTS
         try:
             target = parse_url(request.url)
             ends_sec = time.monotonic() + deadline.remaining_sec()
@@ -84,6 +89,10 @@ class Urllib3Transport:
             addresses = self._lookups.vet(target, lookup.result()) if lookup.done() else ()
             if idle := self._pool.reuse(target, addresses):
                 self._start(attempt, idle, is_reused=True)
+            elif is_burst and target.scheme == "http" and len(addresses) == 1:
+                sock = self._pool.start_opening(target, addresses[0])
+                steps = self._connect_and_exchange(attempt, sock)
+                self._advance(_Flight(attempt, sock.fileno(), steps, is_reused=False))
             else:
                 self._threads.run(partial(self._connect, attempt, is_first=True))
         except Exception as error:
@@ -101,7 +110,9 @@ class Urllib3Transport:
             if now_sec >= self._expire_at_sec:
                 self._expire(now_sec)
             if not self._replies.empty() or now_sec >= until_sec:
-                return [self._replies.get() for _ in range(self._replies.qsize())]
+                replies = [self._replies.get() for _ in range(self._replies.qsize())]
+                self._in_flight_count -= len(replies)
+                return replies
             now_sec = time.monotonic()
 
     def close(self) -> None:
@@ -130,6 +141,17 @@ class Urllib3Transport:
 
     def _start(self, attempt: _Attempt, sock: socket.socket, *, is_reused: bool) -> None:
         self._advance(_Flight(attempt, sock.fileno(), self._exchange(attempt, sock), is_reused))
+
+    def _connect_and_exchange(self, attempt: _Attempt, sock: socket.socket) -> Steps[Reply]:
+        request, _, _, deadline, _ = attempt
+        try:
+            yield from finish_connecting(sock, deadline)
+        except BaseException as error:
+            self._pool.release(sock, reusable=False)
+            if not isinstance(error, OSError):
+                raise
+            return Reply(request.id, deadline.elapsed_ms(), None, failure_of(error), is_unsent=True)
+        return (yield from self._exchange(attempt, sock))
 
     def _exchange(self, attempt: _Attempt, sock: socket.socket) -> Steps[Reply]:
         request, _, message, deadline, _ = attempt

@@ -4,9 +4,9 @@ import pytest
 
 from agentcron.adapters.transport import pool, resolver
 from agentcron.adapters.transport.urllib3 import Urllib3Transport
-from agentcron.contracts.receivers import can_bind
+from agentcron.contracts.receivers import black_hole, can_bind, closed_port, never_answers
 from agentcron.contracts.transport import TransportContract
-from agentcron.contracts.transport_rig import REFUSED
+from agentcron.contracts.transport_rig import ALLOWED, REFUSED
 from agentcron.core.base.errors import CannotStart
 from agentcron.core.wire.addresses import AddressGuard
 from agentcron.core.wire.urls import parse_url
@@ -30,6 +30,22 @@ class TestUrllib3Transport(TransportContract, ReadsOnTheCallersThread):
         arrived = threading.Event()
         rig.submit(rig.receiver(lambda peer: arrived.set()).port)
         assert arrived.wait(10)
+
+    def test_a_burst_opens_plain_connections_without_threads(self, rig, monkeypatch):
+        site, receiver, silent = f"http://{ALLOWED}", rig.receiver(), rig.receiver(never_answers)
+        for number in range(64):
+            rig.submit(silent.port, site, id=str(number))
+        monkeypatch.setattr(rig.transport._threads, "run", pytest.fail)
+        assert [rig.send(receiver.port, site).status for _ in range(2)] == [200, 200]
+        assert len(receiver.peers) == 1
+        with closed_port(ALLOWED) as closed, black_hole(ALLOWED) as off:
+            replies = [rig.send(port, site, timeout_ms=1000) for port in (closed, off, silent.port)]
+            rig.submit(off, site)  # For `close` to drop.
+        assert [(reply.failure, reply.is_unsent) for reply in replies] == [
+            ("connection_error", True),
+            ("timeout", True),
+            ("timeout", False),
+        ]
 
     def test_an_idle_connection_expires(self, rig, monkeypatch):
         monkeypatch.setattr(pool, "MAX_IDLE_SEC", 0)
