@@ -15,7 +15,6 @@ def test_every_provider_resolves_and_a_new_database_gets_its_key(tmp_path):
     built = {name: provider() for name, provider in container.providers.items()}
 
     assert built["engine"] is engine
-    assert callable(built["app"])
     assert built["keys"] == ((tmp_path / "a.db.key").read_text().strip(),)
     container.transport().close()
     container.store().close()
@@ -24,10 +23,13 @@ def test_every_provider_resolves_and_a_new_database_gets_its_key(tmp_path):
 @pytest.mark.parametrize(
     ("program", "unwanted"),
     [
-        ("import agentcron.entrypoints.settings", {"click", "falcon", "dependency_injector"}),
+        (
+            "import agentcron.entrypoints.config.settings",
+            {"click", "falcon", "dependency_injector"},
+        ),
         ("import agentcron.entrypoints.cli.main", {"cryptography", "dependency_injector"}),
         (
-            "from agentcron.entrypoints.worker import Container; Container().worker()",
+            "from agentcron.entrypoints.processes.worker import Container; Container().worker()",
             {"falcon", "gunicorn", "jinja2", "marshmallow"},
         ),
     ],

@@ -49,7 +49,7 @@ def test_any_text_and_a_traceback_stay_on_one_line(formatter):
 def test_warnings_and_failed_threads_are_events_and_urllib3_is_silent():
     program = """
 import logging, threading, warnings
-from agentcron.entrypoints.logs import configure_logging
+from agentcron.entrypoints.config.logs import configure_logging
 configure_logging("json")
 logging.getLogger("urllib3.connection").warning("a webhook's path")
 warnings.warn("careful")
@@ -65,7 +65,7 @@ threading.Thread(target=lambda: 1 / 0).start()
 def test_lines_that_nobody_reads_are_dropped_and_counted():
     program = """
 import logging
-from agentcron.entrypoints.logs import configure_logging
+from agentcron.entrypoints.config.logs import configure_logging
 configure_logging("json", may_wait=False)
 for _ in range(10_000):
     logging.getLogger("agentcron").info("x" * 1000)
