@@ -24,8 +24,14 @@ from agentcron.core.stats import tallies, totals
 from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Observer, Transaction
 from agentcron.core.targets.challenges import open_challenges
+from agentcron.core.targets.command import CommandTarget
+from agentcron.core.targets.declared import NOT_GRANTED, REMOVED, DeclaredOwner
+from agentcron.core.targets.hand_on import hand_on, note_hand_on
 from agentcron.core.targets.handler import HANDLER, Handler
 from agentcron.core.targets.inbox import INBOX, Inbox
+from agentcron.core.targets.notify import NotifyTarget
+from agentcron.core.targets.request import RequestTarget, open_polls
+from agentcron.core.targets.templated import Unavailable
 from agentcron.core.targets.webhook import WEBHOOK, Webhook
 from agentcron.core.watches import last_told
 from agentcron.core.watches.changes import check_first
@@ -33,23 +39,39 @@ from agentcron.core.watches.checks import open_checks
 
 
 def _owner_of(tx: Transaction, job: Job) -> Owner:
-    return AgentOwner(tx, job) if job.owner else Standalone(tx, job)
+    if job.owner:
+        return AgentOwner(tx, job)
+    return DeclaredOwner(tx, job) if job.target.name else Standalone(tx, job)
 
 
 EXTENSIONS = Extensions(
-    targets={WEBHOOK: Webhook(), INBOX: Inbox(), HANDLER: Handler()},
+    targets={
+        WEBHOOK: Webhook(),
+        INBOX: Inbox(),
+        HANDLER: Handler(),
+        "command": CommandTarget(),
+        "request": RequestTarget(),
+        "notify": NotifyTarget(),
+        REMOVED: Unavailable(),
+        NOT_GRANTED: Unavailable(),
+    },
     preconditions=(halt, check_first, overlap, budget),
     source=IntegrationSource(),
     owner_of=_owner_of,
-    requests=(open_attempts, open_checks, open_challenges),
+    requests=(open_attempts, open_polls, open_checks, open_challenges),
 )
 
 OBSERVERS: Mapping[type, Sequence[Observer]] = {
     events.JobSaved: (indexing.index_job, reports.report_trouble),
     events.JobDisabled: (reports.report_disabled,),
-    events.RunSaved: (tallies.count_run,),
+    events.RunSaved: (tallies.count_run, note_hand_on),
     events.RunArrived: (totals.count_delay,),
-    events.RunEnded: (totals.count_ending, reports.report_missed, last_told.note_delivered),
+    events.RunEnded: (
+        totals.count_ending,
+        reports.report_missed,
+        last_told.note_delivered,
+        hand_on,
+    ),
     events.AttemptStarted: (last_told.note_sent,),
     events.AttemptEnded: (totals.count_attempt,),
     AgentChanged: (indexing.index_agent, unbind_deleted),

@@ -13,6 +13,7 @@ class Policy:
     creates_per_minute: int = 60
     pending_per_host: int = 50
     sends_per_host: int = 32
+    max_commands: int = 4
     stale_after_sec: int = 30
     late_threshold_ms: int = 30_000
     allowed_misses: int = 0

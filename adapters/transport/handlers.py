@@ -9,10 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
-from queue import Empty, SimpleQueue
 from typing import Any
 
 from agentcron.adapters.deadline import Deadline
+from agentcron.adapters.replies import ReplyQueue
 from agentcron.adapters.transport.threads import ElasticThreads
 from agentcron.core.ports.transport import Reply, Request, Transport
 
@@ -49,7 +49,7 @@ class HandlerTransport:
         self._threads = ElasticThreads(THREAD_NAME, max_threads=MAX_THREADS)
         self._running: dict[str, _Call] = {}
         """By delivery id."""
-        self._finished: SimpleQueue[Reply] = SimpleQueue()
+        self._finished = ReplyQueue()
 
     def prepare(self, url: str, connections: int) -> None:
         if url not in self._by_url:
@@ -82,13 +82,8 @@ class HandlerTransport:
         self._webhooks.close()
 
     def _handled(self, wait_ms: int) -> list[Reply]:
-        finished = []
-        with suppress(Empty):
-            finished.append(self._finished.get(timeout=wait_ms / 1000))
-            while True:
-                finished.append(self._finished.get_nowait())
         replies = []
-        for reply in finished:
+        for reply in self._finished.take(wait_ms):
             call = self._running.pop(reply.request_id)
             elapsed_ms = min(reply.duration_ms, call.deadline.elapsed_ms())
             replies.append(reply._replace(request_id=call.request.id, duration_ms=elapsed_ms))
@@ -146,7 +141,10 @@ async def _within(coroutine: Awaitable[object], timeout_ms: int) -> object:
 
 
 def _reply_text(result: object) -> str:
-    """The handler has done its work, so a result that JSON cannot hold must not cause a retry."""
+    """What a handler returned, as text. Its work is done, so one that has none is no failure."""
     with suppress(Exception):
-        return json.dumps(result, default=str) if isinstance(result, dict) else ""
+        if isinstance(result, str):
+            return result
+        is_nothing = result is None or isinstance(result, HTTPStatus)
+        return "" if is_nothing else json.dumps(result, default=str, ensure_ascii=False)
     return ""

@@ -38,6 +38,9 @@ class AgentOwner:
             run.occurrence_id = lifecycle.occurrence_id(job, job.created_at_ms)
         catchup.oldest_once(tx, job, uptime, objection)
 
+    def prompt(self) -> str:
+        return ""  # A named schedule's instruction is in its payload.
+
     def require_running(self) -> None:
         if is_halted(self._tx, self._agent):
             raise invalid_state("The agent is halted. Only the operator can reset it.")

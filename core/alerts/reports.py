@@ -31,7 +31,7 @@ def report_disabled(tx: Transaction, event: JobDisabled) -> None:
 def report_trouble(tx: Transaction, event: JobSaved) -> None:
     """Raise an alert for a failing job, at most once a day. Misses have an alert of their own."""
     job = event.job
-    trouble = trouble_of(job) if tx.policy.alerts_enabled else None
+    trouble = trouble_of(job) if tx.policy.alerts_enabled and not job.origin else None
     if trouble is None or trouble.state not in ("failing", "unattended"):
         return
     if job.failures.alerted_at_ms is None or job.failures.alerted_at_ms + DAY_MS <= tx.now_ms:

@@ -4,9 +4,15 @@ from typing import NamedTuple
 
 from agentcron.core.base.instants import SECOND_MS
 from agentcron.core.delivery import steering
-from agentcron.core.delivery.deadlines import STILL_RUNNING_LEASE_MS
 from agentcron.core.delivery.directives import directive_in_reply, without_note
-from agentcron.core.delivery.interfaces import Action, Owner, Result, Uptime, target_of
+from agentcron.core.delivery.interfaces import (
+    Action,
+    Owner,
+    Result,
+    Uptime,
+    extensions_of,
+    target_of,
+)
 from agentcron.core.delivery.retries import (
     backoff_ms,
     result_code,
@@ -16,12 +22,14 @@ from agentcron.core.delivery.retries import (
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.events import AttemptEnded, AttemptStarted, RunArrived
 from agentcron.core.jobs.job import Job
-from agentcron.core.jobs.runs import ON_TIME_MS, Attempt, AttemptOutcome, Run
+from agentcron.core.jobs.results import Answer, save_result
+from agentcron.core.jobs.runs import ON_TIME_MS, Attempt, AttemptOutcome, Poll, Run
 from agentcron.core.ports.transport import Reply
 from agentcron.core.storage.sealing import seal_text
 from agentcron.core.storage.transaction import Transaction
 
 EXCERPT_BYTES = 1024
+FIRST_POLL_MS = 500
 
 
 class AttemptRequest(NamedTuple):
@@ -38,11 +46,17 @@ class AttemptRequest(NamedTuple):
     def may_begin(self) -> bool:
         return self.state.outcome == "scheduled" and not self.job.is_suspended
 
+    @property
+    def first_due_at_ms(self) -> int | None:
+        return self.run.due_at_ms if len(self.run.attempts) == 1 else None
+
+    def timeout_ms(self, tx: Transaction) -> int:
+        return self.job.spec.settings.timeout_ms
+
     def begin(self, tx: Transaction, owner: Owner) -> Action | None:
-        action = target_of(tx, owner.target).begin(tx, self.job, self.run, owner)
-        if action and len(self.run.attempts) == 1:
-            action.first_due_at_ms = self.run.due_at_ms
-        return action
+        if owner.target.name:
+            self.state.via = owner.target.kind
+        return target_of(tx, owner.target).begin(tx, self.job, self.run, owner)
 
     def record(self, tx: Transaction, sent_at_ms: int, reply: Reply, uptime: Uptime) -> None:
         job, run, attempt = self.job, self.run, self.state
@@ -51,12 +65,17 @@ class AttemptRequest(NamedTuple):
         due_at_ms = attempt.due_at_ms if run.count("retryable") else run.due_at_ms
         if sent_at_ms - due_at_ms > ON_TIME_MS:
             attempt.after_host_pause = uptime.was_paused(due_at_ms, sent_at_ms)
-        excerpt = reply.body[:EXCERPT_BYTES].decode(errors="replace")
+        target = extensions_of(tx).targets[attempt.via or job.target.kind]
+        result = target.interpret(tx, job, reply)
+        # A declared target's raw reply may echo its token. Its answer has been cleaned of that.
+        shown = (
+            (result.answer.text.encode() if result.answer else b"") if attempt.via else reply.body
+        )
+        excerpt = shown[:EXCERPT_BYTES].decode(errors="replace")
         attempt.response_excerpt = seal_text(
             tx, without_note(excerpt) if job.spec.options.steerable else excerpt
         )
-        result = target_of(tx, job.target).interpret(reply)
-        _apply(tx, job, run, result, reply, sent_at_ms + reply.duration_ms)
+        apply_result(tx, job, run, result, reply, sent_at_ms + reply.duration_ms)
 
     def withdraw(self, tx: Transaction) -> None:
         self.run.attempts[-1] = Attempt(due_at_ms=self.state.due_at_ms)
@@ -89,10 +108,13 @@ def fail_unsent(tx: Transaction, job: Job, run: Run, error: str) -> None:
     lifecycle.end_run(tx, job, run, "failed", error)
 
 
-def keep_open(tx: Transaction, run: Run) -> None:
-    """Keep an attempt in flight past its timeout, so that no retry starts beside its handler."""
-    attempt = run.attempts[-1]
-    attempt.error, attempt.overdue_at_ms = "timeout", tx.now_ms + STILL_RUNNING_LEASE_MS
+def note_overrun(job: Job, token: str) -> bool:
+    """Mark the attempt whose handler runs on past its timeout, and say whether that is news."""
+    for run in job.open_runs:
+        if (attempt := run.attempts[-1]).token == token and attempt.error is None:
+            attempt.error = "timeout"
+            return True
+    return False
 
 
 def accept(tx: Transaction, run: Run, *, until_ms: int) -> None:
@@ -125,29 +147,42 @@ def fail_accepted(tx: Transaction, job: Job, run: Run, error: str) -> None:
     _retry(tx, job, run, error, tx.now_ms, asked_ms=0)
 
 
-def _apply(
+def apply_result(
     tx: Transaction, job: Job, run: Run, result: Result, reply: Reply, answered_at_ms: int
 ) -> None:
     """End the attempt, or leave it open, as its target has judged the reply."""
     attempt, options = run.attempts[-1], job.spec.options
     got_through = result.verdict in ("succeeded", "accepted")
     may_wait = result.was_away and job.spec.settings.retry_away_sec > 0
+    error = result.error or result_code(reply)
+    if result.answer:
+        keep_answer(tx, job, run, result.answer)
     if got_through and options.steerable:
-        steering.steer(tx, job, run, directive_in_reply(reply, answered_at_ms))
-    if result.verdict == "accepted" and options.completion_timeout_sec:
+        said = reply._replace(body=result.answer.text.encode()) if result.answer else reply
+        steering.steer(tx, job, run, directive_in_reply(said, answered_at_ms))
+    if result.task_id:
+        attempt.poll = Poll(result.task_id, due_at_ms=answered_at_ms + FIRST_POLL_MS)
+    elif result.verdict == "accepted" and options.completion_timeout_sec:
         accept(tx, run, until_ms=answered_at_ms + options.completion_timeout_sec * SECOND_MS)
     elif got_through:
         succeed(tx, job, run, attempt)
     elif may_wait or result.verdict == "retryable":
         attempt.found_away = may_wait
         asked_ms = retry_after_ms(reply.headers.get("retry-after", ""), answered_at_ms)
-        _retry(tx, job, run, result_code(reply), answered_at_ms, asked_ms)
+        _retry(tx, job, run, error, answered_at_ms, asked_ms)
     else:
         _note_arrival(tx, run)
-        _close(tx, attempt, "failed", result_code(reply))
-        lifecycle.end_run(tx, job, run, "failed", attempt.error)
+        _close(tx, attempt, "failed", error)
+        lifecycle.end_run(tx, job, run, "failed", error)
         if result.verdict == "gone":
             lifecycle.webhook_gone(tx, job)
+
+
+def keep_answer(tx: Transaction, job: Job, run: Run, answer: Answer) -> None:
+    """Store the answer as the run's result, in place of that of an earlier attempt."""
+    if job.status != "deleted":
+        save_result(tx, job.id, run.id, answer)
+        run.has_result = True
 
 
 def _retry(
@@ -162,9 +197,10 @@ def _retry(
         failures >= most and failing_for_ms >= job.spec.settings.retry_away_sec * SECOND_MS
     )
     if has_waited_enough if attempt.found_away else run.attempts_used + 1 >= most:
-        attempt.found_away = False
         _close(tx, attempt, "failed", error)
-        lifecycle.end_run(tx, job, run, "failed", "attempts_exhausted")
+        # Where one try is the rule, its own cause says more than that none is left.
+        is_only_try = attempt.via is not None and len(run.attempts) == 1
+        lifecycle.end_run(tx, job, run, "failed", error if is_only_try else "attempts_exhausted")
         return
     _close(tx, attempt, "retryable", error)
     if run.overtaken:
@@ -187,6 +223,7 @@ def _note_arrival(tx: Transaction, run: Run) -> None:
 def _close(tx: Transaction, attempt: Attempt, outcome: AttemptOutcome, error: str | None) -> None:
     attempt.outcome, attempt.error = outcome, error
     attempt.close()
+    attempt.poll = None
     tx.announce(AttemptEnded(outcome))
 
 

@@ -27,10 +27,20 @@ FOLLOW_UP_WITHIN_MS = 250
 RECORD_GRACE_MS = 3000
 """The least time that is left for recording an outcome before it counts as lost."""
 
-STILL_RUNNING_LEASE_MS = 20_000
-"""How long a worker's word holds that a handler is still running. It renews it halfway through."""
+LONGEST_UNLEASED_MS = 30_000
+"""A request that may take longer is held under a lease, so that a dead worker is soon found."""
+
+LEASE_MS = 15_000
+"""How long a worker's word holds that such a request, or an overdue handler, is still going."""
+
+RENEW_EVERY_MS = 4000
+
+STOP_GRACE_MS = 5000
+"""How long a worker that is stopping gives such requests to end by themselves."""
 
 
 def overdue_at_ms(decided_at_ms: int, timeout_ms: int) -> int:
-    """When a send with no recorded outcome counts as lost."""
+    """When a send with no recorded outcome counts as lost, unless its lease is renewed."""
+    if timeout_ms > LONGEST_UNLEASED_MS:
+        return decided_at_ms + LEASE_MS
     return decided_at_ms + LEAVE_WITHIN_MS + timeout_ms + RECORD_GRACE_MS

@@ -13,25 +13,58 @@ from agentcron.core.jobs.endpoints import Endpoint
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.options import Delivery, Overlap
 from agentcron.core.jobs.request_state import RequestState
+from agentcron.core.jobs.results import Answer
 from agentcron.core.jobs.runs import Run
 from agentcron.core.jobs.watch_state import Reading, Watch
-from agentcron.core.ports.transport import USUAL_REPLY_BYTES, Reply
+from agentcron.core.ports.transport import USUAL_REPLY_BYTES, Method, Reply
 from agentcron.core.storage.transaction import Transaction
-from agentcron.core.wire.messages import ChallengeMessage, CheckMessage, TriggerMessage
+from agentcron.core.wire.messages import (
+    ChallengeMessage,
+    CheckMessage,
+    PlainMessage,
+    TriggerMessage,
+)
 
 
 @dataclass(slots=True)
-class Action:
-    """A message and its address, decrypted and ready to leave."""
+class Call:
+    """An HTTP request or a call of a handler, decrypted and ready to leave."""
 
-    message: ChallengeMessage | CheckMessage | TriggerMessage
+    message: ChallengeMessage | CheckMessage | PlainMessage | TriggerMessage
     lane: str
     url: str = field(repr=False)
     headers: dict[str, str] = field(repr=False)
     max_reply_bytes: int = USUAL_REPLY_BYTES
-    method: Literal["POST", "GET"] = "POST"
-    first_due_at_ms: int | None = None
-    """Set on a run's first attempt, whose delay is the run's."""
+    method: Method = "POST"
+    is_trusted: bool = False
+    """The operator declared its address, so the address guard does not apply."""
+
+
+@dataclass(slots=True)
+class Launch:
+    """A command to run."""
+
+    lane: str
+    delivery_id: str
+    argv: list[str] = field(repr=False)
+    cwd: str
+    env: dict[str, str] = field(repr=False)
+    stdin: bytes = field(repr=False)
+    max_reply_bytes: int
+
+
+@dataclass(slots=True)
+class Notice:
+    """A message for a chat, a phone or a mailbox."""
+
+    lane: str
+    url: str = field(repr=False)
+    title: str = field(repr=False)
+    text: str = field(repr=False)
+    max_reply_bytes: int = 0
+
+
+Action = Call | Launch | Notice
 
 
 class Uptime(Protocol):
@@ -78,6 +111,8 @@ class Owner(Protocol):
     def dispatch_due(self, uptime: Uptime, objection: Objection | None) -> None:
         """Turn the occurrences that are due into runs or misses, by its own catch-up rule."""
 
+    def prompt(self) -> str: ...
+
     def require_running(self) -> None:
         """Refuse a run that someone asks for, if the owner is stopped."""
 
@@ -90,9 +125,14 @@ class Owner(Protocol):
 class Result(NamedTuple):
     """What a reply means for the run."""
 
-    verdict: Literal["succeeded", "accepted", "retryable", "failed", "gone"]
+    verdict: Literal["succeeded", "accepted", "working", "retryable", "failed", "gone"]
     was_away: bool = False
     """The receiver cannot have begun the work, so trying again costs nothing."""
+    error: str | None = None
+    """The cause of a failure, if the reply's own status does not say it."""
+    answer: Answer | None = None
+    task_id: str | None = None
+    """With `working`: the task to ask about until it ends."""
 
 
 class Target(Protocol):
@@ -109,7 +149,8 @@ class Target(Protocol):
     def begin(self, tx: Transaction, job: Job, run: Run, owner: Owner) -> Action | None:
         """Start the run's attempt that is due. Returns what to send, if anything."""
 
-    def interpret(self, reply: Reply) -> Result: ...
+    def interpret(self, tx: Transaction, job: Job, reply: Reply) -> Result:
+        """Say what the reply means, and what of it to keep."""
 
     def tend(self, tx: Transaction, job: Job, owner: Owner) -> None:
         """Do whatever else has fallen due. It is called each time that the job wakes."""
@@ -133,7 +174,7 @@ class Source(Protocol):
     def require_usable(self, tx: Transaction, job: Job, watch: Watch) -> None:
         """Check that `probe` would succeed, without opening any secret."""
 
-    def probe(self, tx: Transaction, job: Job, watch: Watch) -> Action: ...
+    def probe(self, tx: Transaction, job: Job, watch: Watch) -> Call: ...
 
     def read(self, tx: Transaction, watch: Watch, reply: Reply) -> Reading: ...
 
@@ -147,6 +188,12 @@ class JobRequest(Protocol):
     @property
     def may_begin(self) -> bool:
         """Whether it is waiting for nothing but its time."""
+
+    @property
+    def first_due_at_ms(self) -> int | None:
+        """If it is a run's first attempt: the instant from which its delay counts."""
+
+    def timeout_ms(self, tx: Transaction) -> int: ...
 
     def begin(self, tx: Transaction, owner: Owner) -> Action | None:
         """What to send, or None if it was settled with no request."""

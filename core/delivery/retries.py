@@ -20,6 +20,8 @@ def is_success(reply: Reply) -> bool:
 
 
 def result_code(reply: Reply) -> str:
+    if reply.exit_code is not None:
+        return f"exit_{reply.exit_code}"
     return reply.failure or f"http_{reply.status}"
 
 

@@ -4,6 +4,7 @@ from agentcron.core.delivery import catchup
 from agentcron.core.delivery.interfaces import Objection, Uptime
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.runs import Run
+from agentcron.core.storage.sealing import unseal_text
 from agentcron.core.storage.transaction import Transaction
 
 
@@ -15,6 +16,9 @@ class Standalone:
 
     def dispatch_due(self, uptime: Uptime, objection: Objection | None) -> None:
         catchup.by_policy(self._tx, self._job, uptime, objection)
+
+    def prompt(self) -> str:
+        return unseal_text(self._tx, self._job.spec.prompt)
 
     def require_running(self) -> None:
         pass

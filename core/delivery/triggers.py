@@ -21,6 +21,8 @@ def trigger_for(
         optional_fields |= {"catchup": True, "missed_count": run.missed_count}
     if job.spec.options.steerable and (previous := _previous(tx, job)):
         optional_fields["previous"] = previous
+    if prompt := owner.prompt():
+        optional_fields["prompt"] = prompt
     if expects_report:
         optional_fields["complete_url"] = complete_url(tx, job, run)
     return TriggerMessage(

@@ -6,7 +6,7 @@ from agentcron.core.agents.agent import Agent
 from agentcron.core.agents.agent_repository import agent_of
 from agentcron.core.base import json_text
 from agentcron.core.base.errors import Refusal
-from agentcron.core.delivery.interfaces import Action
+from agentcron.core.delivery.interfaces import Call
 from agentcron.core.integrations.calls import check_call, prepare_call, usable_call
 from agentcron.core.jobs.endpoints import lane_of
 from agentcron.core.jobs.job import Job
@@ -29,7 +29,7 @@ class IntegrationSource:
     def require_usable(self, tx: Transaction, job: Job, watch: Watch) -> None:
         usable_call(tx, *_call(tx, job, watch))
 
-    def probe(self, tx: Transaction, job: Job, watch: Watch) -> Action:
+    def probe(self, tx: Transaction, job: Job, watch: Watch) -> Call:
         # Reading the binding here lets a revocation win a race.
         call = prepare_call(tx, *_call(tx, job, watch))
         try:
@@ -38,7 +38,7 @@ class IntegrationSource:
             raise Refusal("ssrf_blocked", refusal.message) from None
         # One byte more, to tell a reply that fits from one that was cut.
         max_reply_bytes = json_values.MAX_REPLY_BYTES + 1
-        return Action(CheckMessage(job.id), lane, call.url, call.headers, max_reply_bytes, "GET")
+        return Call(CheckMessage(job.id), lane, call.url, call.headers, max_reply_bytes, "GET")
 
     def read(self, tx: Transaction, watch: Watch, reply: Reply) -> Reading:
         return json_values.read_reply(tx, reply, watch.select)

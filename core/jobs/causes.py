@@ -6,6 +6,7 @@ OUTSIDE_WINDOW = "outside_catchup_window"
 SKIPPED_BY_POLICY = "catchup_skipped"
 PERIODS_SKIPPED = "periods_skipped"
 CHECK_FAILED_PREFIX = "check_"
+HAND_ON_PREFIX = "hand_on_"
 
 _CAUSES = {
     # A job's status
@@ -32,6 +33,15 @@ _CAUSES = {
     "completion_timeout": "The receiver did not report back in time",
     "reported_failed": "The receiver reported a failure",
     "still_running": "Its handler is still running, past its timeout",
+    # An attempt on a declared target
+    "target_removed": "Its target has been removed. Add it again, or give the job another",
+    "target_not_granted": "Its owner may no longer use the target. Run agentcron target grant",
+    "command_not_started": "The program or its folder is missing. Add the target again",
+    "command_failed": "The command exited with an error. The run's result has what it printed",
+    "token_refused": "The agent refused the token. Add the target again with a valid one",
+    "agent_failed": "The agent reported a failure. The run's result has its words",
+    "unexpected_answer": "The answer is not in the expected form. Check the target's URL or preset",
+    "value_does_not_fit": "The prompt or payload does not fit the target. The result says why",
     # A run
     "unreadable_directive": "Its reply did not say when to run next in a form that can be read",
     "clock_set_back": "The clock was far ahead, and has been set back",
@@ -76,6 +86,8 @@ _PHRASES = {str(status.value): f" {status.phrase}" for status in HTTPStatus}
 
 def explain(code: str) -> str:
     """The code in a sentence. One that has none, such as a receiver's own, is shown as it is."""
+    if code.startswith(HAND_ON_PREFIX):
+        return f"Its result was not handed on: {explain(code.removeprefix(HAND_ON_PREFIX))}"
     if code.startswith(CHECK_FAILED_PREFIX):
         check_code = code.removeprefix(CHECK_FAILED_PREFIX)
         return (

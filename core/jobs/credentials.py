@@ -31,6 +31,8 @@ class Access(Part):
     """Who may manage a job, and how far its registration has come."""
 
     tokens: list[Credential] = msgspec.field(default_factory=list)
+    member_id: str | None = None
+    """The member whose API keys own it."""
     setup_token_digest: str | None = None
     claim_by_ms: int | None = None
     """Set between verification and the issue of credentials."""

@@ -11,6 +11,8 @@ from agentcron.core.storage.table import Part
 class Destination(Part):
     kind: str = "webhook"
     """The name under which `core/assembly.py` registers its `Target`."""
+    name: str | None = None
+    """Set if it is a declared target, which then has the address and the secrets."""
     endpoint: Endpoint | None = None
     """Verified, or declared by a trusted program."""
     verification: Verification | None = None

@@ -11,7 +11,7 @@ from agentcron.core.base.instants import DAY_MS, SECOND_MS
 from agentcron.core.jobs.credentials import Access
 from agentcron.core.jobs.destination import Destination
 from agentcron.core.jobs.options import NO_OPTIONS
-from agentcron.core.jobs.ownership import Named, Ownership
+from agentcron.core.jobs.ownership import Named, Origin, Ownership
 from agentcron.core.jobs.pacing import budget_wait_ms
 from agentcron.core.jobs.progress import Failures, Progress
 from agentcron.core.jobs.runs import RETENTION_MS, Run
@@ -48,6 +48,7 @@ class Job(Stored, kw_only=True):
     watch: Watch | None = None
     owner: Ownership | None = None
     named: Named | None = None
+    origin: Origin | None = None
 
     @property
     def timing(self) -> Schedule | Timing:
@@ -130,7 +131,9 @@ class Job(Stored, kw_only=True):
     def expires_at_ms(self) -> int | None:
         if self.status == "pending_verification" and self.target.verification:
             return self.target.verification.expires_at_ms + UNVERIFIED_RETENTION_MS
-        return self.updated_at_ms + RETENTION_MS if self.status == "deleted" else None
+        is_spent_hand_on = self.origin and self.status == "completed" and not self.progress.runs
+        is_over = is_spent_hand_on or self.status == "deleted"
+        return self.updated_at_ms + RETENTION_MS if is_over else None
 
     def resumes_after_ms(self, now_ms: int) -> int:
         """Where it goes on from after a stop: a timetable from now, and a timer however late."""

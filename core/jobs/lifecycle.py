@@ -172,8 +172,9 @@ def delete(tx: Transaction, job: Job, reason: str) -> None:
     _stop(tx, job, "job_deleted")
     if verification := job.target.verification:
         verification.candidate = verification.request = None
-    job.target = Destination(job.target.kind, verification=verification)
-    job.access, job.spec.payload, job.progress.steering = Access(), None, None
+    job.target = Destination(job.target.kind, job.target.name, verification=verification)
+    job.access = Access(member_id=job.access.member_id)
+    job.spec.payload = job.spec.prompt = job.progress.steering = job.progress.session = None
 
 
 def delete_named(tx: Transaction, job: Job) -> None:
@@ -324,6 +325,10 @@ def end_run(tx: Transaction, job: Job, run: Run, status: RunStatus, reason: str 
         _count_failure(tx, job, run, UNREADABLE_DIRECTIVE)  # It no longer paces itself.
     elif status == "succeeded":
         job.failures.clear()
+    elif job.target.name and run.found_only_absence:
+        # An agent that is switched off for weeks must find its job still there.
+        job.failures.since_ms = job.failures.since_ms or tx.now_ms
+        job.failures.last_cause = run.last_error
     elif status in ("failed", "superseded") and run.number:
         _count_failure(tx, job, run, run.last_error or reason)
     elif status == "cancelled" and run.count("retryable"):
@@ -332,13 +337,13 @@ def end_run(tx: Transaction, job: Job, run: Run, status: RunStatus, reason: str 
             job.failures.since_ms or tx.now_ms,
             run.last_error,
         )
-    elif status == "missed" and reason and _is_a_loss(job, reason):
+    elif status == "missed" and reason and is_a_loss(job, reason):
         job.failures.last_miss = tx.now_ms, reason
     if job.spec.options.steerable and run.attempts:
         _follow_up(tx, job, run)
 
 
-def _is_a_loss(job: Job, cause: str) -> bool:
+def is_a_loss(job: Job, cause: str) -> bool:
     """Whether a miss is a loss. What a job's own limits withhold is one only for a timer."""
     return cause in _UNWANTED_MISSES or (job.spec.fires_once and cause in _WITHHELD)
 

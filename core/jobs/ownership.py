@@ -1,4 +1,6 @@
-"""What a job carries when it belongs to an agent."""
+"""What a job carries when it belongs to an agent, or to another job's run."""
+
+from typing import Literal
 
 from agentcron.core.ports.cipher import Sealed
 from agentcron.core.storage.table import Part
@@ -10,6 +12,14 @@ class Ownership(Part):
     """The agent is inactive or halted."""
     initial_due_at_ms: int | None = None
     """Set on the agent's own job while its initial processing is still to be dispatched."""
+
+
+class Origin(Part):
+    """The run whose result or failure a one-time job hands on."""
+
+    job_id: str
+    run_id: str
+    purpose: Literal["then", "on_failure"]
 
 
 class Named(Part):

@@ -3,8 +3,18 @@
 import msgspec
 
 from agentcron.core.jobs.pacing import Steering
+from agentcron.core.jobs.results import Usage
 from agentcron.core.jobs.runs import Run
 from agentcron.core.storage.table import Part
+
+
+class Session(Part):
+    """The conversation that a job with `session: keep` continues."""
+
+    target_name: str
+    id: str
+    usage: Usage
+    """As the agent last reported it, for one whose figures add up over a conversation."""
 
 
 class Progress(Part):
@@ -23,6 +33,7 @@ class Progress(Part):
     """Edits and pauses. One made after a run began outranks that run's directive."""
     steering: Steering | None = None
     budget_spent_at_ms: list[int] = msgspec.field(default_factory=list)
+    session: Session | None = None
     lane: str = ""
     """For a job with no endpoint of its own: the lane in which it is likely to send next."""
 
@@ -39,6 +50,10 @@ class Failures(Part):
     last_miss: tuple[int, str] | None = None
     """When an occurrence was found to be lost, and why, unless a run has succeeded since."""
     alerted_at_ms: int | None = None
+    told_at_ms: int | None = None
+    """When its `on_failure` target was last told."""
+    hand_on: tuple[int, str] | None = None
+    """Since when its results have failed to reach their `then` target, and why."""
 
     def add(self, at_ms: int, cause: str | None) -> int:
         """Count one more, and return how long the job has been failing, in milliseconds."""

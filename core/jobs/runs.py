@@ -20,6 +20,12 @@ AttemptOutcome = Literal[
 ]
 
 
+class Poll(RequestState):
+    """Asks an agent how the task that it is still working on stands."""
+
+    task_id: str
+
+
 class Attempt(RequestState):
     outcome: AttemptOutcome = "scheduled"
     offered_at_ms: int | None = None
@@ -32,6 +38,9 @@ class Attempt(RequestState):
     error: str | None = None
     response_excerpt: Sealed | None = None
     after_host_pause: bool = False
+    via: str | None = None
+    """The kind of declared target that it went to. The name may stand for another kind by now."""
+    poll: Poll | None = None
     found_away: bool = False
     """The receiver was away, so this one used none of the run's attempts."""
 
@@ -88,6 +97,9 @@ class Run(Stored):
     final_reason: str | None = None
     missed_in_host_pause: bool = False
     found_missed_at_ms: int | None = None
+    has_result: bool = False
+    hand_on_ids: list[str] = msgspec.field(default_factory=list)
+    """The jobs that carry its result, or its failure, to the next target."""
     counted: Sample | None = None
     """What the tallies hold for this run, so that the next save adds only the difference."""
 
@@ -126,7 +138,9 @@ class Run(Stored):
 
     @property
     def wake_at_ms(self) -> int:
-        return (self.check if self.check and self.is_checking else self.attempts[-1]).wake_at_ms
+        if self.check and self.is_checking:
+            return self.check.wake_at_ms
+        return (self.attempts[-1].poll or self.attempts[-1]).wake_at_ms
 
     @property
     def awaits_our_resend(self) -> bool:
@@ -154,7 +168,8 @@ class Run(Stored):
     def attempts_used(self) -> int:
         """How many count toward its limit: not lost ones, nor those that found nobody."""
         return sum(
-            attempt.outcome in ("retryable", "failed") and not attempt.found_away
+            attempt.outcome == "failed"
+            or (attempt.outcome == "retryable" and not attempt.found_away)
             for attempt in self.attempts
         )
 
@@ -167,6 +182,12 @@ class Run(Stored):
     def is_on_offer(self) -> bool:
         attempt = self.attempts[-1]
         return attempt.outcome == "scheduled" and attempt.offered_at_ms is not None
+
+    @property
+    def found_only_absence(self) -> bool:
+        """Whether its receiver was away, and no attempt can have begun the work."""
+        ended = [it for it in self.attempts if it.outcome in ("retryable", "failed")]
+        return bool(ended) and all(attempt.found_away for attempt in ended)
 
     @property
     def is_long_work(self) -> bool:

@@ -43,12 +43,21 @@ JOBS_API_DEFAULTS = DeliverySettings()
 """For a webhook job made by `POST /v1/jobs`, whose contract fixes them."""
 DEFAULTS = DeliverySettings(catchup_window_sec=604_800, retry_away_sec=86_400)
 """For every other job: a machine that slept, or a receiver that was down, costs no wake-up."""
+PAID_DEFAULTS = msgspec.structs.replace(DEFAULTS, retry_max_attempts=1, timeout_ms=30 * 60_000)
+"""For a command or a request: work that may have begun is not repeated, and may take its time."""
+TIMEOUT_SEC = range(1, 86_400 + 1)
+"""For a target that the operator vouches for."""
 
 
 def read_settings(fields: Mapping[str, Any], current: DeliverySettings) -> DeliverySettings:
     """The `current` settings, changed by those that a request gives."""
     given = {name: fields[name] for name in DeliverySettings.__struct_fields__ if name in fields}
-    if "retry_max_attempts" in given:
+    if "timeout_sec" in fields:
+        if "timeout_ms" in fields:
+            raise invalid("timeout_sec", "Give only one of timeout_sec and timeout_ms.")
+        given["timeout_ms"] = fields["timeout_sec"] * 1000
+    # A number of attempts, given alone, is final. Where one is the usual number, it asks for more.
+    if "retry_max_attempts" in given and current.retry_max_attempts > 1:
         given.setdefault("retry_away_sec", 0)
     return msgspec.structs.replace(current, **given)
 

@@ -1,5 +1,9 @@
 """What a job's owner asked for: when it runs, what it carries, and how it is delivered."""
 
+from typing import Literal
+
+import msgspec
+
 from agentcron.core.jobs.options import NO_OPTIONS, Options
 from agentcron.core.jobs.settings import DeliverySettings
 from agentcron.core.ports.cipher import Sealed
@@ -8,7 +12,11 @@ from agentcron.core.storage.sealing import seal_text, unseal_text
 from agentcron.core.storage.table import Part
 from agentcron.core.storage.transaction import Transaction
 
+MAX_PROMPT_BYTES = 32 * 1024
+MAX_LABELS = 10
 _NO_PAYLOAD = "{}"
+
+SessionMode = Literal["fresh", "keep"]
 
 
 class Spec(Part, kw_only=True):
@@ -17,6 +25,13 @@ class Spec(Part, kw_only=True):
     settings: DeliverySettings
     options: Options = NO_OPTIONS
     payload: Sealed | None = None
+    prompt: Sealed | None = None
+    labels: dict[str, str] = msgspec.field(default_factory=dict)
+    session: SessionMode = "fresh"
+    then: str | None = None
+    """The declared target that gets each result."""
+    on_failure: str | None = None
+    """The declared target that is told of failures."""
 
     @property
     def is_loop(self) -> bool:

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from agentcron.core.base.instants import DAY_MS
+from agentcron.core.jobs.causes import HAND_ON_PREFIX
 from agentcron.core.jobs.job import Job
 
 FINISHED_TROUBLE_SHOWN_MS = 7 * DAY_MS
@@ -30,6 +31,8 @@ def trouble_of(job: Job) -> Trouble | None:
     if job.failures.since_ms is not None:
         cause = retrying.cause if retrying else job.failures.last_cause
         return Trouble("failing", cause or "failed", job.failures.since_ms)
+    if job.failures.hand_on:
+        return Trouble("failing", HAND_ON_PREFIX + job.failures.hand_on[1], job.failures.hand_on[0])
     if retrying is None and job.failures.last_miss:
         return Trouble("missed", job.failures.last_miss[1], job.failures.last_miss[0])
     return retrying

@@ -48,6 +48,8 @@ def agent_status(configuration: Configuration) -> AgentStatus:
 
 def index_job(tx: Transaction, event: JobSaved) -> None:
     job = event.job
+    if job.origin:  # A hand-on is shown with the run that caused it.
+        return
     stored = tx.last_written(JOBS, job.id)
     before, after = _listing(stored) if stored else None, _listing(job)
     if before != after:

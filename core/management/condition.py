@@ -14,6 +14,7 @@ from agentcron.core.jobs.pacing import budget_wait_ms, spend_budget
 from agentcron.core.jobs.trouble import trouble_of, trouble_shown_until_ms
 from agentcron.core.schedules.schedule import Once
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.targets.declared import NOT_GRANTED, REMOVED, find_target
 
 NEXT_RUNS = 3
 
@@ -47,7 +48,7 @@ def condition_of(tx: Transaction, job: Job) -> Condition:
     if stop and (job.status == "deleted" or stop.state == "unverified"):
         return stop
     coming_ms = () if stop else _next_runs_ms(job)
-    if not stop and (obstacle := _watch_obstacle(tx, job)):
+    if not stop and (obstacle := _target_obstacle(tx, job) or _watch_obstacle(tx, job)):
         return Condition(
             "failing", obstacle, job.failures.since_ms, coming_ms, needs_attention=True
         )
@@ -90,6 +91,15 @@ def _stop(tx: Transaction, job: Job) -> Condition | None:
 
 
 _DISABLED = Condition("paused", "schedule_disabled")
+
+
+def _target_obstacle(tx: Transaction, job: Job) -> str | None:
+    """What its next run would fail with, if its declared target is gone or no longer granted."""
+    if job.target.name is None:
+        return None
+    if target := find_target(tx, job.target.name):
+        return None if target.is_granted_to(job.access.member_id) else NOT_GRANTED
+    return REMOVED
 
 
 def _watch_obstacle(tx: Transaction, job: Job) -> str | None:

@@ -16,6 +16,7 @@ from agentcron.core.jobs.settings import check_signable
 from agentcron.core.jobs.spec import Spec
 from agentcron.core.management import rescheduling
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.targets.declared import usable_target
 
 
 def job_etag(job: Job) -> str:
@@ -44,8 +45,9 @@ def change_settings(tx: Transaction, job: Job, changes: Mapping[str, Any]) -> No
 def revise(tx: Transaction, job: Job, spec: Spec) -> None:
     """Make the job match `spec`. A pause stays in force."""
     check_signable(spec.settings, spec.payload_json(tx))
-    before = replace(job.spec)
-    job.spec.name, job.spec.payload, job.spec.settings = spec.name, spec.payload, spec.settings
+    before = job.spec
+    check_hand_ons(tx, job, spec, before)
+    job.spec = replace(spec, schedule=before.schedule, options=before.options)
     rescheduling.reschedule(tx, job, spec.schedule, spec.options)
     lifecycle.apply_run_limit(tx, job)
     if job.spec != before:
@@ -69,6 +71,16 @@ def edit(tx: Transaction, job: Job, spec: Spec) -> None:
     if is_retimed and is_bounded and is_finished:
         raise no_occurrence()
     save_edit(tx, job)
+
+
+def check_hand_ons(tx: Transaction, job: Job, spec: Spec, current: Spec | None) -> None:
+    """Refuse a new `then` or `on_failure` that the job's owner may not use."""
+    for field in ("then", "on_failure"):
+        name = getattr(spec, field)
+        if name is not None and name != getattr(current, field, None):
+            if job.key is None and job.access.member_id is None:
+                raise invalid(field, f"{field} needs a job that an API key owns.")
+            usable_target(tx, name, job.access.member_id, field)
 
 
 def set_outgoing_auth(tx: Transaction, job: Job, auth: OutgoingAuth | None) -> None:

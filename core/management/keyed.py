@@ -4,28 +4,30 @@ from copy import deepcopy
 
 from agentcron.core.base.errors import Refusal, invalid
 from agentcron.core.base.identifiers import is_id
+from agentcron.core.delivery.interfaces import extensions_of
 from agentcron.core.delivery.switching import switch_target
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.credentials import issue_secret
 from agentcron.core.jobs.destination import Destination
-from agentcron.core.jobs.endpoints import Endpoint
 from agentcron.core.jobs.job import Job
-from agentcron.core.jobs.job_repository import JOB_KEYS, JobKey, find_job, save_job
+from agentcron.core.jobs.job_repository import JOB_KEYS, JobKey, find_job
 from agentcron.core.jobs.spec import Spec
 from agentcron.core.management import editing
 from agentcron.core.management.registration import new_job
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.targets.declared import usable_target
 
 MAX_KEY_LENGTH = 200
 
 
-def keyed_job(tx: Transaction, key: str) -> Job | None:
+def keyed_job(tx: Transaction, key: str, member_id: str | None = None) -> Job | None:
+    """The job under this key. Each member has keys of their own, and so has the program."""
     is_key = isinstance(key, str) and 0 < len(key) <= MAX_KEY_LENGTH and key.isprintable()
     if not is_key or is_id("job", key):
         raise invalid(
             "key", f"key must be 1 to {MAX_KEY_LENGTH} printable characters, and not a job's id."
         )
-    entry = tx.get(JOB_KEYS, key)
+    entry = tx.get(JOB_KEYS, key, member_id or "")
     return find_job(tx, entry.job_id) if entry else None
 
 
@@ -37,22 +39,34 @@ def any_job(tx: Transaction, key_or_id: str) -> Job:
     return job
 
 
-def ensure_job(tx: Transaction, key: str, spec: Spec, kind: str, endpoint: Endpoint | None) -> Job:
-    """Create the job with this kind of target, or make it match. If it does, nothing is written."""
-    job = keyed_job(tx, key)
-    if job is None:
+def declared_destination(tx: Transaction, name: str, member_id: str | None) -> Destination:
+    """Where a job goes that names a declared target. One that is not granted is refused."""
+    return Destination(usable_target(tx, name, member_id, "target").kind, name)
+
+
+def ensure_job(
+    tx: Transaction, key: str, spec: Spec, wanted: Destination, member_id: str | None = None
+) -> Job:
+    """Create the job, or make it match. If it already does, nothing is written."""
+    job = keyed_job(tx, key, member_id)
+    if is_new := job is None:
         job = new_job(tx, spec)
-        job.key, job.target = key, Destination(kind, endpoint)
-        issue_secret(tx, job.target.secrets)
+        job.key, job.access.member_id = key, member_id
+        editing.check_hand_ons(tx, job, spec, None)
         lifecycle.start(tx, job)
-        tx.put(JOB_KEYS, key, JobKey(job_id=job.id))
-        save_job(tx, job)
-        return job
+        tx.put(JOB_KEYS, key, JobKey(job_id=job.id), member_id or "")
+    assert job
     before, current = deepcopy(job), job.target.endpoint
-    if not (endpoint and current and current.is_same(endpoint, tx.cipher)):
-        job.target.endpoint = endpoint
-    editing.revise(tx, job, spec)
-    switch_target(tx, job, kind)
-    if job != before:
+    if not (wanted.endpoint and current and current.is_same(wanted.endpoint, tx.cipher)):
+        job.target.endpoint = wanted.endpoint
+    if job.target.name != wanted.name:
+        job.target.name, job.progress.lane = wanted.name, ""
+    if not is_new:
+        editing.revise(tx, job, spec)
+    switch_target(tx, job, wanted.kind)
+    extensions_of(tx).owner_of(tx, job)  # It notes a declared target's lane.
+    if not (wanted.name or job.target.secrets):
+        issue_secret(tx, job.target.secrets)
+    if is_new or job != before:
         editing.save_edit(tx, job)
     return job

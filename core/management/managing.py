@@ -41,7 +41,7 @@ def resume(tx: Transaction, job: Job) -> None:
 def delete(tx: Transaction, job: Job, reason: str = "deleted_by_owner") -> None:
     lifecycle.delete(tx, job, reason)
     if job.key is not None:
-        tx.delete(JOB_KEYS, job.key)
+        tx.delete(JOB_KEYS, job.key, job.access.member_id or "")
     save_job(tx, job)
 
 

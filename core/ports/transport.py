@@ -9,6 +9,9 @@ Failure = Literal[
     "timeout", "dns_error", "connection_error", "tls_error", "invalid_response", "ssrf_blocked"
 ]
 """Fixed codes, because a library's own error texts quote URLs and header values."""
+LocalFailure = Literal["not_started", "interrupted"]
+"""How a command can end with no exit code. No transport reports these."""
+Method = Literal["POST", "GET", "PUT", "PATCH", "DELETE"]
 
 
 class Request(NamedTuple):
@@ -19,7 +22,7 @@ class Request(NamedTuple):
     body: bytes
     timeout_ms: int
     """For the whole attempt, from `submit`: lookup, connect, TLS, send and read."""
-    method: Literal["POST", "GET"] = "POST"
+    method: Method = "POST"
     max_reply_bytes: int = USUAL_REPLY_BYTES
 
 
@@ -29,7 +32,7 @@ class Reply(NamedTuple):
     request_id: str
     duration_ms: int
     status: int | None = None
-    failure: Failure | None = None
+    failure: Failure | LocalFailure | None = None
     headers: Mapping[str, str] = {}
     """Names are in lower case."""
     body: bytes = b""
@@ -46,6 +49,9 @@ class Reply(NamedTuple):
 
     It tells the `timeout` of a receiver that is away from that of one that may be at work.
     """
+    exit_code: int | None = None
+    """Only for a command, which has this in place of a status. Its output is the body."""
+    stderr: bytes = b""
 
 
 class Transport(Protocol):

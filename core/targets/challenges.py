@@ -3,6 +3,7 @@
 import json
 from typing import NamedTuple
 
+from agentcron.core.delivery.deadlines import LONGEST_UNLEASED_MS
 from agentcron.core.delivery.interfaces import Action, Owner, Uptime
 from agentcron.core.delivery.retries import is_success, result_code
 from agentcron.core.delivery.switching import release_initial, switch_target
@@ -23,6 +24,10 @@ class ChallengeRequest(NamedTuple):
     verification: Verification
     state: RequestState
     may_begin: bool = True
+    first_due_at_ms: None = None
+
+    def timeout_ms(self, tx: Transaction) -> int:
+        return min(self.job.spec.settings.timeout_ms, LONGEST_UNLEASED_MS)
 
     def begin(self, tx: Transaction, owner: Owner) -> Action | None:
         verification = self.verification

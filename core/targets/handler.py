@@ -8,11 +8,14 @@ import re
 from collections.abc import Container
 
 from agentcron.core.base.errors import invalid
-from agentcron.core.delivery.interfaces import Result
+from agentcron.core.delivery.interfaces import Action, Owner, Result
 from agentcron.core.jobs.endpoints import Endpoint
+from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.results import MAX_RESULT_BYTES
+from agentcron.core.jobs.runs import Run
 from agentcron.core.ports.transport import Reply
 from agentcron.core.storage.transaction import Transaction
-from agentcron.core.targets.webhook import Webhook
+from agentcron.core.targets.webhook import Webhook, plain_answer
 
 HANDLER = "handler"
 _SCHEME = "handler://"
@@ -20,11 +23,16 @@ _HANDLER_NAME = re.compile(r"[\w.:-]{1,100}", re.ASCII)
 
 
 class Handler(Webhook):
-    def interpret(self, reply: Reply) -> Result:
+    def begin(self, tx: Transaction, job: Job, run: Run, owner: Owner) -> Action | None:
+        if action := super().begin(tx, job, run, owner):
+            action.max_reply_bytes = MAX_RESULT_BYTES
+        return action
+
+    def interpret(self, tx: Transaction, job: Job, reply: Reply) -> Result:
         # It stands for whatever it calls, and raising is its only way to say that is down.
-        return (
-            Result("retryable", was_away=True) if reply.status == 500 else super().interpret(reply)
-        )
+        if reply.status == 500:
+            return Result("retryable", was_away=True)
+        return super().interpret(tx, job, reply)._replace(answer=plain_answer(reply))
 
     def masked_url(self, endpoint: Endpoint) -> str:
         return endpoint.origin

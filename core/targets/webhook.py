@@ -2,7 +2,7 @@
 
 from agentcron.core.delivery import attempts
 from agentcron.core.delivery.directives import MAX_REPLY_BYTES
-from agentcron.core.delivery.interfaces import Action, Owner, Result
+from agentcron.core.delivery.interfaces import Action, Call, Owner, Result
 from agentcron.core.delivery.retries import is_away, is_retryable, is_success
 from agentcron.core.delivery.triggers import trigger_for
 from agentcron.core.jobs import lifecycle
@@ -10,6 +10,7 @@ from agentcron.core.jobs.destination import Destination
 from agentcron.core.jobs.endpoints import Endpoint
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.options import Delivery, Overlap
+from agentcron.core.jobs.results import Answer
 from agentcron.core.jobs.runs import Run
 from agentcron.core.ports.transport import Reply
 from agentcron.core.storage.transaction import Transaction
@@ -33,13 +34,15 @@ class Webhook:
         attempts.start(tx, job, run)
         is_long_work = options.completion_timeout_sec is not None
         action = post(tx, endpoint, trigger_for(tx, job, run, owner, expects_report=is_long_work))
-        if options.steerable:
+        action.is_trusted = owner.target.name is not None
+        if options.steerable or _keeps_answers(job):
             action.max_reply_bytes = MAX_REPLY_BYTES
         return action
 
-    def interpret(self, reply: Reply) -> Result:
+    def interpret(self, tx: Transaction, job: Job, reply: Reply) -> Result:
         if is_success(reply):
-            return Result("accepted" if reply.status == 202 else "succeeded")
+            answer = plain_answer(reply) if _keeps_answers(job) else None
+            return Result("accepted" if reply.status == 202 else "succeeded", answer=answer)
         if reply.status == 410:
             return Result("gone")
         return Result("retryable" if is_retryable(reply) else "failed", is_away(reply))
@@ -62,9 +65,18 @@ class Webhook:
         return False, f"The webhook's verification is {verification.status(now_ms)} ({result})."
 
 
-def post(tx: Transaction, endpoint: Endpoint, message: ChallengeMessage | TriggerMessage) -> Action:
+def plain_answer(reply: Reply) -> Answer | None:
+    return Answer(reply.body.decode(errors="replace"), not reply.is_whole) if reply.body else None
+
+
+def _keeps_answers(job: Job) -> bool:
+    """Whether a reply is a result. For any other webhook, the log's excerpt is all that is kept."""
+    return job.target.name is not None or job.spec.then is not None
+
+
+def post(tx: Transaction, endpoint: Endpoint, message: ChallengeMessage | TriggerMessage) -> Call:
     url = tx.cipher.unseal(endpoint.url)
-    return Action(message, endpoint.lane, url, endpoint.auth_headers(tx.cipher))
+    return Call(message, endpoint.lane, url, endpoint.auth_headers(tx.cipher))
 
 
 def forget_webhook(destination: Destination) -> None:

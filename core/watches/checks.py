@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from agentcron.core.base.errors import Refusal
 from agentcron.core.base.identifiers import digest
+from agentcron.core.delivery.deadlines import LONGEST_UNLEASED_MS
 from agentcron.core.delivery.interfaces import Action, Owner, Uptime, extensions_of
 from agentcron.core.delivery.retries import is_success, result_code
 from agentcron.core.jobs.job import Job
@@ -24,13 +25,17 @@ class CheckRequest(NamedTuple):
     run: Run
     watch: Watch
     state: Check
+    first_due_at_ms: None = None
 
     @property
     def may_begin(self) -> bool:
         return not self.job.is_suspended
 
+    def timeout_ms(self, tx: Transaction) -> int:
+        return min(self.job.spec.settings.timeout_ms, LONGEST_UNLEASED_MS)
+
     def begin(self, tx: Transaction, owner: Owner) -> Action | None:
-        job, run, watch, check = self
+        job, run, watch, check, _ = self
         try:
             action = extensions_of(tx).source.probe(tx, job, watch)
         except Refusal as problem:
@@ -44,7 +49,7 @@ class CheckRequest(NamedTuple):
         return action
 
     def record(self, tx: Transaction, sent_at_ms: int, reply: Reply, uptime: Uptime) -> None:
-        job, run, watch, check = self
+        job, run, watch, check, _ = self
         check.sent_at_ms, check.duration_ms = sent_at_ms, reply.duration_ms
         check.status_code = reply.status
         try:

@@ -78,6 +78,10 @@ class AddressGuard:
         return target
 
 
+ANY_ADDRESS = AddressGuard([ip_network("0.0.0.0/0"), ip_network("::/0")])
+"""For an address that the operator has declared, and no job can change."""
+
+
 def _destination(address: str) -> IPv4Address | IPv6Address | None:
     """Where packets for this address end up, or None if it is not an address."""
     try:

@@ -10,8 +10,8 @@ from agentcron.core.base import json_text
 from agentcron.core.base.instants import SECOND_MS, format_instant
 from agentcron.core.wire import signing
 
-_USER_AGENT = "agentcron"
-_COMMON_HEADERS = {"Content-Type": "application/json", "User-Agent": _USER_AGENT}
+USER_AGENT = "agentcron"
+_COMMON_HEADERS = {"Content-Type": "application/json", "User-Agent": USER_AGENT}
 
 
 class UrlVerification(TypedDict):
@@ -49,6 +49,7 @@ class Trigger(TypedDict):
     catchup: NotRequired[bool]
     missed_count: NotRequired[int]
     previous: NotRequired[Previous]
+    prompt: NotRequired[str]
     complete_url: NotRequired[str]
     cronjob_signature: NotRequired[BodySignature]
     payload: dict[str, Any]
@@ -78,7 +79,18 @@ class CheckMessage:
     job_id: str
 
     def stamp(self, now_ms: int) -> tuple[dict[str, str], bytes]:
-        return {"Accept": "application/json, */*;q=0.1", "User-Agent": _USER_AGENT}, b""
+        return {"Accept": "application/json, */*;q=0.1", "User-Agent": USER_AGENT}, b""
+
+
+@dataclass(slots=True)
+class PlainMessage:
+    """A request in its receiver's own form, with nothing of ours added."""
+
+    job_id: str
+    body: bytes = field(repr=False)
+
+    def stamp(self, now_ms: int) -> tuple[dict[str, str], bytes]:
+        return {}, self.body
 
 
 @dataclass(slots=True)

@@ -1,14 +1,14 @@
 """Steps 1 and 3 of the cycle: claim what is nearly due, and commit each plan at its instant."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from agentcron.core.delivery.deadlines import CLAIM_MS, LOOKAHEAD_MS, PLAN_FRESH_MS
 from agentcron.core.ports.store import Record
 from agentcron.core.storage.engine import Engine
-from agentcron.core.targets.handler import lacks_handler
 from agentcron.core.worker.agenda import Agenda, Room
-from agentcron.core.worker.planner import Plan, giving_back, make_plans
+from agentcron.core.worker.outlets import Outlets
+from agentcron.core.worker.planner import Plan, giving_back, make_plans, moving_lane
 from agentcron.core.worker.pulse import Pulse
 from agentcron.core.worker.sender import Sender
 
@@ -16,17 +16,15 @@ BATCH_SIZE = 500
 
 
 class Dispatcher:
-    def __init__(
-        self, engine: Engine, pulse: Pulse, sender: Sender, handler_urls: Container[str]
-    ) -> None:
+    def __init__(self, engine: Engine, pulse: Pulse, sender: Sender, outlets: Outlets) -> None:
         self._engine = engine
         self._store = engine.store
         self._clock = engine.clock
         self._pulse = pulse
         self._sender = sender
-        self._handler_urls = handler_urls
+        self._outlets = outlets
         self._foreign_lanes: set[str] = set()
-        """Those of handlers that this worker lacks, learnt as it comes across them."""
+        """Those whose handler or port this worker lacks, learnt as it comes across them."""
         self._unconfirmed: list[Plan] = []
         """Plans whose commit failed or has an unknown outcome."""
         self._claim_was_full = False
@@ -114,7 +112,9 @@ class Dispatcher:
 
     def _plan(self, records: Sequence[Record], *, claimed: bool) -> list[Plan]:
         ours = [record for record in records if not self._is_foreign(record.lane)]
-        return make_plans(self._engine, self._pulse, ours, claimed=claimed)
+        plans = make_plans(self._engine, self._pulse, ours, claimed=claimed)
+        # A job's declared target may have become another kind since the job was last saved.
+        return [moving_lane(plan) if self._is_foreign(plan.lane) else plan for plan in plans]
 
     def _room(self) -> Room:
         is_contended = any(map(self._sender.is_answering, self.agenda.due_lanes))
@@ -125,4 +125,4 @@ class Dispatcher:
         return [*self.agenda.backed_up_lanes(), *filter(self._is_foreign, self._foreign_lanes)]
 
     def _is_foreign(self, lane: str) -> bool:
-        return lacks_handler(lane, self._handler_urls)
+        return not self._outlets.serves(lane)

@@ -67,6 +67,11 @@ def giving_back(record: Record) -> Change:
     return Change(expect={record.key: record.version}, put=[record])
 
 
+def moving_lane(plan: Plan) -> Plan:
+    """A plan that leaves the job undecided, in the lane of its send, for a worker that has it."""
+    return _rewake(plan.read._replace(lane=plan.lane), plan.at_ms, plan.at_ms)
+
+
 def _plan(
     engine: Engine, pulse: Pulse, record: Record, now_ms: int, snapshot: Snapshot, claimed: bool
 ) -> Plan | None:

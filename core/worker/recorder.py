@@ -1,20 +1,33 @@
 """Step 5 of the cycle: outcomes are written in batches, and only while their token is open."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
-from agentcron.core.delivery import attempts, requests
-from agentcron.core.delivery.deadlines import STILL_RUNNING_LEASE_MS
+from agentcron.core.delivery import requests
+from agentcron.core.delivery.interfaces import Call, Launch, Notice
 from agentcron.core.delivery.retries import is_success, result_code
 from agentcron.core.jobs.job_repository import JOBS, save_job
 from agentcron.core.ports.store import Change, Key, StoreUnavailable
 from agentcron.core.storage.engine import Engine
-from agentcron.core.storage.transaction import Snapshot, Transaction
-from agentcron.core.wire.messages import CheckMessage, TriggerMessage
+from agentcron.core.storage.transaction import Snapshot
+from agentcron.core.wire.messages import (
+    ChallengeMessage,
+    CheckMessage,
+    PlainMessage,
+    TriggerMessage,
+)
 from agentcron.core.worker.pulse import Pulse
 from agentcron.core.worker.sender import Outcome
+
+_NAMES_IN_THE_LOG = {
+    TriggerMessage: "trigger",
+    ChallengeMessage: "challenge",
+    CheckMessage: "check",
+    PlainMessage: "request",
+    Launch: "command",
+    Notice: "notification",
+}
 
 log = logging.getLogger(__name__)
 
@@ -50,25 +63,6 @@ def record_outcomes(
     ]
 
 
-def renew_still_running(engine: Engine, outcomes: Iterable[Outcome]) -> None:
-    """Keep their attempts open, so that no worker takes them for lost and sends them again."""
-    for outcome in outcomes:
-        if outcome.renew_at_ms <= (now_ms := engine.clock.now_ms()):
-            engine.transact(partial(_keep_open, outcome=outcome))
-            if not outcome.renew_at_ms:
-                fields = {"job_id": outcome.send.action.message.job_id}
-                log.warning("handler outlasts its timeout", extra={"fields": fields})
-            outcome.renew_at_ms = now_ms + STILL_RUNNING_LEASE_MS // 2
-
-
-def _keep_open(tx: Transaction, outcome: Outcome) -> None:
-    job = tx.get(JOBS, outcome.send.action.message.job_id)
-    for run in job.open_runs if job else ():
-        if job and run.attempts[-1].token == outcome.send.token:
-            attempts.keep_open(tx, run)
-            save_job(tx, job)
-
-
 def _change_for(engine: Engine, pulse: Pulse, group: list[Outcome], now_ms: int) -> Change | None:
     record = group[-1].job_record
     # Copies from different commits cannot all be current, so then the job is read afresh.
@@ -92,22 +86,21 @@ def _change_for(engine: Engine, pulse: Pulse, group: list[Outcome], now_ms: int)
 
 
 def _log(outcome: Outcome) -> None:
-    message, reply = outcome.send.action.message, outcome.reply
-    is_fine = reply and (
-        is_success(reply) or (reply.status == 304 and outcome.send.action.method == "GET")
-    )
-    level = logging.INFO if is_fine else logging.WARNING
-    if reply is None or not log.isEnabledFor(level):
+    action, reply = outcome.send.action, outcome.reply
+    if reply is None:
         return
-    fields: dict[str, str | int] = {"job_id": message.job_id}
-    kind = "challenge"
+    message = action.message if isinstance(action, Call) else action
+    is_unchanged = reply.status == 304 and isinstance(message, CheckMessage)
+    is_fine = is_success(reply) or is_unchanged or reply.exit_code == 0
+    level = logging.INFO if is_fine else logging.WARNING
+    if not log.isEnabledFor(level):
+        return
+    fields: dict[str, str | int] = {"job_id": outcome.send.job_id}
     if isinstance(message, TriggerMessage):
-        kind = "trigger"
         fields["delivery_id"], fields["attempt"] = message.delivery_id, message.attempt
         fields["delay_ms"] = outcome.sent_at_ms - message.scheduled_at_ms
-    elif isinstance(message, CheckMessage):
-        kind = "check"
     fields["result"], fields["duration_ms"] = result_code(reply), reply.duration_ms
     if reply.failure == "ssrf_blocked":
         fields["advice"] = "List the receiver's network in AGENTCRON_ALLOW_NETWORKS."
-    log.log(level, f"{kind} {'sent' if is_fine else 'failed'}", extra={"fields": fields})
+    event = f"{_NAMES_IN_THE_LOG[type(message)]} {'sent' if is_fine else 'failed'}"
+    log.log(level, event, extra={"fields": fields})

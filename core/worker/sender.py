@@ -11,15 +11,19 @@ from agentcron.core.delivery.deadlines import (
     QUEUE_WITHIN_MS,
     RECORD_GRACE_MS,
     RECORD_WITHIN_MS,
+    RENEW_EVERY_MS,
     overdue_at_ms,
 )
+from agentcron.core.delivery.interfaces import Call
 from agentcron.core.delivery.requests import Send
 from agentcron.core.delivery.retries import is_success
+from agentcron.core.policy import Policy
 from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Record
-from agentcron.core.ports.transport import Reply, Transport
+from agentcron.core.ports.transport import Reply
 from agentcron.core.wire.messages import TriggerMessage
 from agentcron.core.wire.replies import readable
+from agentcron.core.worker.outlets import Outlets, slots_of
 from agentcron.core.worker.planner import Plan
 
 MAX_SENDS = 2560
@@ -46,7 +50,7 @@ class Outcome:
     """None if the message never left."""
     record_by_ms: int = 0
     renew_at_ms: int = 0
-    """For one that is still running past its timeout: when to say so again."""
+    """When its lease is next renewed, if it has one."""
 
     def may_leave(self, now_ms: int) -> bool:
         """Whether it is neither early, after a step of the clock, nor late enough to seem lost."""
@@ -54,34 +58,43 @@ class Outcome:
 
     @property
     def is_delivered(self) -> bool:
-        is_trigger = isinstance(self.send.action.message, TriggerMessage)
+        action = self.send.action
+        is_trigger = isinstance(action, Call) and isinstance(action.message, TriggerMessage)
         return is_trigger and self.reply is not None and is_success(self.reply)
 
 
 @dataclass(slots=True)
 class _Lane:
     opened_at_ms: int
+    slots: int
     in_flight: int = 0
     waiting: deque[Outcome] = field(default_factory=deque)
     quick_replies_at_ms: deque[int] = field(default_factory=deque)
 
 
 class Sender:
-    def __init__(self, transport: Transport, clock: Clock, slots_per_lane: int) -> None:
-        self._transport = transport
+    def __init__(self, outlets: Outlets, clock: Clock, policy: Policy) -> None:
+        self._outlets = outlets
         self._clock = clock
-        self._slots = slots_per_lane
+        self._policy = policy
         self._lanes: dict[str, _Lane] = {}
         self._in_flight: dict[str, Outcome] = {}
         self._expected: Counter[str] = Counter()
         self._last_reply_at_ms = clock.monotonic_ms()
         self.load = 0
         """Messages in flight or waiting for a slot."""
+        self.leased: dict[str, Outcome] = {}
+        """The sends whose leases must be renewed: long ones, and those in `still_running`."""
         self.still_running: dict[str, Outcome] = {}
         """Handlers past their timeout. They hold no slot, and nothing waits for them."""
         self.outcomes: list[Outcome] = []
         self.record_by_ms: int | None = None
         """When the most pressing of `outcomes` can wait no longer."""
+
+    @property
+    def quick_load(self) -> int:
+        """The part of `load` that will end within seconds."""
+        return self.load - sum(token in self._in_flight for token in self.leased)
 
     @property
     def is_flowing(self) -> bool:
@@ -101,8 +114,8 @@ class Sender:
         if not name:
             return MAX_SENDS
         monotonic_ms = self._clock.monotonic_ms()
-        lane = self._lanes.get(name) or _Lane(monotonic_ms)
-        if len(lane.waiting) > self._slots:
+        lane = self._lanes.get(name) or self._new_lane(name)
+        if len(lane.waiting) > lane.slots:
             return 0  # Letting the queue run down makes the next commit a large one.
         self._age(lane)
         held = lane.in_flight + len(lane.waiting)
@@ -111,7 +124,7 @@ class Sender:
         # single slot of the reserve at most. So it takes hundreds of dead hosts to block others.
         available = free if lane.quick_replies_at_ms else free - RESERVED_SENDS
         fair_share = max((available - held + 1) // 2, min(free, 1 - held))
-        most = self._slots + len(lane.quick_replies_at_ms)
+        most = lane.slots + len(lane.quick_replies_at_ms)
         if not lane.quick_replies_at_ms and monotonic_ms - lane.opened_at_ms < PROBE_MS:
             # Opening a connection costs several sends, and those to a dead host are wasted.
             most = min(most, PROBE_SENDS if is_contended else max(PROBE_SENDS, 2 * held))
@@ -119,13 +132,13 @@ class Sender:
 
     def expect(self, plans: list[Plan]) -> None:
         """Let the transport look up hosts and open connections ahead of the instant."""
-        now_ms, urls = self._clock.now_ms(), {}
+        now_ms, actions = self._clock.now_ms(), {}
         for plan in plans:
-            if plan.sends and plan.at_ms > now_ms and self._expected[plan.lane] < self._slots:
+            if plan.sends and plan.at_ms > now_ms:
                 self._expected[plan.lane] += 1
-                urls[plan.lane] = plan.sends[0].action.url
-        for lane, url in urls.items():
-            self._transport.prepare(url, self._expected[lane])
+                actions[plan.lane] = plan.sends[0].action
+        for lane, action in actions.items():
+            self._outlets.prepare(action, min(self._expected[lane], slots_of(lane, self._policy)))
 
     def send(self, plans: list[Plan]) -> None:
         queue_until_ms = self._clock.now_ms() + QUEUE_WITHIN_MS
@@ -133,7 +146,7 @@ class Sender:
             for send in plan.sends:
                 leave_by_ms = min(queue_until_ms, send.decided_at_ms + LEAVE_WITHIN_MS)
                 if (lane := self._lanes.get(send.action.lane)) is None:
-                    lane = self._lanes[send.action.lane] = _Lane(self._clock.monotonic_ms())
+                    lane = self._lanes[send.action.lane] = self._new_lane(send.action.lane)
                 lane.waiting.append(Outcome(send, plan.written, leave_by_ms))
                 self.load += 1
                 self._fill(lane)
@@ -147,7 +160,7 @@ class Sender:
         """
         submitted = bool(self._in_flight or self.still_running)
         while submitted:
-            replies, submitted, wait_ms = self._transport.collect(wait_ms), False, 0
+            replies, submitted, wait_ms = self._outlets.collect(wait_ms), False, 0
             monotonic_ms, now_ms = self._clock.monotonic_ms(), self._clock.now_ms()
             for reply in replies:
                 if not (outcome := self._in_flight.pop(reply.request_id, None)):
@@ -161,7 +174,8 @@ class Sender:
                     lane.quick_replies_at_ms.append(monotonic_ms)
                 if reply.is_still_running:
                     self.load -= 1
-                    self.still_running[reply.request_id] = outcome
+                    self.still_running[reply.request_id] = self.leased[reply.request_id] = outcome
+                    outcome.renew_at_ms = now_ms
                 else:
                     self._finish(outcome, now_ms)
                 submitted |= self._fill(lane)
@@ -193,16 +207,31 @@ class Sender:
             while lane.waiting:
                 self._finish(lane.waiting.popleft(), self._clock.now_ms())
 
+    def interrupt(self, outcome: Outcome) -> None:
+        """Give up on a leased send. A command is stopped, and any other is no longer waited for."""
+        token = outcome.send.token
+        self.leased.pop(token, None)
+        if not self._outlets.interrupt(outcome.send) and token in self._in_flight:
+            del self._in_flight[token]
+            self._lanes[outcome.send.action.lane].in_flight -= 1
+            self.load -= 1
+
+    def _new_lane(self, name: str) -> _Lane:
+        return _Lane(self._clock.monotonic_ms(), slots_of(name, self._policy))
+
     def _fill(self, lane: _Lane) -> bool:
         """Submit what waits while the lane has free slots, and say whether anything left."""
         before = lane.in_flight
-        while lane.waiting and lane.in_flight < self._slots:
+        while lane.waiting and lane.in_flight < lane.slots:
             outcome, now_ms = lane.waiting.popleft(), self._clock.now_ms()
             if outcome.may_leave(now_ms):
                 lane.in_flight += 1
                 outcome.sent_at_ms = now_ms
                 self._in_flight[outcome.send.token] = outcome
-                self._transport.submit(outcome.send.request(now_ms))
+                self._outlets.submit(outcome.send, now_ms)
+                if outcome.send.is_leased:
+                    outcome.renew_at_ms = outcome.send.decided_at_ms + RENEW_EVERY_MS
+                    self.leased[outcome.send.token] = outcome
             else:
                 self._finish(outcome, now_ms)
         return lane.in_flight > before
@@ -218,6 +247,7 @@ class Sender:
         self._await_recording(outcome, now_ms)
 
     def _await_recording(self, outcome: Outcome, now_ms: int) -> None:
+        self.leased.pop(outcome.send.token, None)
         self.outcomes.append(outcome)
         overdue_ms = overdue_at_ms(outcome.send.decided_at_ms, outcome.send.timeout_ms)
         within_ms = RECORD_WITHIN_MS if outcome.is_delivered else FOLLOW_UP_WITHIN_MS

@@ -5,22 +5,23 @@ late; recording and chores fill the gaps, and have deadlines of their own.
 """
 
 import logging
-from collections.abc import Container
+from contextlib import suppress
 from functools import partial
 
 from agentcron.core.base.identifiers import new_nonce
 from agentcron.core.base.instants import MINUTE_MS, SECOND_MS
-from agentcron.core.delivery.deadlines import POLL_MS
+from agentcron.core.delivery.deadlines import POLL_MS, STOP_GRACE_MS
 from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.maintenance.synchronizing import PAGE_SIZE, sync_page
 from agentcron.core.ports.store import Change, StoreUnavailable
-from agentcron.core.ports.transport import Transport
 from agentcron.core.stats.heartbeat import LastSend, beat, last_heartbeat, note_rewound
 from agentcron.core.stats.setbacks import Setback
 from agentcron.core.storage.engine import Engine
 from agentcron.core.worker.dispatcher import BATCH_SIZE, Dispatcher
+from agentcron.core.worker.leases import renew_leases
+from agentcron.core.worker.outlets import Outlets
 from agentcron.core.worker.pulse import Pulse, log_setback
-from agentcron.core.worker.recorder import record_outcomes, renew_still_running
+from agentcron.core.worker.recorder import record_outcomes
 from agentcron.core.worker.sender import Outcome, Sender
 
 CHORES_EVERY_MS = SECOND_MS
@@ -37,15 +38,12 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(
-        self, engine: Engine, transport: Transport, handler_urls: Container[str] = ()
-    ) -> None:
-        """Make a worker. `handler_urls` are the Python handlers that `transport` can reach."""
+    def __init__(self, engine: Engine, outlets: Outlets) -> None:
         self._engine = engine
         self._clock = engine.clock
         self._pulse = Pulse(engine.clock)
-        self._sender = Sender(transport, engine.clock, engine.policy.sends_per_host)
-        self._dispatcher = Dispatcher(engine, self._pulse, self._sender, handler_urls)
+        self._sender = Sender(outlets, engine.clock, engine.policy)
+        self._dispatcher = Dispatcher(engine, self._pulse, self._sender, outlets)
         self._id = new_nonce(engine.random)
         self._has_beaten = False
         self._more_to_sweep = False
@@ -110,13 +108,17 @@ class Worker:
             self._wait(min(next_ms, end_ms) - now_ms)
 
     def finish(self) -> None:
-        """Give claims back, then see the attempts in flight through and record them."""
+        """Give claims back, then see the attempts in flight through and record them.
+
+        Long ones get a few seconds. The next worker starts again those that have not ended by then.
+        """
         try:
             self._dispatcher.give_back()
         except StoreUnavailable:
             log.warning("claims left to lapse")
         self._sender.withdraw_waiting()
         self._sender.collect()
+        self._interrupt_long_sends()
         give_up_at_ms = self._clock.monotonic_ms() + FINAL_RECORD_MS
         while self._sender.load or (self._sender.outcomes and not self._is_time(give_up_at_ms)):
             if self._sender.load:
@@ -130,8 +132,19 @@ class Worker:
         if self._sender.outcomes:
             log.error("outcomes lost", extra={"fields": {"count": len(self._sender.outcomes)}})
 
+    def _interrupt_long_sends(self) -> None:
+        sender = self._sender
+        for _ in range(STOP_GRACE_MS // POLL_MS):
+            if sender.load == sender.quick_load:
+                return
+            sender.collect(POLL_MS)
+            with suppress(StoreUnavailable):
+                renew_leases(self._engine, sender)
+        for outcome in list(sender.leased.values()):
+            sender.interrupt(outcome)
+
     def _turn(self) -> None:
-        renew_still_running(self._engine, self._sender.still_running.values())
+        renew_leases(self._engine, self._sender)
         if self._must_record():
             # Ahead of any dispatch, or we might declare our own answered attempts lost.
             self._record(min(BATCH_SIZE, self._sender.put_pressing_first()))
@@ -232,10 +245,8 @@ class Worker:
 
 
 def _last_first_send(outcomes: list[Outcome]) -> LastSend | None:
-    firsts = [
-        outcome for outcome in outcomes if outcome.reply and outcome.send.action.first_due_at_ms
-    ]
+    firsts = [outcome for outcome in outcomes if outcome.reply and outcome.send.first_due_at_ms]
     if not firsts:
         return None
     last = max(firsts, key=lambda outcome: outcome.sent_at_ms)
-    return LastSend(last.sent_at_ms, last.sent_at_ms - (last.send.action.first_due_at_ms or 0))
+    return LastSend(last.sent_at_ms, last.sent_at_ms - (last.send.first_due_at_ms or 0))

@@ -9,10 +9,13 @@ from dependency_injector.providers import Callable, Factory, Object, ThreadSafeS
 
 from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.adapters.clock import SystemClock
+from agentcron.adapters.notifier import AppriseNotifier
 from agentcron.adapters.storage.urls import open_store
 from agentcron.adapters.transport.resolver import system_resolver
 from agentcron.core.alerts.sending import alert_guard
 from agentcron.core.assembly import open_engine
+from agentcron.core.wire.addresses import ANY_ADDRESS
+from agentcron.core.worker.outlets import Outlets
 from agentcron.core.worker.worker import Worker
 from agentcron.entrypoints.config.keys import find_keys
 from agentcron.entrypoints.config.settings import Settings
@@ -27,6 +30,11 @@ def _build_lazily(path: str, /, *args: object, **kwargs: object) -> Any:
     """Import a class on first use and build it, so that a process loads only what it needs."""
     module, name = path.split(":")
     return getattr(import_module(module), name)(*args, **kwargs)
+
+
+def _commands(settings: Settings) -> Any:
+    path = "agentcron.adapters.commands.local:LocalCommands"
+    return _build_lazily(path) if settings.runs_commands else None
 
 
 class Container(DeclarativeContainer):
@@ -49,6 +57,18 @@ class Container(DeclarativeContainer):
         ca_bundle=settings.provided.ca_bundle,
         resolve=resolver,
     )
+    trusted_transport = ThreadSafeSingleton(
+        _build_lazily,
+        Callable(_TRANSPORTS.__getitem__, settings.provided.transport),
+        ANY_ADDRESS,
+        ca_bundle=settings.provided.ca_bundle,
+        resolve=resolver,
+    )
+    commands = ThreadSafeSingleton(_commands, settings)
+    notifier = ThreadSafeSingleton(AppriseNotifier)
+    outlets = ThreadSafeSingleton(
+        Outlets, transport, trusted=trusted_transport, commands=commands, notifier=notifier
+    )
     alert_transport = Factory(
         _build_lazily,
         Callable(_TRANSPORTS.__getitem__, settings.provided.transport),
@@ -61,4 +81,4 @@ class Container(DeclarativeContainer):
     engine = ThreadSafeSingleton(
         open_engine, cipher=cipher, store=store, clock=clock, policy=policy, public_url=public_url
     )
-    worker = ThreadSafeSingleton(Worker, engine, transport)
+    worker = ThreadSafeSingleton(Worker, engine, outlets)

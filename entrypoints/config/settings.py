@@ -40,6 +40,7 @@ class Settings:
     registration_token: str | None = field(default=None, repr=False)
     alert_url: str | None = field(default=None, repr=False)
     alert_secret: str | None = field(default=None, repr=False)
+    run_commands: bool | None = None
     tuning: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The fields of `Policy` that differ from their defaults."""
 
@@ -61,6 +62,12 @@ class Settings:
         }
         own = {name: values.pop(name) for name in cls.__dataclass_fields__ if name in values}
         return cls(**own, tuning=values)
+
+    @property
+    def runs_commands(self) -> bool:
+        """Whether this worker runs command targets. Where machines share a store, only if told."""
+        is_local = self.store_url.lower().startswith(("sqlite:", "memory:"))
+        return is_local if self.run_commands is None else self.run_commands
 
     def policy(self) -> Policy:
         return Policy(

@@ -134,6 +134,8 @@ VARIABLES: Mapping[str, tuple[str, Callable[[str], Any]]] = {
     "AGENTCRON_CREATES_PER_MINUTE": ("creates_per_minute", _whole_number(0)),
     "AGENTCRON_PENDING_PER_HOST": ("pending_per_host", _whole_number(0)),
     "AGENTCRON_SENDS_PER_HOST": ("sends_per_host", _whole_number(1)),
+    "AGENTCRON_RUN_COMMANDS": ("run_commands", _switch),
+    "AGENTCRON_MAX_COMMANDS": ("max_commands", _whole_number(1)),
     "AGENTCRON_STATUS_STALE_SEC": ("stale_after_sec", _whole_number(1)),
     "AGENTCRON_STATUS_LATE_MS": ("late_threshold_ms", _whole_number(0)),
     "AGENTCRON_STATUS_ALLOWED_MISSES": ("allowed_misses", _whole_number(0)),
@@ -154,6 +156,7 @@ _READ_ELSEWHERE = (
     "JOB_TOKEN",
     "HMAC_SECRET",
     "STEERING_FILE",
+    "DELIVERY_ID",
     "REFERENCE_DIR",
 )
 KNOWN_NAMES = {*VARIABLES, *(_PREFIX + stem for stem in _READ_ELSEWHERE)}

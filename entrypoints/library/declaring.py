@@ -8,11 +8,13 @@ from typing import Any
 from agentcron.core.base import json_text
 from agentcron.core.base.errors import invalid
 from agentcron.core.base.instants import format_instant
-from agentcron.core.jobs.endpoints import Endpoint, new_endpoint
+from agentcron.core.jobs.destination import Destination
+from agentcron.core.jobs.endpoints import new_endpoint
 from agentcron.core.jobs.job import Job
 from agentcron.core.management import keyed
 from agentcron.core.schedules.schedule import Once
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.targets.declared import default_settings
 from agentcron.core.targets.handler import HANDLER, handler_endpoint
 from agentcron.core.targets.inbox import INBOX
 from agentcron.core.targets.webhook import WEBHOOK
@@ -27,15 +29,19 @@ class Declaration:
         handler: str | None,
         webhook_url: str | None,
         inbox: bool,
+        target: str | None,
         fields: Mapping[str, Any],
     ) -> None:
-        if [handler is not None, webhook_url is not None, bool(inbox)].count(True) != 1:
-            raise invalid("handler", "Give exactly one of handler, webhook_url and inbox=True.")
+        ways = [handler is not None, webhook_url is not None, bool(inbox), target is not None]
+        if ways.count(True) != 1:
+            raise invalid(
+                "handler", "Give exactly one of handler, target, webhook_url and inbox=True."
+            )
         if webhook_url is None and fields.get("outgoing_auth"):
             raise invalid("outgoing_auth", "outgoing_auth is only for a webhook_url.")
-        self._handler, self._webhook_url = handler, webhook_url
+        self._handler, self._webhook_url, self._target = handler, webhook_url, target
         given = {**fields, "schedule": _schedule_object(schedule)}
-        self._body = load(schemas.JobInput(), as_json(given))
+        self._body = load(schemas.OwnedJobInput(), as_json(given))
 
     def ensure(self, tx: Transaction, key: str) -> Job:
         body, current = self._body, keyed.keyed_job(tx, key)
@@ -46,16 +52,20 @@ class Declaration:
         ):
             # A delay counts once. Otherwise every start of the program would arm the job again.
             body = {**body, "schedule": {"run_at": format_instant(current.spec.schedule.run_at_ms)}}
-        spec = schemas.job_spec(tx, body, current.spec if current else None)
-        return keyed.ensure_job(tx, key, spec, *self._target(tx))
+        wanted = self._destination(tx)
+        defaults = default_settings(wanted.kind)
+        spec = schemas.job_spec(tx, body, current.spec if current else None, defaults)
+        return keyed.ensure_job(tx, key, spec, wanted)
 
-    def _target(self, tx: Transaction) -> tuple[str, Endpoint | None]:
+    def _destination(self, tx: Transaction) -> Destination:
+        if self._target is not None:
+            return keyed.declared_destination(tx, str(self._target), None)
         if self._webhook_url is not None:
             auth = schemas.outgoing_auth(self._body)
-            return WEBHOOK, new_endpoint(tx, str(self._webhook_url), auth)
+            return Destination(WEBHOOK, endpoint=new_endpoint(tx, str(self._webhook_url), auth))
         if self._handler is not None:
-            return HANDLER, handler_endpoint(tx, self._handler)
-        return INBOX, None
+            return Destination(HANDLER, endpoint=handler_endpoint(tx, self._handler))
+        return Destination(INBOX)
 
 
 def as_json(fields: Mapping[str, Any]) -> object:

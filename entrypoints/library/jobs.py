@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from agentcron.core.base.errors import invalid_state
+from agentcron.core.delivery.interfaces import extensions_of
 from agentcron.core.jobs.credentials import signing_secrets
 from agentcron.core.jobs.job import Job
 from agentcron.core.listing.lists import each_job
@@ -35,6 +36,7 @@ class JobCalls:
         handler: str | None = None,
         webhook_url: str | None = None,
         inbox: bool = False,
+        target: str | None = None,
         **fields: Any,
     ) -> KeyedJob:
         """Create the job with this key, or make it match. Safe to call at every start.
@@ -42,7 +44,7 @@ class JobCalls:
         `schedule` is a cron expression in UTC, an interval, a time, or the API's object. `fields`
         are the other fields of a job, such as `payload`. Raises `Refusal`.
         """
-        declaration = Declaration(schedule, handler, webhook_url, inbox, fields)
+        declaration = Declaration(schedule, handler, webhook_url, inbox, target, fields)
         return self._engine.transact(lambda tx: _view(tx, declaration.ensure(tx, key)))
 
     def jobs(self) -> Iterator[KeyedJob]:
@@ -104,7 +106,8 @@ class JobCalls:
         """What the job's webhook needs to check signatures."""
 
         def newest(tx: Transaction) -> str:
-            if secrets := signing_secrets(tx, keyed.any_job(tx, key).target.secrets):
+            owner = extensions_of(tx).owner_of(tx, keyed.any_job(tx, key))
+            if secrets := signing_secrets(tx, owner.target.secrets):
                 return secrets[0]
             raise invalid_state("The job has no secret until its credentials are claimed.")
 

@@ -3,13 +3,12 @@
 import logging
 import signal
 import threading
-from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from functools import partial
 
-from agentcron.adapters.transport.handlers import THREAD_NAME, Handler, HandlerTransport
-from agentcron.core.ports.transport import Transport
+from agentcron.adapters.transport.handlers import THREAD_NAME
 from agentcron.core.storage.engine import Engine
+from agentcron.core.worker.outlets import Outlets
 from agentcron.core.worker.worker import Worker
 
 FAULT_PAUSE_SEC = 1
@@ -28,8 +27,8 @@ class _Shift:
 class Runner:
     """It can be stopped and started again, from any thread."""
 
-    def __init__(self, engine: Engine, handlers: Mapping[str, Handler], webhooks: Transport):
-        self._new_worker = partial(Worker, engine, HandlerTransport(handlers, webhooks), handlers)
+    def __init__(self, engine: Engine, outlets: Outlets) -> None:
+        self._new_worker = partial(Worker, engine, outlets)
         self._worker: Worker | None = None
         self._shift: _Shift | None = None
         self._starting = threading.Lock()

@@ -17,13 +17,14 @@ from agentcron.core.targets.handler import handler_url
 from agentcron.core.wire.messages import Trigger
 from agentcron.entrypoints.library.jobs import JobCalls
 from agentcron.entrypoints.library.runner import Runner
-from agentcron.entrypoints.library.wiring import wire
+from agentcron.entrypoints.library.targets import TargetCalls
+from agentcron.entrypoints.library.wiring import new_outlets, wire
 from agentcron.entrypoints.library.work import WorkCalls
 
 Function = TypeVar("Function", bound=Callable[[Trigger], object])
 
 
-class Scheduler(JobCalls, WorkCalls):
+class Scheduler(JobCalls, TargetCalls, WorkCalls):
     """One deployment, inside your program. Building it opens the store, and starts nothing.
 
     `store` is a URL or your own adapter. `settings` takes any other AGENTCRON_… variable, so
@@ -115,6 +116,5 @@ class Scheduler(JobCalls, WorkCalls):
         """
         if runner := self._runners.get(os.getpid()):
             return runner
-        self._container.transport.reset()
-        runner = Runner(self._engine, self._handlers, self._container.transport())
+        runner = Runner(self._engine, new_outlets(self._container, self._handlers))
         return self._runners.setdefault(os.getpid(), runner)

@@ -5,10 +5,12 @@ import secrets
 from collections.abc import Mapping
 
 from agentcron.adapters.storage.urls import MEMORY_URL
+from agentcron.adapters.transport.handlers import Handler, HandlerTransport
 from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Store
 from agentcron.core.ports.transport import Transport
+from agentcron.core.worker.outlets import Outlets
 from agentcron.entrypoints.config.container import Container
 from agentcron.entrypoints.config.settings import Settings
 
@@ -26,6 +28,7 @@ def wire(
         raise CannotStart(f"Give Scheduler a URL, not a path: sqlite:///{store}")
     elif store is not None:
         container.store.override(store)
+        variables = {"AGENTCRON_RUN_COMMANDS": "false", **variables}  # Machines may share it.
     settings = Settings.from_environment(variables)
     if not settings.secret_keys:
         if container.store.overridden:
@@ -39,3 +42,16 @@ def wire(
     if transport is not None:
         container.transport.override(transport)
     return container
+
+
+def new_outlets(container: Container, handlers: Mapping[str, Handler]) -> Outlets:
+    """Outlets for this process alone: a fork inherits no threads, and may share no connection."""
+    container.transport.reset()
+    container.trusted_transport.reset()
+    container.commands.reset()
+    container.notifier.reset()
+    transport = HandlerTransport(handlers, container.transport())
+    # The program's own transport carries everything, behind whatever guard it has.
+    trusted = transport if container.transport.overridden else container.trusted_transport()
+    commands, notifier = container.commands(), container.notifier()
+    return Outlets(transport, handlers, trusted=trusted, commands=commands, notifier=notifier)

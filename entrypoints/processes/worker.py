@@ -32,7 +32,7 @@ def run_worker(container: Container, keep_going: Callable[[], bool]) -> None:
             worker.step()
             worker.rest()
         worker.finish()
-    container.transport().close()
+    container.outlets().close()
     container.store().close()
     log.info("worker stopped", extra={"fields": {"pid": os.getpid()}})
 

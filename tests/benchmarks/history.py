@@ -12,6 +12,7 @@ from agentcron.core.delivery.dispatch import start_run
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.job_repository import find_job, save_job
 from agentcron.core.jobs.runs import RETENTION_MS
+from agentcron.core.worker.outlets import Outlets
 from agentcron.core.worker.worker import Worker
 from tests.benchmarks.api_client import TimedClient
 from tests.benchmarks.bench import sqlite_url
@@ -58,7 +59,7 @@ def retention(bench):
     with opened(sqlite_url(directory), INSTANT_MS) as engine:
         for _ in range(RETAINED_JOBS):
             engine.transact(partial(add_job, url="http://127.0.0.1/", schedule=cron("0 */6 * * *")))
-        worker = Worker(engine, RecordingTransport())
+        worker = Worker(engine, Outlets(RecordingTransport()))
         for day in CHECKED_DAYS:
             worker.run_until(INSTANT_MS + day * DAY_MS)
             sizes_kb.append(_size_bytes(directory / "bench.db") // 1000)

@@ -10,6 +10,7 @@ from agentcron.core.assembly import open_engine
 from agentcron.core.base.errors import Refusal
 from agentcron.core.delivery.deadlines import LOOKAHEAD_MS
 from agentcron.core.ports.store import StoreUnavailable
+from agentcron.core.worker.outlets import Outlets
 from agentcron.core.worker.worker import Worker
 from tests.simulation.history import Finished
 from tests.simulation.ports import FaultyStore, FaultyTransport, HostClock, ProcessClock
@@ -151,7 +152,7 @@ class WorkerProcess(Process):
             self._not_before_ms = self.sim.now_ms + BUSY_POLL_MS
             return False
         self._transport = FaultyTransport(self.sim, self)
-        self._worker = Worker(self.engine, self._transport)
+        self._worker = Worker(self.engine, Outlets(self._transport))
         return True
 
     def _rest(self):

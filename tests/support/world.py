@@ -13,6 +13,7 @@ from agentcron.core.assembly import open_engine
 from agentcron.core.base.instants import format_instant
 from agentcron.core.policy import Policy
 from agentcron.core.ports.transport import Reply
+from agentcron.core.worker.outlets import Outlets
 from agentcron.core.worker.worker import Worker
 from agentcron.entrypoints.web import create_app
 from tests.support.reference import check_response, check_webhook
@@ -56,7 +57,7 @@ class World:
     def restart_worker(self):
         """As after a crash: whatever the old worker held or had in flight is gone."""
         self.transport = RecordingTransport(self._receive)
-        self.worker = Worker(self.engine, self.transport)
+        self.worker = Worker(self.engine, Outlets(self.transport))
 
     def downtime(self, duration_ms):
         self.clock.advance(duration_ms)

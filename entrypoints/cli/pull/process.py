@@ -2,20 +2,21 @@
 
 import os
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
+from agentcron.adapters.commands import watchdog
+from agentcron.adapters.commands.local import watched
 from agentcron.core.base import json_text
 from agentcron.core.base.errors import Refusal
 from agentcron.core.delivery.directives import MAX_REPLY_BYTES, check_field_names
-from agentcron.entrypoints.cli.pull import watchdog
 
 STOP_GRACE_SEC = 10
+STEERING_VARIABLE = "AGENTCRON_STEERING_FILE"
 
 
 class BadSteering(Exception): ...
@@ -69,11 +70,12 @@ def running(arguments: Sequence[str], trigger: bytes) -> Iterator[RunningCommand
         standard_input.seek(0)
         steering_file = Path(directory, "steering.json")
         steering_file.touch()
-        with _watchdog(steering_file) as pipe:
+        marker = f"{STEERING_VARIABLE}={steering_file}"
+        with watched(marker) as pipe:
             process = subprocess.Popen(
                 arguments,
                 stdin=standard_input,
-                env=_without_credentials() | {watchdog.STEERING_VARIABLE: str(steering_file)},
+                env=_without_credentials() | {STEERING_VARIABLE: str(steering_file)},
                 start_new_session=True,  # Out of the reach of Ctrl-C.
             )
             try:
@@ -82,28 +84,8 @@ def running(arguments: Sequence[str], trigger: bytes) -> Iterator[RunningCommand
                 yield RunningCommand(process, steering_file)
             finally:
                 if process.poll() is None:
-                    watchdog.stop_command(process.pid, str(steering_file), STOP_GRACE_SEC)
+                    watchdog.stop_command(process.pid, marker, STOP_GRACE_SEC)
                     process.wait()
-
-
-@contextmanager
-def _watchdog(steering_file: Path) -> Iterator[IO[bytes]]:
-    """Start the watchdog.
-
-    Its own session keeps it out of reach of a signal to the group that `pull` is in.
-    """
-    with subprocess.Popen(
-        [sys.executable, "-P", watchdog.__file__, steering_file],
-        bufsize=0,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        start_new_session=True,
-    ) as process:
-        try:
-            assert process.stdin
-            yield process.stdin
-        finally:
-            process.kill()
 
 
 def _without_credentials() -> dict[str, str]:

@@ -97,6 +97,26 @@ class Object(fields.Dict):
         super().__init__(metadata=_described(doc), **kwargs)
 
 
+class Labels(Object):
+    """Pairs of short strings. A name has no `=`, so that `name=value` can be read one way only."""
+
+    def __init__(self, most: int, *, doc: str = "") -> None:
+        super().__init__(doc=doc)
+        self._most = most
+
+    def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> dict[str, str]:
+        if not isinstance(labels := value, dict):
+            raise self.make_error("invalid")
+        if len(labels) > self._most:
+            raise ValidationError(f"can hold {self._most} pairs at most.")
+        for name, text in labels.items():
+            if not (0 < len(name) <= 63 and name.isprintable()) or "=" in name:
+                raise ValidationError("must have names of 1 to 63 printable characters, with no =.")
+            if not (isinstance(text, str) and len(text) <= 200 and text.isprintable()):
+                raise ValidationError(f"needs a string of up to 200 characters for {name!r}.")
+        return dict(sorted(labels.items()))
+
+
 class Items(fields.List[Any]):
     default_error_messages = {"invalid": "must be a JSON array.", **_PRESENCE}  # noqa: RUF012
 

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Any, get_args
 
 from marshmallow import ValidationError, validates_schema
+from msgspec.structs import replace
 
+from agentcron.core.base.errors import invalid
 from agentcron.core.jobs import credentials
 from agentcron.core.jobs.endpoints import OutgoingAuth
 from agentcron.core.jobs.options import Delivery, read_options
@@ -13,14 +15,16 @@ from agentcron.core.jobs.settings import (
     DEFAULTS,
     JOBS_API_DEFAULTS,
     RANGES,
+    TIMEOUT_SEC,
     CatchupPolicy,
     DeliverySettings,
     encode_payload,
     read_settings,
 )
-from agentcron.core.jobs.spec import Spec, seal_payload
+from agentcron.core.jobs.spec import MAX_LABELS, MAX_PROMPT_BYTES, SessionMode, Spec, seal_payload
 from agentcron.core.jobs.verification import Mode
 from agentcron.core.management import run_log
+from agentcron.core.ports.cipher import Sealed
 from agentcron.core.schedules.other_schedulers import refuse_ambiguous
 from agentcron.core.schedules.parsing import (
     DELAY_SEC,
@@ -30,11 +34,13 @@ from agentcron.core.schedules.parsing import (
 )
 from agentcron.core.schedules.schedule import Dialect, Schedule
 from agentcron.core.stats.summary import DEFAULT_WINDOW, WINDOWS_MS
+from agentcron.core.storage.sealing import seal_text
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.shapes.schemas.fields import (
     Choice,
     Digits,
     Flag,
+    Labels,
     Nested,
     Object,
     Schema,
@@ -43,6 +49,7 @@ from agentcron.entrypoints.shapes.schemas.fields import (
 )
 from agentcron.entrypoints.shapes.schemas.options import OptionsInput
 
+_PLAIN_FIELDS = ("labels", "session", "then", "on_failure")
 PREVIEW_COUNTS = range(1, 100 + 1)
 DEFAULT_PREVIEW_COUNT = 5
 
@@ -116,6 +123,23 @@ class JobInput(EditJob):
     """What a job is, wherever its triggers go."""
 
     schedule = Nested(ScheduleInput, required=True, doc=_SCHEDULE_DOC)
+
+
+class AgentWork(Schema):
+    """What a job can say when a key or the embedding program owns it."""
+
+    prompt = Text(MAX_PROMPT_BYTES, shortest=0, allow_none=True, doc="Up to 32 KB, for the target.")
+    labels = Labels(MAX_LABELS, doc="Pairs of strings by which to find the job.")
+    timeout_sec = Whole(
+        TIMEOUT_SEC, doc="For one attempt. Default 1800 for a command or a request."
+    )
+    session = Choice(get_args(SessionMode), doc="keep: continue one conversation from run to run.")
+    then = Text(100, allow_none=True, doc="A target that gets each result.")
+    on_failure = Text(100, allow_none=True, doc="A target that is told of a failure.")
+
+
+class OwnedJobInput(JobInput, AgentWork):
+    pass
 
 
 class CreateJob(JobInput):
@@ -203,6 +227,8 @@ def job_spec(
         name=body.get("name"),
         payload=seal_payload(tx, payload_json, current.payload if current else None),
         options=read_options(body),
+        prompt=_sealed_prompt(tx, body.get("prompt"), current),
+        **{name: body[name] for name in _PLAIN_FIELDS if name in body},
     )
 
 
@@ -213,13 +239,22 @@ def edited_spec(tx: Transaction, body: Mapping[str, Any], current: Spec) -> Spec
         schedule = _schedule(body, tx.now_ms, schedule)
     if "payload" in body:
         payload = seal_payload(tx, encode_payload(body["payload"]), payload)
-    return Spec(
+    return replace(
+        current,
         schedule=schedule,
         settings=read_settings(body, current.settings),
         name=body.get("name", current.name),
         payload=payload,
         options=read_options(body, current.options),
+        prompt=_sealed_prompt(tx, body["prompt"], current) if "prompt" in body else current.prompt,
+        **{name: body[name] for name in _PLAIN_FIELDS if name in body},
     )
+
+
+def _sealed_prompt(tx: Transaction, prompt: str | None, current: Spec | None) -> Sealed | None:
+    if len((prompt or "").encode()) > MAX_PROMPT_BYTES:
+        raise invalid("prompt", f"prompt is over {MAX_PROMPT_BYTES} bytes as UTF-8. Shorten it.")
+    return seal_text(tx, prompt or "", current.prompt if current else None)
 
 
 def _schedule(body: Mapping[str, Any], now_ms: int, current: Schedule | None) -> Schedule:

@@ -1,7 +1,7 @@
 """A job, as its owner sees it."""
 
 import json
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict, cast
 
 from agentcron.core.base.instants import format_instant
 from agentcron.core.delivery.interfaces import Target, target_of
@@ -9,9 +9,11 @@ from agentcron.core.jobs.causes import explain
 from agentcron.core.jobs.credentials import Credential, Issued, live
 from agentcron.core.jobs.endpoints import Endpoint
 from agentcron.core.jobs.job import Job, JobStatus
-from agentcron.core.jobs.settings import CatchupPolicy
+from agentcron.core.jobs.settings import RANGES, CatchupPolicy
+from agentcron.core.jobs.spec import SessionMode
 from agentcron.core.management.condition import Condition, State
 from agentcron.core.schedules.schedule import Cron, Interval, Once, Schedule
+from agentcron.core.storage.sealing import unseal_text
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.shapes.views.common import instant
 from agentcron.entrypoints.shapes.views.options import OptionsView, options_view
@@ -57,7 +59,19 @@ class WebhookState(WebhookView):
     receiving: WebhookView | None
 
 
-class JobView(OptionsView):
+class AgentWorkView(TypedDict, total=False):
+    """Each is shown only on a job that uses it."""
+
+    target: str
+    prompt: str
+    labels: dict[str, str]
+    timeout_sec: int
+    session: SessionMode
+    then: str
+    on_failure: str
+
+
+class JobView(OptionsView, AgentWorkView):
     delivery: NotRequired[Literal["inbox"]]
     job_id: str
     name: str | None
@@ -159,6 +173,7 @@ def job_view(tx: Transaction, job: Job) -> JobView:
         },
     }
     view.update(options_view(job.spec.options))  # type: ignore[typeddict-item]
+    view.update(_agent_work(tx, job))  # type: ignore[typeddict-item]
     if settings.retry_away_sec:
         view["retry_away_sec"] = settings.retry_away_sec
     if target.delivery != "webhook":  # The usual one is left out.
@@ -189,6 +204,21 @@ def webhook_state(tx: Transaction, job: Job) -> WebhookState:
         "verification": challenge_state(job.target.verification, tx.now_ms),
         "receiving": _webhook_view(target, receiver) if receiver else None,
     }
+
+
+def _agent_work(tx: Transaction, job: Job) -> AgentWorkView:
+    spec, timeout_ms = job.spec, job.spec.settings.timeout_ms
+    has_own_timeout = job.target.name or timeout_ms not in RANGES["timeout_ms"]
+    fields = {
+        "target": job.target.name,
+        "prompt": unseal_text(tx, spec.prompt),
+        "labels": spec.labels,
+        "timeout_sec": has_own_timeout and timeout_ms // 1000,
+        "session": spec.session == "keep" and spec.session,
+        "then": spec.then,
+        "on_failure": spec.on_failure,
+    }
+    return cast("AgentWorkView", {name: value for name, value in fields.items() if value})
 
 
 def _webhook_view(target: Target, endpoint: Endpoint | None) -> WebhookView:

@@ -1,8 +1,13 @@
 """Runs, their attempts, and statistics over them."""
 
-from typing import NotRequired, TypedDict, cast, get_args
+from typing import Literal, NotRequired, TypedDict, cast, get_args
+
+import msgspec
 
 from agentcron.core.base.instants import format_instant
+from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.job_repository import JOBS
+from agentcron.core.jobs.results import Answer, find_result
 from agentcron.core.jobs.runs import (
     ON_TIME_MS,
     Attempt,
@@ -13,6 +18,7 @@ from agentcron.core.jobs.runs import (
     SteeringResult,
 )
 from agentcron.core.jobs.watch_state import CheckResult
+from agentcron.core.management.run_log import newest_first
 from agentcron.core.stats.summary import WINDOWS_MS, Summary, Window
 from agentcron.core.storage.sealing import unseal_text
 from agentcron.core.storage.transaction import Transaction
@@ -72,7 +78,31 @@ class SteeringView(TypedDict):
     not_applied: str | None
 
 
+class UsageView(TypedDict, total=False):
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float
+
+
+class ResultView(TypedDict):
+    text: str
+    truncated: bool
+    exit_code: NotRequired[int]
+    stderr: NotRequired[str]
+    usage: NotRequired[UsageView]
+
+
+class HandOnView(TypedDict):
+    purpose: Literal["then", "on_failure"]
+    target: str
+    status: RunStatus
+    attempts: int
+    error: str | None
+
+
 class RunDetail(RunView):
+    result: NotRequired[ResultView]
+    handed_on: NotRequired[list[HandOnView]]
     steering: NotRequired[SteeringView]
     job_id: str
     deliveries: list[DeliveryView]
@@ -145,7 +175,34 @@ def run_detail(tx: Transaction, job_id: str, run: Run) -> RunDetail:
     detail = cast("RunDetail", {"job_id": job_id, **run_view(run), "deliveries": deliveries})
     if run.steering:
         detail["steering"] = steering_view(run.steering)
+    if run.has_result and (answer := find_result(tx, job_id, run.id)):
+        detail["result"] = result_view(answer)
+    if run.hand_on_ids:
+        detail["handed_on"] = [_hand_on(tx, job) for job in tx.peek(JOBS, run.hand_on_ids)]
     return detail
+
+
+def result_view(answer: Answer) -> ResultView:
+    view: ResultView = {"text": answer.text, "truncated": answer.truncated}
+    if answer.exit_code is not None:
+        view["exit_code"] = answer.exit_code
+    if answer.stderr:
+        view["stderr"] = answer.stderr
+    if usage := msgspec.to_builtins(answer.usage):
+        view["usage"] = usage
+    return view
+
+
+def _hand_on(tx: Transaction, job: Job) -> HandOnView:
+    assert job.origin
+    run = next(newest_first(tx, job), None)
+    return {
+        "purpose": job.origin.purpose,
+        "target": job.target.name or "",
+        "status": run.status if run else "pending",
+        "attempts": run.attempts_made if run else 0,
+        "error": run.last_error if run and run.status != "succeeded" else None,
+    }
 
 
 def steering_view(result: SteeringResult) -> SteeringView:

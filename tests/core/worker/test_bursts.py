@@ -6,6 +6,7 @@ from agentcron.adapters.transport.recording import RecordingTransport
 from agentcron.core.schedules.schedule import Once
 from agentcron.core.stats.health import backlog
 from agentcron.core.worker import agenda, sender
+from agentcron.core.worker.outlets import Outlets
 from agentcron.core.worker.worker import Worker
 from tests.benchmarks.seeding import add_job
 from tests.support.world import MINUTE, SECOND, World, reply
@@ -87,7 +88,9 @@ def test_a_silent_host_gets_its_slots_once_those_that_answer_are_served(world):
 
 @pytest.mark.parametrize(("jobs", "others"), [(1200, 0), (300, 1)])
 def test_the_backlog_counts_a_job_once_after_its_claim_has_lapsed(world, jobs, others):
-    workers = [Worker(world.engine, RecordingTransport(lambda _: None)) for _ in range(others)]
+    workers = [
+        Worker(world.engine, Outlets(RecordingTransport(lambda _: None))) for _ in range(others)
+    ]
     add(world, "dead.example", jobs)
     world.clock.advance(MINUTE)
     seen = []

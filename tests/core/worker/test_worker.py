@@ -5,6 +5,7 @@ import pytest
 from agentcron.adapters.transport.recording import RecordingTransport
 from agentcron.core.ports.store import Change
 from agentcron.core.worker import agenda, dispatcher, sender
+from agentcron.core.worker.outlets import Outlets
 from agentcron.core.worker.worker import Worker
 from tests.support.stores import FlakyStore
 from tests.support.world import DAY, HOUR, MINUTE, SECOND, World, refusal, reply
@@ -90,7 +91,7 @@ def test_a_dead_workers_claim_lapses(world):
 def test_two_workers_send_each_occurrence_once(world):
     for _ in range(5):
         world.job()
-    other = Worker(world.engine, RecordingTransport(world.transport.respond))
+    other = Worker(world.engine, Outlets(RecordingTransport(world.transport.respond)))
     for _ in range(3 * MINUTE // 100):
         other.step()
         world.tick(100)

@@ -1,7 +1,8 @@
-"""Stops a command and all that it started: when `pull` asks, or when `pull` itself is killed.
+"""Stops a command and all that it started: when its runner asks, or when that is itself killed.
 
-Run as a script, it reads the command's process id from a pipe that only `pull` holds. If it is
-still running when the pipe closes, `pull` has died.
+A marker, `NAME=value` in the command's environment, tells its processes from others. Run as a
+script with the marker, this reads the command's process id from a pipe that only the runner holds.
+If it is still running when the pipe closes, the runner has died.
 """
 
 import os
@@ -12,15 +13,14 @@ from contextlib import suppress
 
 import psutil
 
-STEERING_VARIABLE = "AGENTCRON_STEERING_FILE"
 ORPHAN_GRACE_SEC = 0.5
 """Less than the shortest lease that may be left, so that no retry has begun."""
 _LOOK_EVERY_SEC = 0.02
 
 
-def stop_command(pid: int | None, steering_file: str, grace_sec: float) -> None:
+def stop_command(pid: int | None, marker: str, grace_sec: float) -> None:
     """Send SIGTERM, and then SIGKILL once the command has exited or the grace is over."""
-    family = _family(pid, steering_file, set())
+    family = _family(pid, marker, set())
     try:
         _send(family, signal.SIGTERM)
         deadline_sec = time.monotonic() + grace_sec
@@ -30,25 +30,24 @@ def stop_command(pid: int | None, steering_file: str, grace_sec: float) -> None:
     finally:
         killed: set[psutil.Process] = set()
         # Again, for any that were started while the others were being listed.
-        while family := _family(pid, steering_file, family) - killed:
+        while family := _family(pid, marker, family) - killed:
             _send(family, signal.SIGKILL)
             killed |= family
 
 
-def _family(pid: int | None, steering_file: str, known: set[psutil.Process]) -> set[psutil.Process]:
+def _family(pid: int | None, marker: str, known: set[psutil.Process]) -> set[psutil.Process]:
     """The processes that the command started.
 
-    A child may leave the command's session, clear its environment, or lose its parent.
-
-    It is found unless it has done all three.
+    A child may leave the command's session, clear its environment, or lose its parent. It is found
+    unless it has done all three.
     """
-    family = set()
+    family, (name, _, value) = set(), marker.partition("=")
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
             if process not in family and (
                 process in known
                 or os.getsid(process.pid) == pid
-                or process.environ().get(STEERING_VARIABLE) == steering_file
+                or process.environ().get(name) == value
             ):
                 family.update([process, *process.children(recursive=True)])
     return family

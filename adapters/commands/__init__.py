@@ -1,0 +1,1 @@
+"""Runs commands as processes on this machine."""

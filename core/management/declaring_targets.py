@@ -1,0 +1,91 @@
+"""Declares, grants and removes targets. Only the operator or the embedding program may."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import msgspec
+
+from agentcron.core.base.errors import Refusal, near_miss
+from agentcron.core.delivery.interfaces import extensions_of
+from agentcron.core.jobs.credentials import issue_secret
+from agentcron.core.jobs.endpoints import Endpoint
+from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.job_repository import JOBS, save_job
+from agentcron.core.storage.engine import Engine
+from agentcron.core.storage.transaction import Transaction
+from agentcron.core.targets.declared import TARGETS, DeclaredTarget, check_name, find_target
+from agentcron.core.targets.recipes import Recipe, check_recipe
+from agentcron.core.wire.urls import parse_url
+
+
+def declare_target(engine: Engine, name: str, recipe: Recipe) -> tuple[DeclaredTarget, str | None]:
+    """Create the target, or make it match. A webhook's signing secret is returned only once."""
+    check_name(name)
+    check_recipe(recipe)
+    before = engine.transact(lambda tx: find_target(tx, name))
+    declared = engine.transact(partial(_declare, name=name, recipe=recipe))
+    if before and before.kind != recipe.kind:
+        _refile_jobs(engine, name)
+    return declared
+
+
+def named_target(tx: Transaction, name: str) -> DeclaredTarget:
+    if target := find_target(tx, name):
+        return target
+    hint = near_miss(name, [target.name for target in tx.scan(TARGETS)])
+    raise Refusal("not_found", f"No target is named {name[:100]!r}.{hint}")
+
+
+def set_grant(tx: Transaction, name: str, member_id: str, *, granted: bool) -> DeclaredTarget:
+    """Let a member's keys use the target, or stop them. Their jobs on it then fail, and say why."""
+    target = named_target(tx, name)
+    others = set(target.member_ids) - {member_id}
+    target.member_ids = sorted(others | {member_id} if granted else others)
+    tx.put(TARGETS, name, target)
+    return target
+
+
+def remove_target(engine: Engine, name: str) -> None:
+    """Remove the target. The jobs that use it stay, and their runs fail until it is back."""
+    engine.transact(lambda tx: tx.delete(TARGETS, named_target(tx, name).name))
+    _refile_jobs(engine, name)
+
+
+def jobs_using(tx: Transaction, name: str) -> Iterator[Job]:
+    """The jobs that may yet wake the target, or hand something on to it. It reads every job."""
+    for job in tx.scan(JOBS, page_size=1000):
+        is_over = job.status in ("completed", "deleted") and not job.progress.runs
+        if not is_over and name in (job.target.name, job.spec.then, job.spec.on_failure):
+            yield job
+
+
+def _declare(tx: Transaction, name: str, recipe: Recipe) -> tuple[DeclaredTarget, str | None]:
+    current = find_target(tx, name)
+    if current and current.open_recipe(tx) == recipe:
+        return current, None
+    target = DeclaredTarget(
+        name=name,
+        kind=recipe.kind,
+        recipe=tx.cipher.seal(msgspec.json.encode(recipe).decode()),
+        member_ids=current.member_ids if current else [],
+    )
+    secret = None
+    if recipe.kind == "webhook":
+        url = parse_url(recipe.url)
+        target.endpoint = Endpoint(tx.cipher.seal(recipe.url), url.host, url.origin, target.lane)
+        target.secrets = current.secrets if current else []
+        secret = None if target.secrets else issue_secret(tx, target.secrets).plain
+    tx.put(TARGETS, name, target)
+    return target, secret
+
+
+def _refile_jobs(engine: Engine, name: str) -> None:
+    """Move the target's jobs to its new lane. In the old one, no worker might ever claim them."""
+
+    def refile(tx: Transaction, job_id: str) -> None:
+        if job := tx.get(JOBS, job_id):
+            extensions_of(tx).owner_of(tx, job)
+            save_job(tx, job)
+
+    for job in jobs_using(engine.begin(engine.clock.now_ms()), name):
+        engine.transact(partial(refile, job_id=job.id))

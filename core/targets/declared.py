@@ -1,0 +1,110 @@
+"""Targets that the operator has declared by name. Any number of jobs use one, with no challenge."""
+
+import re
+
+import msgspec
+
+from agentcron.core.base.errors import Refusal, invalid, near_miss
+from agentcron.core.delivery.standalone import Standalone
+from agentcron.core.jobs.credentials import Credential
+from agentcron.core.jobs.destination import Destination
+from agentcron.core.jobs.endpoints import Endpoint
+from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.results import find_result
+from agentcron.core.jobs.settings import DEFAULTS, PAID_DEFAULTS, DeliverySettings
+from agentcron.core.ports.cipher import Sealed
+from agentcron.core.storage.table import Stored, Table
+from agentcron.core.storage.transaction import Transaction
+from agentcron.core.targets.recipes import Kind, Recipe
+
+COMMAND_LANE = "command:"
+"""All commands share one lane, whose slots bound how many run at once."""
+REMOVED = "target_removed"
+NOT_GRANTED = "target_not_granted"
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
+
+
+class DeclaredTarget(Stored, kw_only=True):
+    name: str
+    kind: Kind
+    recipe: Sealed
+    member_ids: list[str] = msgspec.field(default_factory=list)
+    """Those whose keys may use it."""
+    endpoint: Endpoint | None = None
+    secrets: list[Credential] = msgspec.field(default_factory=list)
+    """A webhook's, which sign the triggers of all its jobs."""
+
+    @property
+    def lane(self) -> str:
+        return COMMAND_LANE if self.kind == "command" else f"{self.kind}:{self.name}"
+
+    def is_granted_to(self, member_id: str | None) -> bool:
+        """None stands for the operator or the embedding program, who may use any."""
+        return member_id is None or member_id in self.member_ids
+
+    def open_recipe(self, tx: Transaction) -> Recipe:
+        return msgspec.json.decode(tx.cipher.unseal(self.recipe), type=Recipe)
+
+
+TARGETS = Table("targets", DeclaredTarget)
+
+
+def default_settings(kind: str) -> DeliverySettings:
+    """The settings of a job that says nothing. A repeated command or request costs money."""
+    return PAID_DEFAULTS if kind in ("command", "request") else DEFAULTS
+
+
+def check_name(name: str) -> None:
+    if not (isinstance(name, str) and _NAME.fullmatch(name)):
+        raise invalid("name", "A target's name is up to 100 letters, digits and _ . - characters.")
+
+
+def find_target(tx: Transaction, name: str) -> DeclaredTarget | None:
+    return tx.get(TARGETS, name) if _NAME.fullmatch(name) else None
+
+
+def usable_targets(tx: Transaction, member_id: str | None) -> list[DeclaredTarget]:
+    return [target for target in tx.scan(TARGETS) if target.is_granted_to(member_id)]
+
+
+def usable_target(tx: Transaction, name: str, member_id: str | None, field: str) -> DeclaredTarget:
+    """The target of this name. One that is not granted is refused as if it did not exist."""
+    target = find_target(tx, name)
+    if target and target.is_granted_to(member_id):
+        return target
+    hint = near_miss(name, [target.name for target in usable_targets(tx, member_id)])
+    advice = "The operator adds one with `agentcron target add`, and grants it to a member."
+    raise Refusal(
+        "invalid_request", f"There is no target {name[:100]!r} to use.{hint} {advice}", field=field
+    )
+
+
+def recipe_of(tx: Transaction, job: Job) -> Recipe | None:
+    target = find_target(tx, job.target.name or "")
+    return target.open_recipe(tx) if target else None
+
+
+class DeclaredOwner(Standalone):
+    """The `Owner` of a job with a declared target, which it reads afresh for every send."""
+
+    def __init__(self, tx: Transaction, job: Job) -> None:
+        super().__init__(tx, job)
+        name = job.target.name or ""
+        found = find_target(tx, name)
+        if found is None or not found.is_granted_to(job.access.member_id):
+            self.target, job.progress.lane = (
+                Destination(NOT_GRANTED if found else REMOVED, name),
+                "",
+            )
+            return
+        self.target = Destination(found.kind, name, found.endpoint, secrets=found.secrets)
+        # Noted on the job, so that it can be shown and claimed without its target.
+        job.target.kind, job.progress.lane = found.kind, found.lane
+
+    def prompt(self) -> str:
+        origin = self._job.origin
+        if origin is None or origin.purpose != "then":
+            return super().prompt()
+        result = find_result(self._tx, origin.job_id, origin.run_id)
+        return result.text if result else ""

@@ -1,0 +1,116 @@
+"""Hands a run's result to the job's `then` target, or its failure to its `on_failure` target.
+
+Each hand-on is a one-time job of its own, committed with the end of the run that caused it. So it
+survives a crash, and is retried and logged like any other run.
+"""
+
+from typing import Literal
+
+from agentcron.core.base.identifiers import new_id
+from agentcron.core.base.instants import DAY_MS, format_instant
+from agentcron.core.jobs import lifecycle
+from agentcron.core.jobs.causes import HAND_ON_PREFIX, explain
+from agentcron.core.jobs.credentials import Access
+from agentcron.core.jobs.destination import Destination
+from agentcron.core.jobs.events import RunEnded, RunSaved
+from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.job_repository import JOBS, save_job
+from agentcron.core.jobs.ownership import Origin
+from agentcron.core.jobs.results import find_result, shortened
+from agentcron.core.jobs.runs import Run
+from agentcron.core.jobs.spec import Spec
+from agentcron.core.schedules.schedule import Once
+from agentcron.core.storage.sealing import seal_text
+from agentcron.core.storage.transaction import Transaction
+from agentcron.core.targets.declared import default_settings, find_target
+
+_NOTHING_TO_SAY = ("", "NO_REPLY", "[SILENT]", "HEARTBEAT_OK")
+_QUOTED_BYTES = 1000
+
+
+def hand_on(tx: Transaction, event: RunEnded) -> None:
+    job, run = event
+    if job.spec.then and run.status == "succeeded" and run.has_result:
+        result = find_result(tx, job.id, run.id)
+        if result and result.text.strip() not in _NOTHING_TO_SAY:
+            run.hand_on_ids.append(_start(tx, job, run.id, "then", job.spec.then))
+    elif job.spec.on_failure and (cause := _failure_of(job, run)):
+        result = find_result(tx, job.id, run.id) if run.has_result else None
+        quoted = shortened((result.text or result.stderr).strip(), _QUOTED_BYTES) if result else ""
+        run.hand_on_ids += _tell_of_failure(tx, job, run, cause, quoted)
+
+
+def note_hand_on(tx: Transaction, event: RunSaved) -> None:
+    """Show on a job whether its results are getting through to their next target."""
+    origin, run = event.job.origin, event.run
+    if origin is None or not (run.status != "pending" or run.is_retrying):
+        return
+    job = tx.get(JOBS, origin.job_id)
+    if job is None or job.status == "deleted":
+        return
+    before, cause = job.failures.hand_on, run.last_error or run.status
+    if run.status != "succeeded":
+        job.failures.hand_on = before[0] if before else tx.now_ms, cause
+    else:
+        job.failures.hand_on = None
+    is_lost = run.status == "failed" and origin.purpose == "then"
+    is_told = is_lost and _tell_of_failure(tx, job, run, HAND_ON_PREFIX + cause, "")
+    if is_told or job.failures.hand_on != before:
+        save_job(tx, job)
+
+
+def _failure_of(job: Job, run: Run) -> str | None:
+    if run.status == "missed":
+        return run.final_reason if lifecycle.is_a_loss(job, run.final_reason or "") else None
+    # A superseded run that had no error was only replaced, as in an inbox.
+    return run.last_error if run.status in ("failed", "superseded") else None
+
+
+def _tell_of_failure(tx: Transaction, job: Job, run: Run, cause: str, quoted: str) -> list[str]:
+    """Tell the `on_failure` target, at most once a day. Returns the hand-on's id, if it did."""
+    told_at_ms = job.failures.told_at_ms
+    if not job.spec.on_failure or (told_at_ms and abs(tx.now_ms - told_at_ms) < DAY_MS):
+        return []
+    job.failures.told_at_ms = tx.now_ms
+    what = "was missed" if run.status == "missed" else "failed"
+    text = (
+        f"The run of {_name_of(job)} at {format_instant(run.scheduled_at_ms)} {what} ({cause}). "
+        f"{explain(cause)}.\n\n{quoted}"
+    )
+    return [_start(tx, job, run.id, "on_failure", job.spec.on_failure, text.strip())]
+
+
+def _start(
+    tx: Transaction,
+    parent: Job,
+    run_id: str,
+    purpose: Literal["then", "on_failure"],
+    target_name: str,
+    prompt: str = "",
+) -> str:
+    target = find_target(tx, target_name)
+    kind = target.kind if target else "notify"
+    job = Job(
+        id=new_id("job", tx.now_ms, tx.random),
+        status="active",
+        created_at_ms=tx.now_ms,
+        updated_at_ms=tx.now_ms,
+        spec=Spec(
+            name=_name_of(parent),
+            schedule=Once(tx.now_ms),
+            settings=default_settings(kind),
+            payload=parent.spec.payload,
+            prompt=seal_text(tx, prompt),
+        ),
+        target=Destination(kind, target_name),
+        access=Access(member_id=parent.access.member_id),
+        origin=Origin(parent.id, run_id, purpose),
+    )
+    job.progress.lane = target.lane if target else ""
+    lifecycle.arm(tx, job)
+    save_job(tx, job)
+    return job.id
+
+
+def _name_of(job: Job) -> str:
+    return job.spec.name or job.key or job.id

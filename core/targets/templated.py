@@ -1,0 +1,101 @@
+"""What the command, request and notify targets share: each fills a recipe with a run's values."""
+
+import uuid
+from abc import ABC, abstractmethod
+
+from agentcron.core.base.errors import Refusal
+from agentcron.core.base.instants import format_instant
+from agentcron.core.delivery import attempts
+from agentcron.core.delivery.interfaces import Action, Owner, Result
+from agentcron.core.jobs import lifecycle
+from agentcron.core.jobs.destination import Destination
+from agentcron.core.jobs.endpoints import Endpoint
+from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.options import Delivery, Overlap
+from agentcron.core.jobs.results import Answer
+from agentcron.core.jobs.runs import Run
+from agentcron.core.ports.transport import Reply
+from agentcron.core.storage.transaction import Transaction
+from agentcron.core.targets.answers import session_of
+from agentcron.core.targets.declared import REMOVED, recipe_of
+from agentcron.core.targets.recipes import Recipe
+from agentcron.core.targets.webhook import Webhook
+from agentcron.core.wire.templates import Values, payload_text
+
+
+class Templated(ABC):
+    delivery: Delivery = "webhook"
+    usual_overlap: Overlap = "skip"
+
+    @abstractmethod
+    def build(self, recipe: Recipe, values: Values, job: Job) -> Action:
+        """What to send. Raises a `Refusal` if one of the values does not fit."""
+
+    @abstractmethod
+    def judge(self, recipe: Recipe, job: Job, reply: Reply) -> Result: ...
+
+    def admit(self, tx: Transaction, job: Job, run: Run) -> None:
+        lifecycle.number_run(tx, job, run)
+
+    def begin(self, tx: Transaction, job: Job, run: Run, owner: Owner) -> Action | None:
+        recipe = recipe_of(tx, job)
+        assert recipe
+        try:
+            action = self.build(recipe, values_of(job, run, owner), job)
+        except Refusal as refusal:
+            attempts.keep_answer(tx, job, run, Answer(refusal.message))
+            attempts.fail_unsent(tx, job, run, "value_does_not_fit")
+            return None
+        attempts.start(tx, job, run)
+        return action
+
+    def interpret(self, tx: Transaction, job: Job, reply: Reply) -> Result:
+        # Without its recipe, nobody knows which secrets to keep out of the answer.
+        recipe = recipe_of(tx, job)
+        return self.judge(recipe, job, reply) if recipe else Result("failed", error=REMOVED)
+
+    def tend(self, tx: Transaction, job: Job, owner: Owner) -> None:
+        return None
+
+    def receiver(self, destination: Destination) -> None:
+        return None
+
+    def masked_url(self, endpoint: Endpoint) -> str:
+        return ""
+
+    def readiness(self, destination: Destination, now_ms: int) -> tuple[bool, str]:
+        return True, f"Runs go to the target {destination.name}."
+
+
+class Unavailable(Webhook):
+    """Stands in for a declared target that is gone or no longer granted, and fails each run."""
+
+    def begin(self, tx: Transaction, job: Job, run: Run, owner: Owner) -> None:
+        attempts.fail_unsent(tx, job, run, owner.target.kind)
+
+
+def values_of(job: Job, run: Run, owner: Owner) -> Values:
+    """The text that each placeholder stands for in this run."""
+
+    def value(name: str) -> str:
+        if name.partition(".")[0] == "payload":
+            return payload_text(owner.payload_json(run), name)
+        if name == "prompt" or (name == "result" and job.origin):
+            return owner.prompt()
+        known = {
+            "job": job.spec.name or job.key or job.id,
+            "delivery_id": run.delivery_id,
+            "scheduled_at": format_instant(run.scheduled_at_ms),
+            "session": _session_id(job, run),
+            "task": run.attempts[-1].poll.task_id if run.attempts[-1].poll else "",
+        }
+        return known.get(name, "")
+
+    return value
+
+
+def _session_id(job: Job, run: Run) -> str:
+    """The agent's own id for the conversation or, until it has given one, a UUID of ours."""
+    if session := session_of(job):
+        return session.id
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, job.id if job.spec.session == "keep" else run.id))

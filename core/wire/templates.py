@@ -1,0 +1,99 @@
+"""Fills placeholders such as `{{prompt}}` into a declared target's command or request.
+
+There is no logic, and one pass. Each value goes into something that is already parsed (one
+argument, one header, one JSON string, one part of a URL), so it stays text whatever it holds.
+"""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from agentcron.core.base import json_text
+from agentcron.core.base.errors import Refusal, invalid, near_miss
+
+NAMES = ("prompt", "payload", "job", "delivery_id", "scheduled_at", "session", "change", "result")
+
+Values = Callable[[str], str]
+"""The text for a placeholder's name."""
+
+_PLACEHOLDER = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+
+def names_in(template: str) -> list[str]:
+    return _PLACEHOLDER.findall(template)
+
+
+def check_names(template: str, field: str, known: Collection[str] = NAMES) -> None:
+    for name in names_in(template):
+        if name not in known and not name.startswith("payload."):
+            advice = near_miss(name, known) or f" The names are {', '.join(known)}."
+            raise invalid(field, f"{field} has the unknown name {name[:40]!r}.{advice}")
+
+
+def fill(template: str, values: Values, escape: Callable[[str], str] = str) -> str:
+    return _PLACEHOLDER.sub(lambda match: escape(values(match[1])), template)
+
+
+def fill_argv(templates: Sequence[str], values: Values) -> list[str]:
+    """A command's arguments. One that a value would turn into a flag gets a space in front."""
+    argv: list[str] = []
+    for position, template in enumerate(templates):
+        argument = fill(template, values)
+        if "\0" in argument:
+            raise _unfit("An argument cannot hold a NUL character. Pass it on standard input.")
+        is_new_flag = argument.startswith("-") and not template.startswith("-")
+        argv.append(
+            f" {argument}" if is_new_flag and "--" not in templates[:position] else argument
+        )
+    return argv
+
+
+def fill_header(template: str, values: Values) -> str:
+    if _CONTROL.search(value := fill(template, values)):
+        raise _unfit("A header cannot hold a line break. Put that value in the body.")
+    return value
+
+
+def fill_url(template: str, values: Values) -> str:
+    url = fill(template, values, percent_encoded)
+    if {".", ".."} & set(url.partition("?")[0].split("/")):
+        raise _unfit("A part of the URL's path would be . or .., which leads elsewhere.")
+    return url
+
+
+def fill_json(template: str, values: Values) -> str:
+    """Fill the strings of a JSON document, but not its keys."""
+
+    def filled(node: Any) -> Any:
+        if isinstance(node, dict):
+            return {key: filled(value) for key, value in node.items()}
+        if isinstance(node, list):
+            return list(map(filled, node))
+        return fill(node, values) if isinstance(node, str) else node
+
+    return json_text.compact(filled(json_text.decode(template.encode())))
+
+
+def percent_encoded(text: str) -> str:
+    return quote(text, safe="")
+
+
+def payload_text(payload_json: str, name: str) -> str:
+    """What `payload` or `payload.a.b` stands for: a string as it is, and anything else as JSON."""
+    value = json_text.decode(payload_json.encode())
+    for step in name.split(".")[1:]:
+        if isinstance(value, list) and step.isdecimal():
+            value = dict(enumerate(value)).get(int(step), msgspec.UNSET)
+        else:
+            value = value.get(step, msgspec.UNSET) if isinstance(value, dict) else msgspec.UNSET
+        if value is msgspec.UNSET:
+            raise _unfit(f"The target needs {name}, and the job's payload has none.")
+    return value if isinstance(value, str) else json_text.compact(value)
+
+
+def _unfit(message: str) -> Refusal:
+    return Refusal("value_does_not_fit", message)

@@ -1,0 +1,132 @@
+"""Hands each send to the port that performs it, and gathers the replies of them all."""
+
+from collections.abc import Container, Sequence
+
+from agentcron.core.delivery.interfaces import Action, Call, Launch
+from agentcron.core.delivery.requests import Send
+from agentcron.core.policy import Policy
+from agentcron.core.ports.commands import Command, Commands
+from agentcron.core.ports.notifier import Notification, Notifier
+from agentcron.core.ports.transport import Reply, Request, Transport
+from agentcron.core.targets.declared import COMMAND_LANE
+from agentcron.core.targets.handler import lacks_handler
+from agentcron.core.wire.messages import PlainMessage
+
+SLOW_REQUESTS_PER_TARGET = 256
+"""An agent's turn holds its slot for minutes, so its lane has more of them than a webhook's."""
+SHARED_WAIT_MS = 5
+"""With quick sends on two ports at once, only one of them can be waited on."""
+
+_Port = Transport | Commands | Notifier
+
+
+class Outlets:
+    """A port that is None has its jobs left to other workers.
+
+    `handler_urls` are the Python handlers that `transport` can reach. `trusted` is a transport with
+    no address guard, for the addresses that the operator has declared.
+    """
+
+    def __init__(
+        self,
+        transport: Transport,
+        handler_urls: Container[str] = (),
+        *,
+        trusted: Transport | None = None,
+        commands: Commands | None = None,
+        notifier: Notifier | None = None,
+    ) -> None:
+        self._transport, self._handler_urls = transport, handler_urls
+        self._trusted, self._commands, self._notifier = trusted, commands, notifier
+        self._by_lane_kind = {
+            "command": commands,
+            "notify": notifier,
+            "request": trusted,
+            "webhook": trusted,
+        }
+        self._busy: dict[_Port, dict[str, bool]] = {}
+        """For each port, its sends in flight and whether each is expected to be quick."""
+
+    def serves(self, lane: str) -> bool:
+        is_missing = self._by_lane_kind.get(lane.partition(":")[0], self._transport) is None
+        return not (is_missing or lacks_handler(lane, self._handler_urls))
+
+    def prepare(self, action: Action, connections: int) -> None:
+        """Let a transport look up the host and open connections ahead of the instant."""
+        # A connection that was opened ahead may be retried on, which an agent must not be.
+        if isinstance(action, Call) and not isinstance(action.message, PlainMessage):
+            self._transport_for(action).prepare(action.url, connections)
+
+    def submit(self, send: Send, now_ms: int) -> None:
+        it, token, timeout_ms = send.action, send.token, send.timeout_ms
+        port: _Port
+        if isinstance(it, Call):
+            headers, body = it.message.stamp(now_ms)
+            headers = it.headers | headers
+            port = self._transport_for(it)
+            port.submit(
+                Request(token, it.url, headers, body, timeout_ms, it.method, it.max_reply_bytes)
+            )
+        elif isinstance(it, Launch):
+            assert self._commands
+            port = self._commands
+            port.submit(
+                Command(
+                    token,
+                    it.delivery_id,
+                    it.argv,
+                    it.cwd,
+                    it.env,
+                    it.stdin,
+                    timeout_ms,
+                    it.max_reply_bytes,
+                )
+            )
+        else:
+            assert self._notifier
+            port = self._notifier
+            port.submit(Notification(token, it.url, it.title, it.text, timeout_ms))
+        self._busy.setdefault(port, {})[token] = not send.is_leased
+
+    def collect(self, wait_ms: int) -> Sequence[Reply]:
+        """The replies that are ready. It waits only on one port, and favours quick sends."""
+        ports = list(self._busy) or [self._transport]
+        if len(ports) > 1:
+            quick = [port for port in ports if any(self._busy[port].values())]
+            ports.sort(key=lambda port: port in quick)
+            wait_ms = min(wait_ms, SHARED_WAIT_MS) if len(quick) > 1 else wait_ms
+        replies: list[Reply] = []
+        for port in ports:
+            found = port.collect(wait_ms if port is ports[-1] and not replies else 0)
+            in_flight = self._busy.get(port, {})
+            for reply in found:
+                if not reply.is_still_running:
+                    in_flight.pop(reply.request_id, None)
+            if not in_flight:
+                self._busy.pop(port, None)
+            replies += found
+        return replies
+
+    def interrupt(self, send: Send) -> bool:
+        """Stop the send if it is a command, and say whether it is. Its reply then comes soon."""
+        if is_command := isinstance(send.action, Launch):
+            assert self._commands
+            self._commands.stop(send.token)
+        return is_command
+
+    def close(self) -> None:
+        for port in filter(None, {self._transport, *self._by_lane_kind.values()}):
+            port.close()
+
+    def _transport_for(self, call: Call) -> Transport:
+        transport = self._trusted if call.is_trusted else self._transport
+        assert transport
+        return transport
+
+
+def slots_of(lane: str, policy: Policy) -> int:
+    """How many sends may be in flight at once in this lane."""
+    if lane == COMMAND_LANE:
+        return policy.max_commands
+    is_agent = lane.startswith("request:")
+    return max(policy.sends_per_host, SLOW_REQUESTS_PER_TARGET * is_agent)
