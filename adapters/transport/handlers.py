@@ -4,12 +4,12 @@ import asyncio
 import inspect
 import json
 import logging
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
-from typing import Any
+from typing import Any, Literal
 
 from agentcron.adapters.deadline import Deadline
 from agentcron.adapters.replies import ReplyQueue
@@ -22,6 +22,8 @@ THREAD_NAME = "agentcron-handler"
 SHARED_WAIT_MS = 2
 CANCEL_WITHIN_MS = 250
 """A coroutine gets this long to clean up before it counts as still running."""
+STOP_WITHIN_MS = 3000
+"""The same, for one that is cancelled because the worker is stopping."""
 
 Handler = Callable[[Any], object]
 
@@ -33,6 +35,16 @@ class _Call:
     request: Request
     deadline: Deadline
     is_overdue: bool = False
+    cancel: Callable[[], object] | None = None
+    """Set while a coroutine runs. Any thread may call it."""
+    stopping: Deadline | None = None
+
+    @property
+    def has_outlasted(self) -> bool:
+        """Whether it has had its time, and the time to clean up too."""
+        if self.stopping and self.stopping.elapsed_ms() >= STOP_WITHIN_MS:
+            return True
+        return self.deadline.elapsed_ms() >= self.request.timeout_ms + CANCEL_WITHIN_MS
 
 
 class HandlerTransport:
@@ -45,6 +57,8 @@ class HandlerTransport:
     def __init__(self, by_url: Mapping[str, Handler], webhooks: Transport) -> None:
         self._by_url = by_url
         self._webhooks = webhooks
+        self.loop: asyncio.AbstractEventLoop | None = None
+        """Where coroutines run. With None, each gets a loop of its own."""
         self._webhooks_in_flight = 0
         self._threads = ElasticThreads(THREAD_NAME, max_threads=MAX_THREADS)
         self._running: dict[str, _Call] = {}
@@ -77,6 +91,16 @@ class HandlerTransport:
             replies += answered
         return replies
 
+    def stop(self, request_id: str) -> bool:
+        """Cancel the request's coroutine, and say whether it has one. Its reply then comes soon."""
+        for call in self._running.values():
+            if call.request.id == request_id and (cancel := call.cancel):
+                call.stopping = Deadline(STOP_WITHIN_MS)
+                with suppress(RuntimeError):  # Its loop has closed, so it has ended already.
+                    cancel()
+                return True
+        return False
+
     def close(self) -> None:
         self._threads.close()
         self._webhooks.close()
@@ -89,26 +113,30 @@ class HandlerTransport:
             replies.append(reply._replace(request_id=call.request.id, duration_ms=elapsed_ms))
         for call in self._running.values():
             request_id, timeout_ms = call.request.id, call.request.timeout_ms
-            if not call.is_overdue and call.deadline.elapsed_ms() >= timeout_ms + CANCEL_WITHIN_MS:
+            if not call.is_overdue and call.has_outlasted:
                 call.is_overdue = True
                 replies.append(
                     Reply(request_id, timeout_ms, None, "timeout", is_still_running=True)
                 )
         return replies
 
+    def _await(self, coroutine: Coroutine[Any, Any, object]) -> object:
+        if (loop := self.loop) is None:
+            return asyncio.run(coroutine)
+        return asyncio.run_coroutine_threadsafe(coroutine, loop).result()
+
     def _call(self, delivery_id: str, call: _Call) -> None:
         request, deadline = call.request, call.deadline
         status, text = None, ""
+        failure: Literal["timeout", "interrupted"] = "timeout"
         try:
             if deadline.elapsed_ms() < request.timeout_ms:  # It may have waited for a thread.
                 result = self._by_url[request.url](json.loads(request.body))
                 if inspect.iscoroutine(result):
-                    result = asyncio.run(
-                        _within(result, request.timeout_ms - deadline.elapsed_ms())
-                    )
+                    result = self._await(_within(result, call))
                 status, text = 202 if result is HTTPStatus.ACCEPTED else 200, _reply_text(result)
         except _CancelledError:
-            pass
+            failure = "interrupted" if call.stopping else "timeout"
         except BaseException as error:  # `sys.exit()` too: the attempt must get its reply.
             log.exception("handler failed", extra={"fields": {"handler": request.url}})
             status, text = 500, f"{type(error).__name__}: {error}"
@@ -118,7 +146,7 @@ class HandlerTransport:
                 delivery_id,
                 deadline.elapsed_ms(),
                 status,
-                None if status else "timeout",
+                None if status else failure,
                 body=body[: request.max_reply_bytes],
                 is_whole=len(body) <= request.max_reply_bytes,
             )
@@ -126,18 +154,30 @@ class HandlerTransport:
 
 
 class _CancelledError(Exception):
-    """The attempt's own timeout, which a handler's `TimeoutError` must not be taken for."""
+    """We cancelled it. A handler's own `TimeoutError` must not be taken for that."""
 
 
-async def _within(coroutine: Awaitable[object], timeout_ms: int) -> object:
-    timeout = asyncio.timeout(timeout_ms / 1000)
+async def _within(coroutine: Awaitable[object], call: _Call) -> object:
+    """Await the coroutine until the call's deadline, which `call.cancel` brings forward to now."""
+    loop = asyncio.get_running_loop()
+    timeout = asyncio.timeout((call.request.timeout_ms - call.deadline.elapsed_ms()) / 1000)
+
+    def expire() -> None:
+        if call.cancel and not timeout.expired():
+            timeout.reschedule(loop.time())
+
     try:
         async with timeout:
+            call.cancel = partial(loop.call_soon_threadsafe, expire)
             return await coroutine
     except TimeoutError:
         if timeout.expired():
             raise _CancelledError from None
         raise
+    except SystemExit as error:  # It would end the program's own loop.
+        raise RuntimeError(f"SystemExit: {error}") from error
+    finally:
+        call.cancel = None
 
 
 def _reply_text(result: object) -> str:

@@ -1,6 +1,6 @@
 """Hands each send to the port that performs it, and gathers the replies of them all."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 
 from agentcron.core.delivery.interfaces import Action, Call, Launch
 from agentcron.core.delivery.requests import Send
@@ -24,7 +24,8 @@ class Outlets:
     """A port that is None has its jobs left to other workers.
 
     `handler_urls` are the Python handlers that `transport` can reach. `trusted` is a transport with
-    no address guard, for the addresses that the operator has declared.
+    no address guard, for the addresses that the operator has declared. `stop_handler` cancels a
+    handler's request if it can, and says whether it could.
     """
 
     def __init__(
@@ -35,9 +36,11 @@ class Outlets:
         trusted: Transport | None = None,
         commands: Commands | None = None,
         notifier: Notifier | None = None,
+        stop_handler: Callable[[str], bool] = lambda _: False,
     ) -> None:
         self._transport, self._handler_urls = transport, handler_urls
         self._trusted, self._commands, self._notifier = trusted, commands, notifier
+        self._stop_handler = stop_handler
         self._by_lane_kind = {
             "command": commands,
             "notify": notifier,
@@ -108,11 +111,11 @@ class Outlets:
         return replies
 
     def interrupt(self, send: Send) -> bool:
-        """Stop the send if it is a command, and say whether it is. Its reply then comes soon."""
-        if is_command := isinstance(send.action, Launch):
-            assert self._commands
+        """Stop the send if it can be stopped, and say whether. Its reply then comes soon."""
+        if isinstance(send.action, Launch) and self._commands:
             self._commands.stop(send.token)
-        return is_command
+            return True
+        return self._stop_handler(send.token)
 
     def close(self) -> None:
         for port in filter(None, {self._transport, *self._by_lane_kind.values()}):

@@ -208,7 +208,7 @@ class Sender:
                 self._finish(lane.waiting.popleft(), self._clock.now_ms())
 
     def interrupt(self, outcome: Outcome) -> None:
-        """Give up on a leased send. A command is stopped, and any other is no longer waited for."""
+        """Give up on a leased send. One that cannot be stopped is no longer waited for."""
         token = outcome.send.token
         self.leased.pop(token, None)
         if not self._outlets.interrupt(outcome.send) and token in self._in_flight:

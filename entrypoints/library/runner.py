@@ -6,7 +6,7 @@ import threading
 from contextlib import ExitStack, suppress
 from functools import partial
 
-from agentcron.adapters.transport.handlers import THREAD_NAME
+from agentcron.adapters.transport.handlers import THREAD_NAME, HandlerTransport
 from agentcron.core.storage.engine import Engine
 from agentcron.core.worker.outlets import Outlets
 from agentcron.core.worker.worker import Worker
@@ -27,7 +27,8 @@ class _Shift:
 class Runner:
     """It can be stopped and started again, from any thread."""
 
-    def __init__(self, engine: Engine, outlets: Outlets) -> None:
+    def __init__(self, engine: Engine, handlers: HandlerTransport, outlets: Outlets) -> None:
+        self.handlers = handlers
         self._new_worker = partial(Worker, engine, outlets)
         self._worker: Worker | None = None
         self._shift: _Shift | None = None

@@ -1,5 +1,6 @@
 """The public object. It calls the same use cases as the REST API, and returns the same shapes."""
 
+import asyncio
 import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -18,7 +19,7 @@ from agentcron.core.wire.messages import Trigger
 from agentcron.entrypoints.library.jobs import JobCalls
 from agentcron.entrypoints.library.runner import Runner
 from agentcron.entrypoints.library.targets import TargetCalls
-from agentcron.entrypoints.library.wiring import new_outlets, wire
+from agentcron.entrypoints.library.wiring import new_runner, wire
 from agentcron.entrypoints.library.work import WorkCalls
 
 Function = TypeVar("Function", bound=Callable[[Trigger], object])
@@ -98,6 +99,16 @@ class Scheduler(JobCalls, TargetCalls, WorkCalls):
     def __exit__(self, *_: object) -> None:
         self.stop()
 
+    async def __aenter__(self) -> Self:
+        """Work in the background, and run async handlers on the caller's event loop."""
+        self._runner().handlers.loop = asyncio.get_running_loop()
+        self.start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.to_thread(self.stop)  # The loop must go on, for the handlers to end.
+        self._runner().handlers.loop = None
+
     def step(self) -> None:
         """Do all that is due now, and wait for the outcomes."""
         self._runner().run_until(self._engine.clock.now_ms())
@@ -110,11 +121,7 @@ class Scheduler(JobCalls, TargetCalls, WorkCalls):
         self._runner().run_until(self._engine.clock.now_ms() + duration_ms)
 
     def _runner(self) -> Runner:
-        """This process's runner.
-
-        One for each process: a fork inherits no threads, and must not share connections.
-        """
+        """This process's runner."""
         if runner := self._runners.get(os.getpid()):
             return runner
-        runner = Runner(self._engine, new_outlets(self._container, self._handlers))
-        return self._runners.setdefault(os.getpid(), runner)
+        return self._runners.setdefault(os.getpid(), new_runner(self._container, self._handlers))

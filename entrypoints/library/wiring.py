@@ -13,6 +13,7 @@ from agentcron.core.ports.transport import Transport
 from agentcron.core.worker.outlets import Outlets
 from agentcron.entrypoints.config.container import Container
 from agentcron.entrypoints.config.settings import Settings
+from agentcron.entrypoints.library.runner import Runner
 
 
 def wire(
@@ -44,14 +45,20 @@ def wire(
     return container
 
 
-def new_outlets(container: Container, handlers: Mapping[str, Handler]) -> Outlets:
-    """Outlets for this process alone: a fork inherits no threads, and may share no connection."""
+def new_runner(container: Container, handlers: Mapping[str, Handler]) -> Runner:
+    """A runner for this process alone: a fork inherits no threads, and may share no connection."""
     container.transport.reset()
     container.trusted_transport.reset()
     container.commands.reset()
     container.notifier.reset()
     transport = HandlerTransport(handlers, container.transport())
-    # The program's own transport carries everything, behind whatever guard it has.
-    trusted = transport if container.transport.overridden else container.trusted_transport()
-    commands, notifier = container.commands(), container.notifier()
-    return Outlets(transport, handlers, trusted=trusted, commands=commands, notifier=notifier)
+    outlets = Outlets(
+        transport,
+        handlers,
+        # The program's own transport carries everything, behind whatever guard it has.
+        trusted=transport if container.transport.overridden else container.trusted_transport(),
+        commands=container.commands(),
+        notifier=container.notifier(),
+        stop_handler=transport.stop,
+    )
+    return Runner(container.engine(), transport, outlets)

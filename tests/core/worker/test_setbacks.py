@@ -28,7 +28,7 @@ def other_host(world, offset_ms):
     clock.set(world.clock.now_ms() + offset_ms)
     cipher, policy = AesGcmCipher([KEY]), world.engine.policy
     engine = open_engine(world.store, clock, cipher, policy, PUBLIC_URL, Random(2))
-    return clock, worker.Worker(engine, type(world.transport)(world._receive))
+    return clock, worker.Worker(engine, worker.Outlets(type(world.transport)(world._receive)))
 
 
 def run_beside(world, host, duration_ms, turn_every_ms=SECOND):
