@@ -15,11 +15,11 @@ class Ownership(Part):
 
 
 class Origin(Part):
-    """The run whose result or failure a one-time job hands on."""
+    """The run whose result or failure a one-time job hands on. A target's test has none."""
 
-    job_id: str
-    run_id: str
-    purpose: Literal["then", "on_failure"]
+    purpose: Literal["then", "on_failure", "test"]
+    job_id: str = ""
+    run_id: str = ""
 
 
 class Named(Part):

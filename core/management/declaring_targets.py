@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import msgspec
+from msgspec.structs import replace
 
 from agentcron.core.base.errors import Refusal, near_miss
 from agentcron.core.delivery.interfaces import extensions_of
@@ -11,9 +12,20 @@ from agentcron.core.jobs.credentials import issue_secret
 from agentcron.core.jobs.endpoints import Endpoint
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOBS, save_job
+from agentcron.core.jobs.ownership import Origin
+from agentcron.core.jobs.spec import Spec, seal_payload
+from agentcron.core.schedules.schedule import Once
 from agentcron.core.storage.engine import Engine
+from agentcron.core.storage.sealing import seal_text
 from agentcron.core.storage.transaction import Transaction
-from agentcron.core.targets.declared import TARGETS, DeclaredTarget, check_name, find_target
+from agentcron.core.targets.declared import (
+    TARGETS,
+    DeclaredTarget,
+    check_name,
+    default_settings,
+    find_target,
+    wake_once,
+)
 from agentcron.core.targets.recipes import Recipe, check_recipe
 from agentcron.core.wire.urls import parse_url
 
@@ -51,10 +63,24 @@ def remove_target(engine: Engine, name: str) -> None:
     _refile_jobs(engine, name)
 
 
+def start_test(tx: Transaction, name: str, prompt: str, payload_json: str) -> Job:
+    """Have a worker wake the target once, now, with no retry."""
+    usual = default_settings(named_target(tx, name).kind)
+    spec = Spec(
+        name=f"test of {name}",
+        schedule=Once(tx.now_ms),
+        settings=replace(usual, retry_max_attempts=1, retry_away_sec=0, catchup_window_sec=0),
+        payload=seal_payload(tx, payload_json, None),
+        prompt=seal_text(tx, prompt),
+    )
+    return wake_once(tx, name, spec, Origin("test"), None)
+
+
 def jobs_using(tx: Transaction, name: str) -> Iterator[Job]:
     """The jobs that may yet wake the target, or hand something on to it. It reads every job."""
     for job in tx.scan(JOBS, page_size=1000):
         is_over = job.status in ("completed", "deleted") and not job.progress.runs
+        is_over |= job.origin is not None and job.origin.purpose == "test"
         if not is_over and name in (job.target.name, job.spec.then, job.spec.on_failure):
             yield job
 

@@ -5,13 +5,18 @@ import re
 import msgspec
 
 from agentcron.core.base.errors import Refusal, invalid, near_miss
+from agentcron.core.base.identifiers import new_id
 from agentcron.core.delivery.standalone import Standalone
-from agentcron.core.jobs.credentials import Credential
+from agentcron.core.jobs import lifecycle
+from agentcron.core.jobs.credentials import Access, Credential
 from agentcron.core.jobs.destination import Destination
 from agentcron.core.jobs.endpoints import Endpoint
 from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.job_repository import save_job
+from agentcron.core.jobs.ownership import Origin
 from agentcron.core.jobs.results import find_result
 from agentcron.core.jobs.settings import DEFAULTS, PAID_DEFAULTS, DeliverySettings
+from agentcron.core.jobs.spec import Spec
 from agentcron.core.ports.cipher import Sealed
 from agentcron.core.storage.table import Stored, Table
 from agentcron.core.storage.transaction import Transaction
@@ -83,6 +88,24 @@ def usable_target(tx: Transaction, name: str, member_id: str | None, field: str)
 def recipe_of(tx: Transaction, job: Job) -> Recipe | None:
     target = find_target(tx, job.target.name or "")
     return target.open_recipe(tx) if target else None
+
+
+def wake_once(tx: Transaction, name: str, spec: Spec, origin: Origin, member_id: str | None) -> Job:
+    """Start a one-time job on the target. It is in no list, and goes 30 days after it has run."""
+    job = Job(
+        id=new_id("job", tx.now_ms, tx.random),
+        status="active",
+        created_at_ms=tx.now_ms,
+        updated_at_ms=tx.now_ms,
+        spec=spec,
+        target=Destination(name=name),
+        access=Access(member_id=member_id),
+        origin=origin,
+    )
+    DeclaredOwner(tx, job)  # It notes the target's kind and lane.
+    lifecycle.arm(tx, job)
+    save_job(tx, job)
+    return job
 
 
 class DeclaredOwner(Standalone):

@@ -6,12 +6,9 @@ survives a crash, and is retried and logged like any other run.
 
 from typing import Literal
 
-from agentcron.core.base.identifiers import new_id
 from agentcron.core.base.instants import DAY_MS, format_instant
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.causes import HAND_ON_PREFIX, explain
-from agentcron.core.jobs.credentials import Access
-from agentcron.core.jobs.destination import Destination
 from agentcron.core.jobs.events import RunEnded, RunSaved
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOBS, save_job
@@ -22,7 +19,7 @@ from agentcron.core.jobs.spec import Spec
 from agentcron.core.schedules.schedule import Once
 from agentcron.core.storage.sealing import seal_text
 from agentcron.core.storage.transaction import Transaction
-from agentcron.core.targets.declared import default_settings, find_target
+from agentcron.core.targets.declared import default_settings, find_target, wake_once
 
 _NOTHING_TO_SAY = ("", "NO_REPLY", "[SILENT]", "HEARTBEAT_OK")
 _QUOTED_BYTES = 1000
@@ -43,7 +40,7 @@ def hand_on(tx: Transaction, event: RunEnded) -> None:
 def note_hand_on(tx: Transaction, event: RunSaved) -> None:
     """Show on a job whether its results are getting through to their next target."""
     origin, run = event.job.origin, event.run
-    if origin is None or not (run.status != "pending" or run.is_retrying):
+    if origin is None or not origin.job_id or not (run.status != "pending" or run.is_retrying):
         return
     job = tx.get(JOBS, origin.job_id)
     if job is None or job.status == "deleted":
@@ -89,27 +86,15 @@ def _start(
     prompt: str = "",
 ) -> str:
     target = find_target(tx, target_name)
-    kind = target.kind if target else "notify"
-    job = Job(
-        id=new_id("job", tx.now_ms, tx.random),
-        status="active",
-        created_at_ms=tx.now_ms,
-        updated_at_ms=tx.now_ms,
-        spec=Spec(
-            name=_name_of(parent),
-            schedule=Once(tx.now_ms),
-            settings=default_settings(kind),
-            payload=parent.spec.payload,
-            prompt=seal_text(tx, prompt),
-        ),
-        target=Destination(kind, target_name),
-        access=Access(member_id=parent.access.member_id),
-        origin=Origin(parent.id, run_id, purpose),
+    spec = Spec(
+        name=_name_of(parent),
+        schedule=Once(tx.now_ms),
+        settings=default_settings(target.kind if target else ""),
+        payload=parent.spec.payload,
+        prompt=seal_text(tx, prompt),
     )
-    job.progress.lane = target.lane if target else ""
-    lifecycle.arm(tx, job)
-    save_job(tx, job)
-    return job.id
+    origin = Origin(purpose, parent.id, run_id)
+    return wake_once(tx, target_name, spec, origin, parent.access.member_id).id
 
 
 def _name_of(job: Job) -> str:

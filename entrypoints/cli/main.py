@@ -15,6 +15,7 @@ from agentcron.entrypoints.cli.preview import preview
 from agentcron.entrypoints.cli.pull.command import pull
 from agentcron.entrypoints.cli.serve import serve
 from agentcron.entrypoints.cli.sync_schedules import sync_schedules
+from agentcron.entrypoints.cli.target.command import target
 from agentcron.entrypoints.cli.worker import worker
 
 
@@ -25,6 +26,7 @@ from agentcron.entrypoints.cli.worker import worker
         worker,
         doctor,
         job,
+        target,
         listen,
         pull,
         preview,

@@ -1,6 +1,6 @@
 """Runs, their attempts, and statistics over them."""
 
-from typing import Literal, NotRequired, TypedDict, cast, get_args
+from typing import NotRequired, TypedDict, cast, get_args
 
 import msgspec
 
@@ -93,7 +93,8 @@ class ResultView(TypedDict):
 
 
 class HandOnView(TypedDict):
-    purpose: Literal["then", "on_failure"]
+    purpose: str
+    """`then` or `on_failure`."""
     target: str
     status: RunStatus
     attempts: int

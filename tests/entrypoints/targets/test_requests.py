@@ -122,7 +122,8 @@ def test_a_declared_webhook_signs_all_its_jobs_with_one_secret_and_gets_no_chall
     for key in "ab":
         run = program.once("it", key, prompt=AWKWARD)
     triggers = [
-        verify_trigger(got.text, got.headers, secret, tolerance_sec=10**9) for got in server.got
+        verify_trigger(got.text, got.headers, secret, now_sec=program.clock.now_ms() / 1000)
+        for got in server.got
     ]
     assert [trigger["prompt"] for trigger in triggers] == [AWKWARD] * 2
     assert (run["result"]["text"], program.hmac_secret("a")) == ("fine", secret)

@@ -1,0 +1,1 @@
+"""`agentcron target`: declaring the agents, chats and webhooks that jobs can wake."""
