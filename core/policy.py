@@ -13,7 +13,6 @@ class Policy:
     creates_per_minute: int = 60
     pending_per_host: int = 50
     sends_per_host: int = 32
-    max_commands: int = 4
     stale_after_sec: int = 30
     late_threshold_ms: int = 30_000
     allowed_misses: int = 0
@@ -25,4 +24,5 @@ class Policy:
     max_enabled_schedules: int = 50
     max_runs_per_day: int = 2880
     timer_lead_sec: int = 5
+    max_commands: int = 4
     alerts_enabled: bool = False

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from agentcron.adapters.cipher import AesGcmCipher
+from agentcron.core.alerts.reports import report_missed
 from agentcron.core.assembly import open_engine
 from agentcron.core.jobs.events import RunEnded
 from agentcron.core.jobs.runs import Run
@@ -22,7 +23,7 @@ def world():
 def log_miss(world, due_at_ms):
     run = Run(id="run", number=0, scheduled_at_ms=due_at_ms, missed_count=1)
     run.status, run.final_reason = "missed", "catchup_skipped"
-    world.engine.transact(lambda tx: tx.announce(RunEnded(None, run)))
+    world.engine.transact(lambda tx: report_missed(tx, RunEnded(None, run)))
 
 
 def test_each_disabling_is_one_alert_whose_text_holds_nothing_of_the_callers(world):
