@@ -8,7 +8,8 @@ import pytest
 pytest.register_assert_rewrite(*(module.name for module in iter_modules(__path__, f"{__name__}.")))
 
 from agentcron.contracts.clock import ClockContract  # noqa: E402
+from agentcron.contracts.commands import CommandsContract  # noqa: E402
 from agentcron.contracts.store import StoreContract  # noqa: E402
 from agentcron.contracts.transport import TransportContract  # noqa: E402
 
-__all__ = ["ClockContract", "StoreContract", "TransportContract"]
+__all__ = ["ClockContract", "CommandsContract", "StoreContract", "TransportContract"]

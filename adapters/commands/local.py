@@ -26,14 +26,23 @@ _READS_AFTER_EXIT = 32
 
 
 class LocalCommands:
-    def __init__(self) -> None:
+    """`grace_sec` is the time between SIGTERM and SIGKILL.
+
+    Unless `keeps_output`, commands write to this process's own streams, and replies have no output.
+    """
+
+    def __init__(self, *, grace_sec: float = STOP_GRACE_SEC, keeps_output: bool = True) -> None:
+        self._grace_sec = grace_sec
+        self._output = subprocess.PIPE if keeps_output else None
         self._replies = ReplyQueue()
         self._running: dict[str, tuple[threading.Thread, threading.Event]] = {}
 
     def submit(self, command: Command) -> None:
         stopping, deadline = threading.Event(), Deadline(command.timeout_ms)
         thread = threading.Thread(
-            target=lambda: self._replies.put(_run(command, deadline, stopping)),
+            target=lambda: self._replies.put(
+                _run(command, deadline, stopping, self._grace_sec, self._output)
+            ),
             name="agentcron-command",
             daemon=True,
         )
@@ -58,7 +67,7 @@ class LocalCommands:
 
 
 @contextmanager
-def watched(marker: str) -> Iterator[IO[bytes]]:
+def _watched(marker: str) -> Iterator[IO[bytes]]:
     """Start a watchdog, and yield the pipe by which to tell it the command's process id.
 
     Its own session keeps it out of reach of a signal to our process group.
@@ -77,21 +86,27 @@ def watched(marker: str) -> Iterator[IO[bytes]]:
             process.kill()
 
 
-def _run(command: Command, deadline: Deadline, stopping: threading.Event) -> Reply:
+def _run(
+    command: Command,
+    deadline: Deadline,
+    stopping: threading.Event,
+    grace_sec: float,
+    output: int | None,
+) -> Reply:
     marker = f"{DELIVERY_VARIABLE}={command.delivery_id}"
     # A worker that froze, and so lost this run, may have left its command running.
     watchdog.stop_command(None, marker, 0)
     with ExitStack() as stack:
         try:
-            process = _start(command, marker, stack)
+            process = _start(command, marker, output, stack)
         except (OSError, ValueError) as error:
             reason = str(error).encode(errors="replace")
             return Reply(command.id, deadline.elapsed_ms(), failure="not_started", stderr=reason)
         out, err = HeadAndTail(command.max_output_bytes), HeadAndTail(command.max_output_bytes)
         selector = stack.enter_context(selectors.DefaultSelector())
         for pipe, kept in ((process.stdout, out), (process.stderr, err)):
-            assert pipe
-            selector.register(pipe, selectors.EVENT_READ, kept)
+            if pipe:
+                selector.register(pipe, selectors.EVENT_READ, kept)
         while process.poll() is None and not stopping.is_set():
             if deadline.elapsed_ms() >= command.timeout_ms:
                 break
@@ -100,7 +115,7 @@ def _run(command: Command, deadline: Deadline, stopping: threading.Event) -> Rep
                     process.wait(_LOOK_EVERY_SEC)
         exit_code = process.poll()
         if exit_code is None:
-            watchdog.stop_command(process.pid, marker, STOP_GRACE_SEC)
+            watchdog.stop_command(process.pid, marker, grace_sec)
         for _ in range(_READS_AFTER_EXIT):
             if not _read(selector, 0):
                 break
@@ -110,17 +125,19 @@ def _run(command: Command, deadline: Deadline, stopping: threading.Event) -> Rep
     return reply._replace(exit_code=exit_code, stderr=err.value())
 
 
-def _start(command: Command, marker: str, stack: ExitStack) -> subprocess.Popen[bytes]:
+def _start(
+    command: Command, marker: str, output: int | None, stack: ExitStack
+) -> subprocess.Popen[bytes]:
     # A file, since a pipe would block if the command never reads it.
     standard_input = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     standard_input.write(command.stdin)
     standard_input.seek(0)
-    pipe = stack.enter_context(watched(marker))
+    pipe = stack.enter_context(_watched(marker))
     process = subprocess.Popen(
         command.argv,
         stdin=standard_input,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
+        stdout=output,
+        stderr=output,
         cwd=command.cwd,
         env={**command.env, DELIVERY_VARIABLE: command.delivery_id},
         start_new_session=True,  # Out of the reach of Ctrl-C.

@@ -129,8 +129,9 @@ class HandlerTransport:
         request, deadline = call.request, call.deadline
         status, text = None, ""
         failure: Literal["timeout", "interrupted"] = "timeout"
+        is_too_late = deadline.elapsed_ms() >= request.timeout_ms  # It waited for a thread.
         try:
-            if deadline.elapsed_ms() < request.timeout_ms:  # It may have waited for a thread.
+            if not is_too_late:
                 result = self._by_url[request.url](json.loads(request.body))
                 if inspect.iscoroutine(result):
                     result = self._await(_within(result, call))
@@ -149,6 +150,7 @@ class HandlerTransport:
                 None if status else failure,
                 body=body[: request.max_reply_bytes],
                 is_whole=len(body) <= request.max_reply_bytes,
+                is_unsent=is_too_late,
             )
         )
 

@@ -12,6 +12,7 @@ from agentcron.adapters.clock import SystemClock
 from agentcron.adapters.transport.handlers import Handler
 from agentcron.core.base.errors import CannotStart, invalid
 from agentcron.core.ports.clock import Clock
+from agentcron.core.ports.commands import Commands
 from agentcron.core.ports.store import Store
 from agentcron.core.ports.transport import Transport
 from agentcron.core.targets.handler import handler_url
@@ -42,6 +43,7 @@ class Scheduler(JobCalls, TargetCalls, WorkCalls):
         settings: Mapping[str, str] | None = None,
         clock: Clock | None = None,
         transport: Transport | None = None,
+        commands: Commands | None = None,
     ) -> None:
         given = {
             "AGENTCRON_SECRET_KEY": secret_key,
@@ -51,7 +53,7 @@ class Scheduler(JobCalls, TargetCalls, WorkCalls):
             ),
         }
         variables = {**(settings or {}), **{name: text for name, text in given.items() if text}}
-        self._container = wire(store, variables, clock, transport)
+        self._container = wire(store, variables, clock, transport, commands)
         self._engine = self._container.engine()
         self._handlers: dict[str, Handler] = {}
         self._runners: dict[int, Runner] = {}

@@ -8,6 +8,7 @@ from agentcron.adapters.storage.urls import MEMORY_URL
 from agentcron.adapters.transport.handlers import Handler, HandlerTransport
 from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.clock import Clock
+from agentcron.core.ports.commands import Commands
 from agentcron.core.ports.store import Store
 from agentcron.core.ports.transport import Transport
 from agentcron.core.worker.outlets import Outlets
@@ -21,6 +22,7 @@ def wire(
     variables: Mapping[str, str],
     clock: Clock | None,
     transport: Transport | None,
+    commands: Commands | None,
 ) -> Container:
     container = Container()
     if isinstance(store, str):
@@ -42,6 +44,8 @@ def wire(
         container.clock.override(clock)
     if transport is not None:
         container.transport.override(transport)
+    if commands is not None:
+        container.commands.override(commands)
     return container
 
 

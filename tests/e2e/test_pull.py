@@ -147,7 +147,7 @@ def test_the_command_gets_the_trigger_and_its_arguments_but_no_credentials(servi
     assert json.loads(trigger)["payload"] == {"task": "résumé"}
     assert received == arguments
     ours = {name for name in environment if name.startswith("AGENTCRON_")}
-    assert ours == {"AGENTCRON_URL", "AGENTCRON_STEERING_FILE"}
+    assert ours == {"AGENTCRON_URL", "AGENTCRON_STEERING_FILE", "AGENTCRON_DELIVERY_ID"}
     assert job.token not in process.log
     assert job.secret not in process.log
     assert job.run["status"] == "succeeded"

@@ -94,20 +94,19 @@ class Consumer:
         except VerificationError as error:
             return self._refuse(url, error)
         label = f"Run {trigger['run_number']}, attempt {trigger['attempt']}"
-        try:
-            with running(self._command, body.encode()) as command:
-                exit_status = lease.hold(command)
-                if isinstance(exit_status, str):
-                    why = _WHY_STOPPED[exit_status].format(**leased)
-                    note(f"{label}: {why}, so the command is being stopped.")
-                    return False
-                steering = _steering_of(command)
-        except OSError as error:
+        with running(self._command, trigger["delivery_id"], body.encode()) as command:
+            reply = lease.hold(command)
+            if isinstance(reply, str):
+                why = _WHY_STOPPED[reply].format(**leased)
+                note(f"{label}: {why}, so the command is being stopped.")
+                return False
+            steering = _steering_of(command)
+        if (exit_status := reply.exit_code) is None:
             self._report(url, "failed", {})
             raise click.ClickException(
-                f"Cannot start {self._command[0]!r}: {error.strerror}. "
+                f"Cannot start {self._command[0]!r}: {reply.stderr.decode()}. "
                 "If it is a script, check its #! line."
-            ) from None
+            )
         verdict: Verdict = "failed" if exit_status else "succeeded"
         counted = self._report(url, verdict, steering)
         ending = f"signal {-exit_status}" if exit_status < 0 else f"exit status {exit_status}"

@@ -5,11 +5,12 @@ import time
 from typing import Literal
 
 from agentcron.client import ApiError, Client, InvalidState, NoAnswer, NotFound
+from agentcron.core.ports.transport import Reply
 from agentcron.entrypoints.cli.pull.process import RunningCommand
 from agentcron.entrypoints.shapes.views.work import LeasedTrigger
 
 RENEWALS_PER_LEASE = 3
-_LOOK_EVERY_SEC = 0.1
+_LOOK_EVERY_MS = 100
 _HEAD_START_SEC = 0.5
 """The service starts counting before its answer arrives, so it may see the timeout first."""
 
@@ -27,16 +28,16 @@ class Lease:
         self._timeout_at_sec = time.monotonic() + leased["completion_timeout_sec"]
         self._is_over = threading.Event()
 
-    def hold(self, command: RunningCommand) -> int | Literal["timed_out", "lost"]:
-        """Renew the lease while the command runs. Returns its exit status, or why it must stop."""
+    def hold(self, command: RunningCommand) -> Reply | Literal["timed_out", "lost"]:
+        """Renew the lease while the command runs. Returns how it ended, or why it must stop."""
         # On a thread, so that a service that is slow to answer cannot delay the timeout.
         threading.Thread(target=self._renew, daemon=True).start()
         try:
-            while (exit_status := command.wait(_LOOK_EVERY_SEC)) is None:
+            while (reply := command.wait(_LOOK_EVERY_MS)) is None:
                 left_sec = self._timeout_at_sec - time.monotonic()
                 if left_sec <= 0 or self._is_over.is_set():
                     return "timed_out" if left_sec < _HEAD_START_SEC else "lost"
-            return exit_status
+            return reply
         finally:
             self._is_over.set()
 

@@ -1,22 +1,25 @@
 """One run of the user's command: its input, its environment, its end and its steering."""
 
 import os
-import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from agentcron.adapters.commands import watchdog
-from agentcron.adapters.commands.local import watched
+from agentcron.adapters.commands.local import LocalCommands
 from agentcron.core.base import json_text
 from agentcron.core.base.errors import Refusal
 from agentcron.core.delivery.directives import MAX_REPLY_BYTES, check_field_names
+from agentcron.core.ports.commands import Command, Commands
+from agentcron.core.ports.transport import Reply
 
 STOP_GRACE_SEC = 10
 STEERING_VARIABLE = "AGENTCRON_STEERING_FILE"
+_NO_TIMEOUT_MS = sys.maxsize
+"""The lease keeps the time, since it also says why a command was stopped."""
 
 
 class BadSteering(Exception): ...
@@ -24,14 +27,12 @@ class BadSteering(Exception): ...
 
 @dataclass(frozen=True)
 class RunningCommand:
-    _process: subprocess.Popen[bytes]
+    _commands: Commands
     _steering_file: Path
 
-    def wait(self, timeout_sec: float) -> int | None:
-        """Its exit status, or None if it still runs."""
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(timeout_sec)
-        return self._process.returncode
+    def wait(self, timeout_ms: int) -> Reply | None:
+        """How it ended, or None if it still runs."""
+        return next(iter(self._commands.collect(timeout_ms)), None)
 
     def steering(self) -> dict[str, Any]:
         """What the command wrote to its steering file.
@@ -60,32 +61,19 @@ def _steering_fields(content: bytes) -> dict[str, Any]:
 
 
 @contextmanager
-def running(arguments: Sequence[str], trigger: bytes) -> Iterator[RunningCommand]:
+def running(arguments: Sequence[str], delivery_id: str, trigger: bytes) -> Iterator[RunningCommand]:
     """Run the command. It is stopped, with all that it started, if it outlasts the block."""
     with (
         tempfile.TemporaryDirectory(prefix="agentcron-", ignore_cleanup_errors=True) as directory,
-        tempfile.TemporaryFile() as standard_input,  # A pipe would block if it is never read.
+        closing(LocalCommands(grace_sec=STOP_GRACE_SEC, keeps_output=False)) as commands,
     ):
-        standard_input.write(trigger)
-        standard_input.seek(0)
         steering_file = Path(directory, "steering.json")
         steering_file.touch()
-        marker = f"{STEERING_VARIABLE}={steering_file}"
-        with watched(marker) as pipe:
-            process = subprocess.Popen(
-                arguments,
-                stdin=standard_input,
-                env=_without_credentials() | {STEERING_VARIABLE: str(steering_file)},
-                start_new_session=True,  # Out of the reach of Ctrl-C.
-            )
-            try:
-                with suppress(BrokenPipeError):
-                    pipe.write(str(process.pid).encode())
-                yield RunningCommand(process, steering_file)
-            finally:
-                if process.poll() is None:
-                    watchdog.stop_command(process.pid, marker, STOP_GRACE_SEC)
-                    process.wait()
+        env = _without_credentials() | {STEERING_VARIABLE: str(steering_file)}
+        commands.submit(
+            Command("run", delivery_id, arguments, os.curdir, env, trigger, _NO_TIMEOUT_MS, 0)
+        )
+        yield RunningCommand(commands, steering_file)
 
 
 def _without_credentials() -> dict[str, str]:

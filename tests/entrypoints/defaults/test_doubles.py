@@ -8,6 +8,10 @@ from contextlib import closing
 import pytest
 
 from agentcron.adapters.storage.sqlite import SqliteStore
+from agentcron.adapters.transport import handlers
+from agentcron.adapters.transport.handlers import HandlerTransport
+from agentcron.adapters.transport.recording import RecordingTransport
+from agentcron.core.ports.transport import Request
 from tests.entrypoints.defaults.kinds import Embedded, Site, every_kind
 from tests.support.service import eventually
 from tests.support.world import MINUTE
@@ -72,3 +76,16 @@ def test_other_occurrences_and_runs_on_request_have_other_ids(kind):
         it.run_now()
         it.run()
     assert len({trigger["delivery_id"] for trigger in it.got}) == 4
+
+
+def test_a_handler_that_never_got_a_thread_is_away_and_not_at_fault(monkeypatch):
+    monkeypatch.setattr(handlers, "MAX_THREADS", 1)
+    may_end, url = threading.Event(), "handler:work"
+    with closing(HandlerTransport({url: lambda _: may_end.wait()}, RecordingTransport())) as it:
+        for name, timeout_ms in (("busy", 60_000), ("waiting", 0)):
+            it.submit(Request(name, url, {"X-Cronjob-Delivery-Id": name}, b"{}", timeout_ms))
+        may_end.set()
+        ended = {}
+        while len(ended) < 2:
+            ended |= {r.request_id: r for r in it.collect(100) if not r.is_still_running}
+    assert [(r.status, r.is_unsent) for r in ended.values()] == [(200, False), (None, True)]
