@@ -14,8 +14,9 @@ from agentcron.core.integrations.bindings import unbind_deleted
 from agentcron.core.integrations.source import IntegrationSource
 from agentcron.core.jobs import events
 from agentcron.core.jobs.job import Job
-from agentcron.core.listing import indexing
+from agentcron.core.listing import indexing, run_index
 from agentcron.core.maintenance.upgrade import upgraded
+from agentcron.core.management import resending
 from agentcron.core.policy import Policy
 from agentcron.core.ports.cipher import Cipher
 from agentcron.core.ports.clock import Clock
@@ -64,13 +65,15 @@ EXTENSIONS = Extensions(
 OBSERVERS: Mapping[type, Sequence[Observer]] = {
     events.JobSaved: (indexing.index_job, reports.report_trouble),
     events.JobDisabled: (reports.report_disabled,),
-    events.RunSaved: (tallies.count_run, note_hand_on),
+    # The index goes first: it learns a run's last status from what the tallies then replace.
+    events.RunSaved: (run_index.index_run, tallies.count_run, note_hand_on),
     events.RunArrived: (totals.count_delay,),
     events.RunEnded: (
         totals.count_ending,
         reports.report_missed,
         last_told.note_delivered,
         hand_on,
+        resending.start_next,
     ),
     events.AttemptStarted: (last_told.note_sent,),
     events.AttemptEnded: (totals.count_attempt,),

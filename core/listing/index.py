@@ -42,10 +42,14 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())[:INDEXED_CHARACTERS]
 
 
+def entry_key(order: Order, text: str, id_: str) -> str:
+    return f"{order}/{folded(text)}\t{id_}"
+
+
 def places(
     sections: Iterable[str], id_: str, texts: dict[Order, str | None], expires_at_ms: int | None
 ) -> set[Place]:
-    keys = [f"{order}/{folded(text)}\t{id_}" for order, text in texts.items() if text]
+    keys = [entry_key(order, text, id_) for order, text in texts.items() if text]
     return {Place(section, key, expires_at_ms) for section in sections for key in keys}
 
 

@@ -4,17 +4,25 @@ from typing import Literal, NamedTuple
 
 from agentcron.core.agents.agent import AGENTS, Configuration
 from agentcron.core.agents.agent_repository import AgentChanged
+from agentcron.core.base.identifiers import digest
 from agentcron.core.jobs.events import JobSaved
 from agentcron.core.jobs.job import Job, JobStatus
 from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.jobs.trouble import trouble_of, trouble_shown_until_ms
 from agentcron.core.listing.index import Order, Place, move, places
+from agentcron.core.management.target_users import note_use
 from agentcron.core.storage.transaction import Transaction
 
 EVERYWHERE = "all"
 """Stands for a workspace's id, in the operator's sections."""
 
 AgentStatus = Literal["active", "inactive", "halted"]
+
+
+class _Owned(NamedTuple):
+    member_id: str
+    labels: dict[str, str]
+    target: str | None
 
 
 class _Listing(NamedTuple):
@@ -25,10 +33,20 @@ class _Listing(NamedTuple):
     expires_at_ms: int | None
     is_failing: bool
     failing_until_ms: int | None
+    owned: _Owned | None
 
 
 def job_section(status: str, *, failing: bool = False) -> str:
     return f"{'failing-jobs' if failing else 'jobs'}/{status}"
+
+
+def owned_section(
+    member_id: str, status: str, label: tuple[str, str] | None = None, target: str | None = None
+) -> str:
+    """The section of a member's jobs of one status: all, or those with a label or a target."""
+    # Hashed, since a caller may send any text, and a store limits what a key holds.
+    facet = f"label {label[0]}={label[1]}" if label else f"target {target}" if target else ""
+    return f"owned-jobs/{member_id}/{status}/{facet and digest(facet)[:32]}"
 
 
 def agent_section(workspace_id: str, status: str) -> str:
@@ -48,9 +66,10 @@ def agent_status(configuration: Configuration) -> AgentStatus:
 
 def index_job(tx: Transaction, event: JobSaved) -> None:
     job = event.job
+    stored = tx.last_written(JOBS, job.id)
+    note_use(tx, stored, job)
     if job.origin:  # A hand-on is shown with the run that caused it.
         return
-    stored = tx.last_written(JOBS, job.id)
     before, after = _listing(stored) if stored else None, _listing(job)
     if before != after:
         move(tx, _job_places(tx, job, before), _job_places(tx, job, after))
@@ -64,7 +83,9 @@ def index_agent(tx: Transaction, event: AgentChanged) -> None:
 def _listing(job: Job) -> _Listing:
     is_failing = trouble_of(job) is not None
     until_ms = trouble_shown_until_ms(job) if is_failing else None
-    return _Listing(job.status, job.spec.name or job.key, job.expires_at_ms, is_failing, until_ms)
+    member_id, name = job.access.member_id, job.spec.name or job.key
+    owned = _Owned(member_id, job.spec.labels, job.target.name) if member_id else None
+    return _Listing(job.status, name, job.expires_at_ms, is_failing, until_ms, owned)
 
 
 def _job_places(tx: Transaction, job: Job, listing: _Listing | None) -> set[Place]:
@@ -80,7 +101,18 @@ def _job_places(tx: Transaction, job: Job, listing: _Listing | None) -> set[Plac
     if listing.is_failing:
         section = job_section(listing.status, failing=True)
         found |= places([section], job.id, texts, listing.failing_until_ms)
+    if listing.owned and listing.status != "deleted":
+        owned = _owned_sections(listing.owned, listing.status)
+        found |= places(owned, job.id, {"id": job.id}, listing.expires_at_ms)
     return found
+
+
+def _owned_sections(owned: _Owned, status: str) -> list[str]:
+    return [
+        owned_section(owned.member_id, status),
+        owned_section(owned.member_id, status, target=owned.target),
+        *(owned_section(owned.member_id, status, label) for label in owned.labels.items()),
+    ]
 
 
 def _agent_places(agent_id: str, configuration: Configuration | None) -> set[Place]:

@@ -1,6 +1,5 @@
 """Declares, grants and removes targets. Only the operator or the embedding program may."""
 
-from collections.abc import Iterator
 from functools import partial
 
 import msgspec
@@ -14,6 +13,7 @@ from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOBS, save_job
 from agentcron.core.jobs.ownership import Origin
 from agentcron.core.jobs.spec import Spec, seal_payload
+from agentcron.core.management.target_users import jobs_using as jobs_using
 from agentcron.core.schedules.schedule import Once
 from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.sealing import seal_text
@@ -74,15 +74,6 @@ def start_test(tx: Transaction, name: str, prompt: str, payload_json: str) -> Jo
         prompt=seal_text(tx, prompt),
     )
     return wake_once(tx, name, spec, Origin("test"), None)
-
-
-def jobs_using(tx: Transaction, name: str) -> Iterator[Job]:
-    """The jobs that may yet wake the target, or hand something on to it. It reads every job."""
-    for job in tx.scan(JOBS, page_size=1000):
-        is_over = job.status in ("completed", "deleted") and not job.progress.runs
-        is_over |= job.origin is not None and job.origin.purpose == "test"
-        if not is_over and name in (job.target.name, job.spec.then, job.spec.on_failure):
-            yield job
 
 
 def _declare(tx: Transaction, name: str, recipe: Recipe) -> tuple[DeclaredTarget, str | None]:

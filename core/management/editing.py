@@ -12,9 +12,10 @@ from agentcron.core.jobs.endpoints import OutgoingAuth, with_auth
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import save_job
 from agentcron.core.jobs.options import no_occurrence
-from agentcron.core.jobs.settings import check_signable
+from agentcron.core.jobs.settings import RANGES, check_signable
 from agentcron.core.jobs.spec import Spec
 from agentcron.core.management import rescheduling
+from agentcron.core.management.target_users import declared_names
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.targets.declared import usable_target
 
@@ -83,8 +84,27 @@ def check_hand_ons(tx: Transaction, job: Job, spec: Spec, current: Spec | None) 
             usable_target(tx, name, job.access.member_id, field)
 
 
+def require_own_address(job: Job) -> None:
+    """Refuse what concerns a job's webhook, inbox or secret, if a declared target has those."""
+    if job.target.name is not None:
+        raise invalid_state(
+            f"The job uses the target {job.target.name!r}, so it has no address, inbox or secret "
+            "of its own. The operator changes a target with `agentcron target add`."
+        )
+
+
+def check_timeout(job: Job, spec: Spec) -> None:
+    """Refuse a long timeout for an address that the operator has not vouched for."""
+    most_ms = RANGES["timeout_ms"][-1]
+    if job.target.name is None and spec.settings.timeout_ms > most_ms:
+        raise invalid(
+            "timeout_sec", f"timeout_sec can be over {most_ms // 1000} only with a declared target."
+        )
+
+
 def set_outgoing_auth(tx: Transaction, job: Job, auth: OutgoingAuth | None) -> None:
     """Change the header of the URL in use. One that is being challenged keeps its own."""
+    require_own_address(job)
     if job.target.endpoint is None:
         raise invalid("outgoing_auth", "The job has no webhook to send outgoing_auth to.")
     job.target.endpoint = with_auth(tx, job.target.endpoint, auth)
@@ -93,6 +113,8 @@ def set_outgoing_auth(tx: Transaction, job: Job, auth: OutgoingAuth | None) -> N
 
 def save_edit(tx: Transaction, job: Job) -> None:
     job.updated_at_ms = tx.now_ms
+    if declared_names(job):  # Whoever holds a token was granted no target.
+        job.access.tokens, job.access.setup_token_digest = [], None
     save_job(tx, job)
 
 

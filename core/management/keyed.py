@@ -2,6 +2,8 @@
 
 from copy import deepcopy
 
+from msgspec.structs import asdict, replace
+
 from agentcron.core.base.errors import Refusal, invalid
 from agentcron.core.base.identifiers import is_id
 from agentcron.core.delivery.interfaces import extensions_of
@@ -11,11 +13,13 @@ from agentcron.core.jobs.credentials import issue_secret
 from agentcron.core.jobs.destination import Destination
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOB_KEYS, JobKey, find_job
+from agentcron.core.jobs.settings import JOBS_API_DEFAULTS
 from agentcron.core.jobs.spec import Spec
 from agentcron.core.management import editing
 from agentcron.core.management.registration import new_job
 from agentcron.core.storage.transaction import Transaction
-from agentcron.core.targets.declared import usable_target
+from agentcron.core.targets.declared import default_settings, usable_target
+from agentcron.core.targets.webhook import WEBHOOK
 
 MAX_KEY_LENGTH = 200
 
@@ -56,17 +60,37 @@ def ensure_job(
         lifecycle.start(tx, job)
         tx.put(JOB_KEYS, key, JobKey(job_id=job.id), member_id or "")
     assert job
-    before, current = deepcopy(job), job.target.endpoint
-    if not (wanted.endpoint and current and current.is_same(wanted.endpoint, tx.cipher)):
-        job.target.endpoint = wanted.endpoint
-    if job.target.name != wanted.name:
-        job.target.name, job.progress.lane = wanted.name, ""
+    before = deepcopy(job)
     if not is_new:
         editing.revise(tx, job, spec)
-    switch_target(tx, job, wanted.kind)
-    extensions_of(tx).owner_of(tx, job)  # It notes a declared target's lane.
+    _point_at(tx, job, wanted)
     if not (wanted.name or job.target.secrets):
         issue_secret(tx, job.target.secrets)
     if is_new or job != before:
         editing.save_edit(tx, job)
     return job
+
+
+def retarget(tx: Transaction, job: Job, name: str) -> None:
+    """Give a member's job this declared target. Settings at their defaults take the new kind's."""
+    assert job.access.member_id  # With none, every target would be allowed.
+    wanted = declared_destination(tx, name, job.access.member_id)
+    has_own_webhook = job.target.name is None and job.target.kind == WEBHOOK
+    old = JOBS_API_DEFAULTS if has_own_webhook else default_settings(job.target.kind)
+    chosen = dict(asdict(job.spec.settings).items() - asdict(old).items())
+    job.spec.settings = replace(default_settings(wanted.kind), **chosen)
+    _point_at(tx, job, wanted)
+
+
+def _point_at(tx: Transaction, job: Job, wanted: Destination) -> None:
+    current = job.target.endpoint
+    if not (wanted.endpoint and current and current.is_same(wanted.endpoint, tx.cipher)):
+        job.target.endpoint = wanted.endpoint
+    if job.target.name != wanted.name:
+        job.target.name, job.progress.lane = wanted.name, ""
+        job.progress.edit_count += 1
+    if wanted.name and job.access.member_id:
+        # An adopted job's challenge, if it were answered, would give it an address again.
+        job.target.verification, job.target.secrets = None, []
+    switch_target(tx, job, wanted.kind)
+    extensions_of(tx).owner_of(tx, job)  # It notes a declared target's lane.

@@ -1,11 +1,12 @@
 """Finds a job by its token, pauses, resumes and deletes it, and rotates its credentials."""
 
-from agentcron.core.base.errors import Refusal
+from agentcron.core.base.errors import Refusal, invalid_state
 from agentcron.core.jobs import credentials, lifecycle
 from agentcron.core.jobs.credentials import Issued
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOB_KEYS, find_job, save_job
 from agentcron.core.management.editing import save_edit
+from agentcron.core.management.target_users import declared_names
 from agentcron.core.storage.transaction import Transaction
 
 
@@ -52,6 +53,8 @@ def rotate_secret(tx: Transaction, job: Job, grace_sec: int) -> Issued:
 
 
 def rotate_token(tx: Transaction, job: Job, grace_sec: int) -> Issued:
+    if declared_names(job):
+        raise invalid_state("A job that uses a declared target has no token. Use the API key.")
     issued = credentials.issue_token(tx, job.id, job.access.tokens, grace_sec)
     save_edit(tx, job)
     return issued

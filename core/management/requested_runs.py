@@ -39,6 +39,13 @@ def run_now(tx: Transaction, job: Job) -> Run:
 
 def retry_run(tx: Transaction, job: Job, run: Run) -> None:
     """Send a run that did not get through again, under the same delivery id."""
+    check_resendable(tx, job, run)
+    _admit(tx, job)
+    reopen(tx, job, run, tx.now_ms)
+    save_job(tx, job)
+
+
+def check_resendable(tx: Transaction, job: Job, run: Run) -> None:
     extensions_of(tx).owner_of(tx, job).require_running()
     if run.status not in RESENDABLE:
         raise invalid_state(
@@ -50,13 +57,23 @@ def retry_run(tx: Transaction, job: Job, run: Run) -> None:
         raise invalid_state(f"The run has had {MAX_ATTEMPTS} attempts. Start a new one.")
     if not run.number:
         _require_room(tx, job)
-    _admit(tx, job)
+
+
+def reopen(tx: Transaction, job: Job, run: Run, due_at_ms: int) -> None:
+    """Take a run out of the log, and give it an attempt at `due_at_ms`. The job is not saved."""
     tx.delete(RUNS, run.id, scope=job.id)
     lifecycle.reopen_run(tx, job, run)
+    set_due(run, due_at_ms)
     if not run.number:
         target_of(tx, job.target).admit(tx, job, run)
         lifecycle.apply_run_limit(tx, job)
-    save_job(tx, job)
+
+
+def set_due(run: Run, due_at_ms: int) -> None:
+    """Time a waiting run's attempt. If it has never left, its lateness counts from then."""
+    run.attempts[-1].due_at_ms = max(due_at_ms, run.scheduled_at_ms)
+    if not run.attempts_made:
+        run.first_retried_at_ms = due_at_ms
 
 
 def _require_room(tx: Transaction, job: Job) -> None:

@@ -18,6 +18,7 @@ from agentcron.entrypoints.client.inputs import (
 )
 from agentcron.entrypoints.client.jobs import Job, JobSetup
 from agentcron.entrypoints.client.keyed import KeyedApi, retry_key
+from agentcron.entrypoints.client.owned import OwnedCalls
 from agentcron.entrypoints.client.work import completion_path
 from agentcron.entrypoints.shapes.views.agents import AgentView, Gates, WorkspaceOption
 from agentcron.entrypoints.shapes.views.registration import CreatedJob, IssuedCredentials, Moved
@@ -25,7 +26,7 @@ from agentcron.entrypoints.shapes.views.service import PreviewView, Status
 from agentcron.entrypoints.shapes.views.work import Completed, RenewedLease
 
 
-class Client:
+class Client(OwnedCalls):
     """A client of one service.
 
     A call is tried up to `retries` more times, and waits at most `max_wait_sec` before each.
@@ -103,10 +104,13 @@ class Client:
         return cast("IssuedCredentials | Moved", reply.body)
 
     def job_setup(self, job_id: str, setup_token: str) -> JobSetup:
-        return JobSetup(self._connection, job_id, setup_token)
+        return JobSetup(self._connection, job_id, bearer(setup_token, "The job's token"))
 
-    def job(self, job_id: str, management_token: str) -> Job:
-        return Job(self._connection, job_id, management_token)
+    def job(self, job_id: str, management_token: str | None = None) -> Job:
+        """A job, managed by its token or, with none, by the API key of its owner."""
+        if management_token is None:
+            return Job(self._connection, job_id, self._api.headers)
+        return Job(self._connection, job_id, bearer(management_token, "The job's token"))
 
     def complete(
         self, complete_url: str, status: Verdict = "succeeded", **steering: Unpack[Steering]

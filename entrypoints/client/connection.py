@@ -55,7 +55,7 @@ class Connection:
             for name, value in (query or {}).items()
             if value is not None
         }
-        url = self.base_url + path + (f"?{urlencode(given)}" if given else "")
+        url = self.base_url + path + (f"?{urlencode(given, doseq=True)}" if given else "")
         content = None if body is None else _encode(body)
         headers = {"Content-Type": "application/json", **headers} if content else headers
         was_sent = False

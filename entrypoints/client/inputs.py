@@ -7,6 +7,7 @@ from agentcron.core.agents.agent import ApprovalMode, Tier, WhitelistPolicy
 from agentcron.core.agents.schedules import Kind
 from agentcron.core.jobs.options import Overlap
 from agentcron.core.jobs.settings import CatchupPolicy
+from agentcron.core.jobs.spec import SessionMode
 from agentcron.core.jobs.verification import Mode
 
 
@@ -57,7 +58,19 @@ class JobOptions(JobFields, total=False):
     verification_mode: Mode
 
 
-class JobEdits(JobFields, total=False):
+class OwnedJobFields(JobFields, total=False):
+    prompt: str | None
+    labels: dict[str, str]
+    timeout_sec: int
+    session: SessionMode
+    then: str | None
+    on_failure: str | None
+
+
+class JobEdits(OwnedJobFields, total=False):
+    """With a management token, only `schedule`, `outgoing_auth` and the `JobFields`."""
+
+    target: str
     schedule: Timing
     outgoing_auth: OutgoingAuth | None
 

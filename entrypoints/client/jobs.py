@@ -30,11 +30,11 @@ from agentcron.entrypoints.shapes.views.work import LeasedTrigger
 
 
 class _JobHandle:
-    def __init__(self, connection: Connection, job_id: str, token: str) -> None:
+    def __init__(self, connection: Connection, job_id: str, headers: Mapping[str, str]) -> None:
         self.id = job_id
         self._connection = connection
         self._path = f"/v1/jobs/{segment(job_id)}"
-        self._headers = bearer(token, "The job's token")
+        self._headers = headers
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.id!r})"
@@ -120,9 +120,10 @@ class Job(_JobHandle):
         return cast(RotatedSecret, self._write("POST", "/rotate-secret", {"grace_sec": grace_sec}))
 
     def rotate_token(self, *, grace_sec: int = credentials.DEFAULT_TOKEN_GRACE_SEC) -> RotatedToken:
-        """Get a new management token. This handle goes on with it."""
+        """Get a new management token. This handle goes on with it, unless it has an API key."""
         rotated: RotatedToken = self._write("POST", "/rotate-token", {"grace_sec": grace_sec})
-        self._headers = bearer(rotated["management_token"], "The job's token")
+        if "Authorization" in self._headers:
+            self._headers = bearer(rotated["management_token"], "The job's token")
         return rotated
 
     def runs(

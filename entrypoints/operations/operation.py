@@ -14,6 +14,8 @@ from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.shapes.schemas.fields import Schema, load
 
 JOBS_BODY_LIMIT_BYTES = 64 * 1024
+OWNER_BODY_LIMIT_BYTES = 256 * 1024
+"""Room for a full prompt, however it is escaped."""
 
 Access = Literal["public", "registration_token", "setup_token", "management_token", "api_key"]
 
@@ -40,6 +42,11 @@ class Incoming:
     def api_key(self) -> str | None:
         is_key = self.bearer is not None and self.bearer.startswith(KEY_KIND)
         return self.header("X-Api-Key") or (self.bearer if is_key else None)
+
+    @property
+    def acts_as_owner(self) -> bool:
+        """Whether an API key stands in for a job's token. A token that is sent goes first."""
+        return self.api_key is not None and not (self.bearer or "").startswith("act_mt")
 
     def header(self, name: str) -> str | None:
         value = self.headers.get(name.lower())
@@ -70,7 +77,8 @@ class Call(Incoming):
 
     @cached_property
     def body(self) -> dict[str, Any]:
-        return load(self.operation.body or Schema(), self.json)
+        schema = self.operation.owner_body if self.acts_as_owner else None
+        return load(schema or self.operation.body or Schema(), self.json)
 
     @cached_property
     def query(self) -> dict[str, Any]:
@@ -124,6 +132,10 @@ class Operation:
     """The type of the body."""
     status: int = 200
     body: Schema | None = None
+    owner_body: Schema | None = None
+    """What it takes in place of `body` from the key of the job's owner."""
+    may_create: bool = False
+    """It answers 201 in place of `status` if it has made something."""
     query: Schema | None = None
     body_limit_bytes: int = JOBS_BODY_LIMIT_BYTES
     headers: Mapping[str, bool] = field(default_factory=dict)

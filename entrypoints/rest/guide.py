@@ -16,8 +16,9 @@ from agentcron.core.policy import Policy
 from agentcron.core.schedules.parsing import MIN_INTERVAL_SEC
 from agentcron.core.wire import signing
 from agentcron.entrypoints.operations.catalog import OPERATIONS
+from agentcron.entrypoints.operations.jobs import owned
 from agentcron.entrypoints.operations.operation import JOBS_BODY_LIMIT_BYTES, Operation
-from agentcron.entrypoints.shapes.schemas.jobs import EditJob, JobInput
+from agentcron.entrypoints.shapes.schemas.jobs import AgentWork, EditJob, JobInput
 from agentcron.entrypoints.shapes.schemas.json_schema import json_schema
 
 _TOKEN_NEEDED = (
@@ -47,12 +48,15 @@ def _template() -> Template:
 @cache
 def _fixed_parts() -> dict[str, object]:
     fields = json_schema(JobInput())["properties"]
+    work = json_schema(AgentWork())["properties"]
     routes = [op for op in OPERATIONS.values() if op.access == "management_token"]
     return {
         "challenge_minutes": CHALLENGE_LIFETIME_MS // MINUTE_MS,
         "min_interval_sec": MIN_INTERVAL_SEC,
         "failures": FAILURES_TO_DISABLE,
         "fields": _bullets([_field(name, fields[name]) for name in fields if name != "schedule"]),
+        "owner_routes": _bullets([_route(operation) for operation in owned.routes]),
+        "work_fields": _bullets([_field(name, field) for name, field in work.items()]),
         "job_routes": _bullets([_route(operation) for operation in routes]),
         "header_signed_string": signing.HEADER_SIGNED_STRING,
         "body_signed_string": signing.BODY_SIGNED_STRING,

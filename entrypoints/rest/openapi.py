@@ -17,6 +17,7 @@ from agentcron.entrypoints.shapes.schemas.json_schema import OPENAPI_VERSION, js
 from agentcron.entrypoints.shapes.views.agents import AgentView, ConfigurationView
 from agentcron.entrypoints.shapes.views.integrations import IntegrationDetail
 from agentcron.entrypoints.shapes.views.jobs import JobView
+from agentcron.entrypoints.shapes.views.owned import OwnedJob
 from agentcron.entrypoints.shapes.views.schedules import NamedSchedule
 from agentcron.entrypoints.shapes.views.service import VERSION
 
@@ -26,7 +27,7 @@ _SECURITY: dict[Access, list[Json]] = {
     "public": [],
     "registration_token": [{}, {"registrationToken": []}],
     "setup_token": [{"setupToken": []}],
-    "management_token": [{"managementToken": []}],
+    "management_token": [{"managementToken": []}, {"apiKey": []}, {"apiKeyAsBearer": []}],
     "api_key": [{"apiKey": []}, {"apiKeyAsBearer": []}],
 }
 _API_KEY = "act_ak_…, from the operator."
@@ -62,7 +63,7 @@ _RESPONSE_HEADERS = {
     "WWW-Authenticate": ("Bearer, on a 401.", _TEXT),
 }
 _QUOTA_HEADERS = [name for name in _RESPONSE_HEADERS if name.startswith("RateLimit-")]
-_WITH_ETAG = (JobView, AgentView, ConfigurationView, NamedSchedule, IntegrationDetail)
+_WITH_ETAG = {JobView, OwnedJob, AgentView, ConfigurationView, NamedSchedule, IntegrationDetail}
 
 
 class Error(TypedDict):
@@ -170,7 +171,7 @@ def _operation(operation: Operation, reference_to: dict[Any, Json]) -> Json:
         "responses": _responses(operation, reference_to),
     }
     if operation.body:
-        body = json_schema(operation.body)
+        body = json_schema(operation.owner_body or operation.body)
         described["requestBody"] = {"required": "required" in body, **_content(body)}
     return described
 
@@ -180,7 +181,7 @@ def _responses(operation: Operation, reference_to: dict[Any, Json]) -> Json:
         quota = _QUOTA_HEADERS if operation.metered else []
         return {name: {"$ref": f"#/components/headers/{name}"} for name in (*names, *quota)}
 
-    tagged = ["ETag"] if operation.response in _WITH_ETAG else []
+    tagged = ["ETag"] if _WITH_ETAG.intersection(_alternatives(operation.response)) else []
     replayed = ["Idempotent-Replayed"] if "Idempotency-Key" in operation.headers else []
     success = {"description": "Done.", "headers": headers(*tagged, *replayed)}
     if bodies := [reference_to[kind] for kind in _alternatives(operation.response)]:
@@ -188,7 +189,13 @@ def _responses(operation: Operation, reference_to: dict[Any, Json]) -> Json:
     error = _content(reference_to[Error])
     refused = {"description": "Refused.", "headers": headers("Retry-After", "WWW-Authenticate")}
     failed = {"description": "Failed or unavailable.", "headers": headers("Retry-After")}
-    return {str(operation.status): success, "4XX": refused | error, "5XX": failed | error}
+    created = {"201": success | {"description": "Created."}} if operation.may_create else {}
+    return {
+        str(operation.status): success,
+        **created,
+        "4XX": refused | error,
+        "5XX": failed | error,
+    }
 
 
 def _webhook(summary: str, answer: str, body: Json, headers: dict[str, str]) -> Json:

@@ -1,6 +1,8 @@
 """Creating a job and proving control of its webhook."""
 
-from agentcron.core.jobs.job_repository import find_job
+from agentcron.core.access.job_owners import maker_id
+from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.job_repository import find_job, save_job
 from agentcron.core.jobs.settings import DEFAULTS, JOBS_API_DEFAULTS
 from agentcron.core.management import admission, registration
 from agentcron.core.storage.ledger import ANONYMOUS, Outcome
@@ -35,6 +37,7 @@ def _register(
     address = None if trusted else call.client_address
     if is_inbox:
         job, credentials = registration.register_inbox(tx, spec, stranger_address=address)
+        _give_to_maker(tx, call, job)
         return views.issued_credentials(tx, job, credentials)
     job, setup_token = registration.register(
         tx,
@@ -44,7 +47,14 @@ def _register(
         mode=call.body["verification_mode"],
         stranger_address=address,
     )
+    _give_to_maker(tx, call, job)
     return views.created_job(tx, job, setup_token)
+
+
+def _give_to_maker(tx: Transaction, call: Call, job: Job) -> None:
+    if member_id := maker_id(tx, call.api_key):
+        job.access.member_id = member_id
+        save_job(tx, job)
 
 
 @routes.add(

@@ -16,15 +16,22 @@ from agentcron.entrypoints.shapes.views import runs as views
 routes = Routes()
 
 
+def period_ms(query: Mapping[str, Any]) -> tuple[int | None, int | None]:
+    """The instants of `since` and `until`, where they are given."""
+    return (
+        parse_instant(query["since"], "since") if "since" in query else None,
+        parse_instant(query["until"], "until", round_down=True) if "until" in query else None,
+    )
+
+
 def page_of_runs(tx: Transaction, job: Job, query: Mapping[str, Any]) -> run_log.RunPage:
     """The page of the job's runs that a loaded `RunsQuery` asks for."""
+    since_ms, until_ms = period_ms(query)
     runs = run_log.newest_first(
         tx,
         job,
-        since_ms=parse_instant(query["since"], "since") if "since" in query else None,
-        until_ms=parse_instant(query["until"], "until", round_down=True)
-        if "until" in query
-        else None,
+        since_ms=since_ms,
+        until_ms=until_ms,
         status=query.get("status"),
         cursor=query.get("cursor"),
     )

@@ -5,7 +5,7 @@ from agentcron.core.delivery import completions
 from agentcron.core.delivery.directives import read_directive
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.operations import shared
-from agentcron.entrypoints.operations.jobs.managing import managed_job
+from agentcron.entrypoints.operations.jobs.managing import job_with_address
 from agentcron.entrypoints.operations.operation import Call, Routes
 from agentcron.entrypoints.shapes.schemas import work as schemas
 from agentcron.entrypoints.shapes.views import work as views
@@ -22,7 +22,7 @@ routes = Routes()
 )
 def take_trigger(tx: Transaction, call: Call) -> views.Inbox:
     """Take the oldest waiting trigger, if there is one, under a lease. Then complete it."""
-    job = managed_job(tx, call)
+    job = job_with_address(tx, call, "agents:inbox")
     return shared.take_trigger(tx, call, job, [job])
 
 

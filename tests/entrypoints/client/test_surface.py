@@ -18,7 +18,9 @@ from agentcron.entrypoints.operations.failures import STATUS_OF
 from agentcron.entrypoints.operations.operation import Call
 from agentcron.entrypoints.shapes.schemas import agents as schemas
 from agentcron.entrypoints.shapes.schemas import jobs as job_schemas
+from agentcron.entrypoints.shapes.schemas import owned as owned_schemas
 from agentcron.entrypoints.shapes.schemas.work import Completion
+from tests.support.owners import declare, serve_targets
 from tests.support.service import CHECKOUT
 from tests.support.world import MINUTE, WEBHOOK_URL, reply
 
@@ -125,6 +127,25 @@ def use_agents(world, client):
     assert list(client.agents()) == []
 
 
+def use_owned_jobs(world, client):
+    world.uses_additions, world.on_trigger = True, lambda _: reply(404)
+    declare(world, "hook", "ada")
+    serve_targets(world)
+    assert client.targets() == [{"name": "hook", "kind": "webhook"}]
+    labels = {"customer": "a & b", "plan": "x=y"}
+    for number in range(201):
+        made = client.ensure_job(f"é {number}?", {"delay_sec": 5}, target="hook", labels=labels)
+    assert client.job_by_key("é 200?") == client.job(made["job_id"]).get() == made
+    world.run(MINUTE)
+    assert len(list(client.jobs(labels=labels))) == len(list(client.runs(status="failed"))) == 201
+    assert client.retry_runs(since=datetime(2020, 1, 1, tzinfo=UTC))["count"] == 201
+    assert client.change_jobs("delete", labels) == 201
+    issued = world.api(api_key=None).create_inbox_job({"delay_sec": 5})
+    assert client.adopt_job(issued["management_token"], key="old")["key"] == "old"
+    with pytest.raises(ValueError, match="every job"):
+        client.retry_runs(labels={})
+
+
 def test_it_covers_every_operation(world, monkeypatch):
     """Two routes with one handler, such as POST / and POST /v1/jobs, are one operation."""
     handlers, perform = set(), Call.perform
@@ -141,6 +162,7 @@ def test_it_covers_every_operation(world, monkeypatch):
         use_inbox_job(world, client)
         use_agent_inbox(world, client)
         use_agents(world, client)
+        use_owned_jobs(world, client)
     assert [o.id for o in OPERATIONS.values() if inspect.unwrap(o.handle) not in handlers] == []
 
 
@@ -151,7 +173,8 @@ def test_it_covers_every_operation(world, monkeypatch):
         (inputs.OutgoingAuth, [], job_schemas.OutgoingAuthInput),
         (inputs.JobChanges, [], job_schemas.UpdateJob),
         (inputs.JobOptions, ["webhook_url", "schedule", "delivery"], job_schemas.CreateJob),
-        (inputs.JobEdits, [], job_schemas.EditJob),
+        (inputs.JobEdits, [], owned_schemas.EditOwnedJob),
+        (inputs.OwnedJobFields, ["schedule", "target"], owned_schemas.PutJob),
         (inputs.Steering, ["status"], Completion),
         (inputs.AgentOptions, ["name"], schemas.CreateAgent),
         (inputs.AgentChanges, [], schemas.PatchAgent),

@@ -156,7 +156,11 @@ def clients(scene):
 
 
 def test_every_route_has_a_row():
-    assert set(ROUTES) == {name for name, op in OPERATIONS.items() if op.access == "api_key"}
+    assert set(ROUTES) == {
+        name
+        for name, op in OPERATIONS.items()
+        if op.path.startswith("/api/") and op.access == "api_key"
+    }
 
 
 def test_only_the_webhooks_callback_needs_no_key():

@@ -11,6 +11,7 @@ from tests.core.subjects import JobSubject, NamedSubject
 from tests.support import reference
 from tests.support.agents import FRESH, AgentWorld
 from tests.support.integrations import usable_integration
+from tests.support.owners import Owner, declare
 from tests.support.world import MINUTE, PUBLIC_URL, WEBHOOK_URL, reply
 
 DOCUMENT = openapi_document(PUBLIC_URL)
@@ -49,6 +50,7 @@ class CheckedWorld(AgentWorld):
             operations[method.lower()]
             for template, operations in DOCUMENT["paths"].items()
             if re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", template), path.partition("?")[0])
+            and method.lower() in operations
         )
         status = str(result.status_code)
         described = operation["responses"][status if status < "400" else f"{status[0]}XX"]
@@ -163,6 +165,20 @@ def use_integrations(world):
         agent.get(f"{path}setup/")
 
 
+def own_jobs(world):
+    owner = Owner(world, world.authority.api_key(world.member))
+    declare(world, "hook", world.member.id)
+    path = owner.job("a", labels={"a": "b"}, prompt="Hello", on_failure="hook")
+    owner.put("a", labels={"a": "b"})
+    owner.call("POST", f"{path}/run")
+    inbox = world.call("POST", "/v1/jobs", {"delivery": "inbox", "schedule": {"delay_sec": 5}})
+    owner.adopt(inbox.json["management_token"])
+    for view in path, "/v1/jobs/by-key/a", "/v1/jobs", "/v1/runs", "/v1/targets":
+        owner.call("GET", view)
+    owner.resend()
+    owner.bulk("delete", "a=b")
+
+
 def test_every_operations_success_and_every_webhook_is_as_described():
     world = CheckedWorld()
     use_the_jobs_api(world)
@@ -170,6 +186,7 @@ def test_every_operations_success_and_every_webhook_is_as_described():
     verify_by_callback(world)
     steer_and_consume(world)
     use_integrations(world)
+    own_jobs(world)
     assert world.succeeded == OPERATIONS.keys()
     webhooks = {name: item["post"] for name, item in DOCUMENT["webhooks"].items()}
     for challenge in world.challenges:

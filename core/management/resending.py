@@ -1,0 +1,109 @@
+"""Sends many runs again after an outage, spread out so that their receiver is not flooded."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import NamedTuple
+
+from agentcron.core.base.errors import Refusal
+from agentcron.core.delivery.interfaces import target_of
+from agentcron.core.jobs import lifecycle
+from agentcron.core.jobs.events import RunEnded
+from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.job_repository import JOBS, RUNS, run_of, save_job
+from agentcron.core.jobs.runs import Run
+from agentcron.core.management import requested_runs
+from agentcron.core.storage.engine import Engine
+from agentcron.core.storage.table import Stored, Table
+from agentcron.core.storage.transaction import Transaction
+
+SPACING_MS = 100
+MAX_OPEN_PER_JOB = 1000
+"""Open runs are kept inside their job, so each one slows every write of it."""
+RUNS_PER_COMMIT = 25
+
+
+class ResendQueue(Stored):
+    """When a member's next resent run may leave. It holds many calls to one pace."""
+
+    free_at_ms: int
+
+
+RESEND_QUEUES = Table("resend-queues", ResendQueue, expiry=lambda queue: queue.free_at_ms)
+
+
+class Resent(NamedTuple):
+    runs: int
+    skipped: int
+
+
+def is_lost(job: Job, run: Run) -> bool:
+    """Whether its owner wanted it delivered. A miss for a pause or an overlap was meant."""
+    return run.status != "missed" or lifecycle.is_a_loss(job, run.final_reason or "")
+
+
+def resend_all(engine: Engine, member_id: str, found: Iterable[tuple[Job, Run]]) -> Resent:
+    """Send the runs again, oldest first. One that is no longer resendable is skipped."""
+    ids = sorted((run.id, job.id) for job, run in found)
+    count = 0
+    for start in range(0, len(ids), RUNS_PER_COMMIT):
+        batch = ids[start : start + RUNS_PER_COMMIT]
+        count += engine.transact(partial(_resend_batch, member_id=member_id, ids=batch))
+    return Resent(count, len(ids) - count)
+
+
+def start_next(tx: Transaction, event: RunEnded) -> None:
+    """Where resent runs take turns, let the next one go now that this one has ended."""
+    job, ended = event
+    if job.access.member_id is None or ended.status not in ("succeeded", "failed"):
+        return
+    runs = job.open_runs
+    waiting = [run for run in runs if run.is_requested and run.is_waiting]
+    if waiting and _turn_ms(tx, job) and not any(run.is_in_flight for run in runs):
+        first = min(waiting, key=lambda run: run.wake_at_ms)
+        requested_runs.set_due(first, min(first.wake_at_ms, tx.now_ms + SPACING_MS))
+
+
+def _resend_batch(tx: Transaction, member_id: str, ids: list[tuple[str, str]]) -> int:
+    tx.prefetch(key for run, job in ids for key in (JOBS.key(job), RUNS.key(run, job)))
+    queue = tx.get(RESEND_QUEUES, member_id) or ResendQueue(tx.now_ms)
+    changed: dict[str, Job] = {}
+    count = 0
+    for run_id, job_id in ids:
+        job = tx.get(JOBS, job_id)
+        run = run_of(tx, job, run_id) if job else None
+        if job and run and _may_resend(tx, job, run):
+            requested_runs.reopen(tx, job, run, max(queue.free_at_ms, _next_turn_ms(tx, job)))
+            queue.free_at_ms += SPACING_MS
+            changed[job_id] = job
+            count += 1
+    for job in changed.values():
+        save_job(tx, job)
+    if count:
+        tx.put(RESEND_QUEUES, member_id, queue)
+    return count
+
+
+def _may_resend(tx: Transaction, job: Job, run: Run) -> bool:
+    if job.status in ("paused", "deleted") or len(job.progress.runs) >= MAX_OPEN_PER_JOB:
+        return False
+    try:
+        requested_runs.check_resendable(tx, job, run)
+    except Refusal:
+        return False
+    return True
+
+
+def _turn_ms(tx: Transaction, job: Job) -> int:
+    """The longest that one attempt can take, if the job's runs must not overlap. Otherwise 0."""
+    target = target_of(tx, job.target)
+    takes_turns = (job.spec.options.overlap or target.usual_overlap) == "skip"
+    # An inbox's consumer sets its own pace.
+    return job.spec.settings.timeout_ms if takes_turns and target.delivery != "inbox" else 0
+
+
+def _next_turn_ms(tx: Transaction, job: Job) -> int:
+    """When the job's open runs will surely have had their turns. `start_next` brings it forward."""
+    if not (turn_ms := _turn_ms(tx, job)):
+        return 0
+    starts_ms = [max(run.attempts[-1].due_at_ms, tx.now_ms) for run in job.open_runs]
+    return max(starts_ms) + turn_ms if starts_ms else 0
