@@ -24,15 +24,18 @@ def first_objection(
 
 def overlap(tx: Transaction, job: Job) -> Skip | None:
     """Skip an occurrence while an earlier run is under way, if the job wants that."""
-    if not any(run.is_long_work or run.is_in_flight for run in job.open_runs):
-        return None
+    is_busy = any(run.is_under_way for run in job.open_runs)
+    return Skip("overlap") if is_busy and forbids_overlap(tx, job) else None
+
+
+def forbids_overlap(tx: Transaction, job: Job) -> bool:
     options = job.spec.options
     if job.spec.fires_once:
         usual = "allow"  # No later occurrence would stand in for a timer's only one.
     else:
         is_long_work = options.completion_timeout_sec is not None
         usual = "skip" if is_long_work else target_of(tx, job.target).usual_overlap
-    return Skip("overlap") if (options.overlap or usual) == "skip" else None
+    return (options.overlap or usual) == "skip"
 
 
 def budget(tx: Transaction, job: Job) -> Skip | None:

@@ -160,6 +160,12 @@ class Run(Stored):
         return self.attempts[-1].outcome == "in_flight"
 
     @property
+    def is_under_way(self) -> bool:
+        """Whether its work is going on, or would be but for a lost worker or a busy one."""
+        is_held_up = self.number > 0 and self.awaits_our_resend
+        return self.is_in_flight or self.is_long_work or is_held_up
+
+    @property
     def is_waiting(self) -> bool:
         """Whether it is waiting for the time of its next attempt."""
         return self.attempts[-1].outcome == "scheduled" and not self.is_on_offer

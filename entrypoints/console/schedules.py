@@ -5,6 +5,7 @@ from typing import get_args
 from agentcron.core.agents.schedules import needs_a_new_time
 from agentcron.core.base.errors import invalid
 from agentcron.core.console import controls, punctuality
+from agentcron.core.jobs.results import find_result
 from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.listing.lists import conditions_of
 from agentcron.core.management import run_log
@@ -47,7 +48,8 @@ def show_schedule(tx: Transaction, visit: Visit) -> Page:
 def show_run(tx: Transaction, visit: Visit) -> Page:
     job, agent = visit.visitor.job(tx, visit.path["job_id"])
     run = run_log.find_run(tx, job, visit.path["run_id"])
-    return Page("run.html", {"job": job, "agent": agent, "run": run})
+    result = find_result(tx, job.id, run.id) if run.has_result else None
+    return Page("run.html", {"job": job, "agent": agent, "run": run, "result": result})
 
 
 @pages.post("/jobs/{job_id}/pause", back=show_schedule)

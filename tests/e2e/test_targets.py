@@ -74,3 +74,22 @@ def test_a_killed_workers_command_is_gone_before_it_starts_again(cli, start, sto
     assert starts.read_text().split()[1::2] == [delivery_id] * 2
     lost, again = scheduler.runs("job")[0]["deliveries"]
     assert (lost["outcome"], again["outcome"]) == ("lost", "succeeded")
+
+
+def test_a_result_arrives_though_its_worker_is_killed_before_the_hand_on(
+    start, store_url, tmp_path
+):
+    scheduler = Scheduler(store_url, secret_key=SECRET_KEY)
+    scheduler.ensure_target("phone", command=["tee", "message"], cwd=str(tmp_path))
+    with Server() as server:
+        scheduler.ensure_target("agent", url=server.url)
+        scheduler.ensure_job("job", {"delay_sec": 1}, target="agent", then="phone")
+        # It can end the run, but cannot begin the hand-on.
+        first = start("worker", settings={"RUN_COMMANDS": "false"})
+        eventually(lambda: [run for run in scheduler.runs("job") if run["status"] == "succeeded"])
+        first.process.kill()
+        assert not (tmp_path / "message").exists()
+
+        start("worker", **COMMANDS)
+        eventually(lambda: scheduler.runs("job")[0]["handed_on"][0]["status"] == "succeeded")
+    assert ((tmp_path / "message").read_text(), len(server.got)) == ("fine", 1)

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from tests.kills.deployment import STORES, WORKERS, deploy
+from tests.kills.paid_work import with_paid_work
 from tests.kills.trials import with_kills, with_no_fault
 
 PROBLEMS_SHOWN = 20
@@ -36,7 +37,9 @@ def _measure(store, kills):
     with tempfile.TemporaryDirectory() as directory, deploy(store, Path(directory)) as deployment:
         calm = with_no_fault(deployment, jobs=2 * kills)
         killed, stormy = with_kills(deployment, kills)
-    problems = list(dict.fromkeys(calm.problems + stormy.problems))
+        (folder := Path(directory, "commands")).mkdir()
+        paid = with_paid_work(deployment, -(-kills // WORKERS), folder)
+    problems = list(dict.fromkeys(calm.problems + stormy.problems + paid.problems))
     if calm.repeats:
         problems.append(f"{calm.repeats} duplicates were sent with no fault")
     if not stormy.lost_attempts:
@@ -57,6 +60,9 @@ def _measure(store, kills):
         "Occurrences that arrived early": sum(job.came_early for job in jobs),
         f"With no fault and {WORKERS} workers: occurrences": len(calm.histories),
         f"With no fault and {WORKERS} workers: duplicates": calm.repeats,
+        "Commands, with every worker killed during or just after": paid.jobs,
+        "Commands: attempts logged as `lost`": paid.lost_attempts,
+        "Commands: overlaps, needless repeats and answers lost": len(paid.problems),
         "Seconds": round(time.monotonic() - started_at),
     }, problems
 

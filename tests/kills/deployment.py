@@ -10,7 +10,7 @@ SERVERS = {"redis": RedisServer, "postgres": PostgresServer}
 STORES = ("sqlite", *SERVERS)
 WORKERS = 4
 
-_NO_CREATION_LIMITS = {"CREATES_PER_MINUTE": "0", "PENDING_PER_HOST": "0"}
+_SETTINGS = {"CREATES_PER_MINUTE": "0", "PENDING_PER_HOST": "0", "RUN_COMMANDS": "true"}
 
 
 @contextmanager
@@ -25,7 +25,7 @@ def deploy(store, directory):
 
 class Deployment:
     def __init__(self, store_url, server, directory, stack):
-        self._store_url, self._directory, self._stack = store_url, directory, stack
+        self.store_url, self._directory, self._stack = store_url, directory, stack
         self._ever_started = []
         self._server_is_down = False
         self.server = server
@@ -72,7 +72,7 @@ class Deployment:
                     yield f"a process logged: {line}"
 
     def _start(self, command):
-        service = Service(command, self._store_url, self._directory, settings=_NO_CREATION_LIMITS)
+        service = Service(command, self.store_url, self._directory, settings=_SETTINGS)
         self._ever_started.append(service)
         return self._stack.enter_context(service)
 

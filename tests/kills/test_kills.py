@@ -1,6 +1,7 @@
 import pytest
 
 from tests.kills.deployment import STORES, deploy
+from tests.kills.paid_work import with_paid_work
 from tests.kills.trials import with_kills, with_no_fault
 
 pytestmark = pytest.mark.integration
@@ -27,3 +28,10 @@ def test_kills_in_the_middle_of_bursts_lose_nothing(deployment):
     assert set(killed) == {"worker", "api"} | ({"server"} if deployment.server else set())
     assert audit.lost_attempts > 0
     assert audit.repeats > 0
+
+
+def test_killed_commands_never_run_beside_themselves_and_every_answer_arrives(deployment, tmp_path):
+    audit = with_paid_work(deployment, volleys=2, folder=tmp_path)
+
+    assert audit.problems == []
+    assert audit.lost_attempts > 0

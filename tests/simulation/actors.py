@@ -13,7 +13,13 @@ from agentcron.core.ports.store import StoreUnavailable
 from agentcron.core.worker.outlets import Outlets
 from agentcron.core.worker.worker import Worker
 from tests.simulation.history import Finished
-from tests.simulation.ports import FaultyStore, FaultyTransport, HostClock, ProcessClock
+from tests.simulation.ports import (
+    FaultyOutlet,
+    FaultyStore,
+    FaultyTransport,
+    HostClock,
+    ProcessClock,
+)
 
 CIPHER = AesGcmCipher(["the key of the simulated deployment"])
 PUBLIC_URL = "https://cron.example"
@@ -151,8 +157,14 @@ class WorkerProcess(Process):
         except StoreUnavailable:
             self._not_before_ms = self.sim.now_ms + BUSY_POLL_MS
             return False
-        self._transport = FaultyTransport(self.sim, self)
-        self._worker = Worker(self.engine, Outlets(self._transport))
+        kinds = ("request", "command", "notify")
+        self._ports = [
+            FaultyTransport(self.sim, self),
+            *(FaultyOutlet(self.sim, self, kind) for kind in kinds),
+        ]
+        webhooks, trusted, commands, notifier = self._ports
+        outlets = Outlets(webhooks, trusted=trusted, commands=commands, notifier=notifier)
+        self._worker = Worker(self.engine, outlets)
         return True
 
     def _rest(self):
@@ -166,7 +178,7 @@ class WorkerProcess(Process):
         self._next_plan_ms = worker._dispatcher.agenda.next_at_ms or inf
         self._lookahead_ms = LOOKAHEAD_MS - int(sim.random.random() * 100)
         self._not_before_ms = max(self._rested_until_ms, sim.now_ms + 1)
-        self._by_ms = self._transport.next_reply_ms or inf
+        self._by_ms = min(port.next_reply_ms or inf for port in self._ports)
         if self.store.is_failing:
             self._not_before_ms = self._by_ms = sim.now_ms + sim.random.randint(500, 2500)
         elif self._rested_until_ms == sim.now_ms or worker._dispatcher.can_dispatch:

@@ -47,6 +47,20 @@ class Fetched(NamedTuple):
     status: int | None
 
 
+class Woke(NamedTuple):
+    """A command, a request or a notification that a worker handed over for a declared target."""
+
+    process: str
+    token: str
+    kind: str
+    delivery_id: str | None
+    """A notification has none."""
+    prompt: str
+    reply: Reply
+    beside: int
+    """How many more of its kind that worker had going."""
+
+
 class Finished(NamedTuple):
     """A worker shut down gracefully, and no fault struck while it did."""
 

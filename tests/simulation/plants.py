@@ -350,4 +350,34 @@ PLANTS = {
         "another's check",
         "watching",
     ),
+    "renews no lease": Wrap(
+        "worker.leases:renew_leases",
+        lambda *_: None,
+        "a_healthy_worker_keeps_its_lease",
+        "taken for lost",
+        "targets",
+    ),
+    "takes a broken connection for an absence": Wrap(
+        "targets.request:RequestTarget.judge",
+        lambda real, self, recipe, job, reply: real(
+            self, recipe, job, reply._replace(is_unsent=True)
+        ),
+        "work_is_repeated_only_after_a_loss",
+        "was begun 2 times",
+        "targets",
+    ),
+    "lets paid runs overlap": Wrap(
+        "delivery.preconditions:forbids_overlap",
+        lambda *_: False,
+        "runs_of_one_job_do_not_overlap",
+        "in flight at once",
+        "targets",
+    ),
+    "hands nothing on after a lost attempt": Wrap(
+        "targets.hand_on:hand_on",
+        lambda real, tx, event: None if event.run.count("lost") else real(tx, event),
+        "every_answer_is_kept_and_handed_on_once",
+        "was handed on as []",
+        "targets",
+    ),
 }

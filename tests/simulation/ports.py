@@ -1,9 +1,11 @@
-"""One process's clock, store and transport. Faults strike before and after each call."""
+"""One process's clock, store and outlets. Faults strike before and after each call."""
 
 import json
 
 from agentcron.core.ports.store import StoreUnavailable
-from tests.simulation.history import Fetched, Sent
+from agentcron.core.ports.transport import Reply
+from tests.simulation import paid_agents
+from tests.simulation.history import Fetched, Sent, Woke
 
 
 class HostClock:
@@ -93,11 +95,7 @@ class FaultyTransport:
         sim, process = self._sim, self._process
         clock_ms = process.clock.now_ms()
         sim.faults.strike(process, "before send", urgent=True)
-        reply = sim.receivers.answer(request)
-        if request.method == "GET":
-            sent = Fetched(process.name, request.id, reply.status)
-        else:
-            sent = Sent(process.name, clock_ms, request.id, json.loads(request.body), reply)
+        reply, sent = self._perform(request, clock_ms)
         sim.history.add(sim.now_ms, sent)
         self._replies.append((sim.now_ms + reply.duration_ms, reply))
         sim.faults.strike(process, "after send", urgent=True)
@@ -111,3 +109,37 @@ class FaultyTransport:
         ready = [reply for at_ms, reply in self._replies if at_ms <= now_ms]
         self._replies = [(at_ms, reply) for at_ms, reply in self._replies if at_ms > now_ms]
         return ready
+
+    def _perform(self, request, clock_ms):
+        name, reply = self._process.name, self._sim.receivers.answer(request)
+        if request.method == "GET":
+            return reply, Fetched(name, request.id, reply.status)
+        return reply, Sent(name, clock_ms, request.id, json.loads(request.body), reply)
+
+
+class FaultyOutlet(FaultyTransport):
+    """The port of one kind of declared target: `command`, `request` or `notify`."""
+
+    def __init__(self, sim, process, kind):
+        super().__init__(sim, process)
+        self._kind = kind
+
+    def stop(self, token):
+        now_ms, stopped = self._sim.now_ms, Reply(token, 0, failure="interrupted")
+        self._replies = [
+            (now_ms, stopped) if reply.request_id == token and at_ms > now_ms else (at_ms, reply)
+            for at_ms, reply in self._replies
+        ]
+
+    def _perform(self, it, _clock_ms):
+        if self._kind == "notify":
+            delivery_id, prompt = None, it.text
+        elif self._kind == "command":
+            delivery_id, prompt = it.delivery_id, it.stdin.decode()
+        else:
+            delivery_id, prompt = it.headers["Idempotency-Key"], it.body.decode()
+        reply = paid_agents.answer(self._sim, self._kind, it)
+        beside = sum(at_ms > self._sim.now_ms for at_ms, _ in self._replies)
+        return reply, Woke(
+            self._process.name, it.id, self._kind, delivery_id, prompt, reply, beside
+        )

@@ -9,6 +9,7 @@ from tests.simulation.workloads.agents import AgentsWorkload
 from tests.simulation.workloads.jobs import JobsWorkload
 from tests.simulation.workloads.setbacks import SetbacksWorkload
 from tests.simulation.workloads.steering import SteeringWorkload
+from tests.simulation.workloads.targets import TargetsWorkload
 from tests.simulation.workloads.watching import WatchingWorkload
 
 WORKLOADS = {
@@ -17,6 +18,7 @@ WORKLOADS = {
     "steering": SteeringWorkload,
     "watching": WatchingWorkload,
     "setbacks": SetbacksWorkload,
+    "targets": TargetsWorkload,
 }
 _SWALLOWED_EXCEPTIONS = ("record postponed", "outcome not recorded")
 

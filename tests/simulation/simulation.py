@@ -37,7 +37,10 @@ class Simulation:
         self.now_ms = START_OF_2027_MS + random.randrange(DAY_MS)
         self.store = MemoryStore()
         self.policy = Policy(
-            sends_per_host=random.choice((1, 1, 2)), max_runs_per_day=10_000, max_schedules=4
+            sends_per_host=random.choice((1, 1, 2)),
+            max_runs_per_day=10_000,
+            max_schedules=4,
+            max_commands=2,
         )
         self.history = History()
         self.totals = Counter()

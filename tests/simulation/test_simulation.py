@@ -119,6 +119,19 @@ def test_schedules_go_on_after_a_clock_that_was_hours_ahead():
     assert expected - set(+totals_of_clean_seeds("setbacks")) == set()
 
 
+def test_paid_work_is_done_once_and_its_answer_handed_on():
+    expected = {
+        *(f"fault_{kind}" for kind in faults.KINDS),
+        *(f"{kind}_failed" for kind in ("command", "request", "notify")),
+        "request_was_away",
+        "attempts_lost",
+        "runs_missed_overlap",
+        "results_handed_on",
+        "failures_told",
+    }
+    assert expected - set(+totals_of_clean_seeds("targets", SEEDS // 2)) == set()
+
+
 @pytest.mark.parametrize("name", PLANTS)
 def test_a_planted_bug_is_caught_for_the_right_reason(name):
     with pytest.MonkeyPatch.context() as monkeypatch:

@@ -121,3 +121,16 @@ def test_async_handlers_run_on_the_programs_loop_and_are_cancelled_when_it_leave
         assert outcomes(scheduler) == ["lost", "scheduled"]
 
     asyncio.run(main())
+
+
+def test_a_run_that_is_asked_for_waits_for_the_one_under_way(program, server):
+    server.may_answer.clear()
+    program.ensure_target("it", url=server.url)
+    program.ensure_job("job", {"interval_sec": 600}, target="it")
+    program.run_now("job")
+    program.run_now("job")
+    turn(program, 60, until=lambda: server.got)
+    assert sorted(run["attempts"] for run in program.runs("job")) == [0, 1]
+    server.may_answer.set()
+    program.wait(10)
+    assert [run["status"] for run in program.runs("job")] == ["succeeded"] * 2
