@@ -125,3 +125,16 @@ def test_each_halt_needs_its_own_reset(world, organization, agent):
     halt_organization(world.engine, organization.id)
     world.reset(agent)
     assert agent.read("is_halted") == (True,)
+
+
+def test_a_schedule_that_is_edited_during_a_halt_waits_for_the_reset(world, agent, switch):
+    tick = agent.schedule()
+    switch.halt()
+    world.run(90 * SECOND)
+    logged = agent.runs("status", "final_reason")
+    assert tick.patch(expression="@every 2m").status_code == 200
+    world.run(10 * MINUTE)
+    assert (world.triggers, agent.runs("status", "final_reason")) == ([], logged)
+    switch.reset()
+    world.run(2 * MINUTE)
+    assert len(world.triggers) == 1

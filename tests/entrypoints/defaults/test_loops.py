@@ -2,8 +2,15 @@
 
 import pytest
 
-from tests.entrypoints.defaults.kinds import every_kind, pushed_kinds, standalone_kinds
-from tests.support.world import DAY, HOUR, MINUTE
+from tests.entrypoints.defaults.kinds import (
+    Named,
+    Webhook,
+    accepted,
+    every_kind,
+    pushed_kinds,
+    standalone_kinds,
+)
+from tests.support.world import DAY, HOUR, MINUTE, refusal
 
 
 def loop(kind, **fields):
@@ -66,3 +73,48 @@ def test_it_ends_when_a_run_asks_for_no_more(kind, last_word):
     it.run(11 * MINUTE)
     it.sleep(DAY)
     assert it.due() == [MINUTE, 11 * MINUTE]
+
+
+def overdue_named_loop():
+    """Its second run was due at minute 11, and no worker has looked by minute 15."""
+    it = loop(Named)
+    it.body = {"cronjob": {"next_in_sec": 600}}
+    it.run(MINUTE)
+    it.site.clock.advance(14 * MINUTE)
+    return it
+
+
+@pytest.mark.parametrize(
+    ("bound", "at_ms", "next_ms"), [("ends_at", DAY, 25 * MINUTE), ("starts_at", HOUR, HOUR)]
+)
+def test_new_bounds_log_what_was_overdue_and_the_loop_goes_on(bound, at_ms, next_ms):
+    it = overdue_named_loop()
+    accepted(it.schedule.patch(**{bound: it.site.at(at_ms)}))
+    it.run(next_ms - 15 * MINUTE)
+    assert it.due() == [MINUTE, next_ms]
+    assert [run["final_reason"] for run in it.runs()] == [None, "schedule_changed", None]
+
+
+def test_bounds_that_leave_an_overdue_loop_no_time_change_nothing():
+    it = overdue_named_loop()
+    assert refusal(it.schedule.patch(ends_at=it.site.at(20 * MINUTE)))[0] == 400
+    it.run()
+    assert it.due() == [MINUTE, 11 * MINUTE]
+
+
+@pytest.mark.parametrize(
+    ("max_runs", "due_after"), [(1, [71 * MINUTE]), (2, [11 * MINUTE, 71 * MINUTE])]
+)
+def test_a_higher_max_runs_restarts_a_loop_with_any_run_that_it_is_owed(max_runs, due_after):
+    """The run that reaches the limit sets no time, but one before it may have."""
+    it = loop(Webhook, max_runs=max_runs)
+    it.body = {"cronjob": {"next_in_sec": 600}}
+    it.run(MINUTE)
+    if max_runs == 2:
+        it.run_now()
+        it.run()
+    it.sleep(HOUR)
+    assert it.job.read("status", "status_reason") == ("completed", "max_runs_reached")
+    accepted(it.job.call("PATCH", body={"max_runs": 5}))
+    it.run(10 * MINUTE)
+    assert it.due()[max_runs:] == due_after
