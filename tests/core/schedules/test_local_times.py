@@ -68,7 +68,7 @@ def test_the_library_takes_a_naive_datetime_with_its_zone(world):
     schedule = CHICAGO | {"run_at": datetime.fromisoformat(CHICAGO["run_at"])}
     declared = Declaration(schedule, "handler", None, False, {})
     job = world.engine.transact(lambda tx: declared.ensure(tx, "key"))
-    assert job.next_run_at_ms == datetime.fromisoformat(MEANT).timestamp() * 1000
+    assert job.progress.next_run_at_ms == datetime.fromisoformat(MEANT).timestamp() * 1000
 
 
 def test_a_named_timer_takes_it_as_a_tool_and_is_told_the_offset_over_rest():

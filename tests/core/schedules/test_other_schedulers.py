@@ -43,7 +43,7 @@ def test_what_schedulers_agree_on_is_accepted(world, days):
 def store(world, job_id, expression):
     def write(tx):
         job = find_job(tx, job_id)
-        job.schedule = Cron(expression, "UTC", "job")
+        job.spec.schedule = Cron(expression, "UTC", "job")
         save_job(tx, job)
 
     world.engine.transact(write)
@@ -61,7 +61,7 @@ def test_a_stored_expression_may_be_repeated(world, expression):
         return world.engine.transact(lambda tx: declared.ensure(tx, "key"))
 
     store(world, ensure("@daily").id, expression)
-    assert ensure(expression).schedule.expression == expression
+    assert ensure(expression).spec.schedule.expression == expression
 
 
 def test_an_agent_is_refused_only_the_weekday_number():
