@@ -1,12 +1,15 @@
 import re
+from types import SimpleNamespace
 
+import falcon.testing
 import pytest
 
 from agentcron.core.base.instants import parse_instant
 from agentcron.core.console import overview, punctuality
 from tests.core.watches.watched import Watched
+from tests.entrypoints.targets.rig import Program
 from tests.support.console import signed_in
-from tests.support.world import HOUR, MINUTE, SECOND, reply
+from tests.support.world import HOUR, MINUTE, PUBLIC_URL, SECOND, reply
 
 
 def between(text, first, last):
@@ -194,3 +197,15 @@ def test_the_preview_explains_and_keeps_what_was_typed(world, query, status, sho
     page = signed_in(world).get("/preview", **query)
     assert (page.status, shown in page.text) == (status, True), page.text
     assert query["expression"].strip() in page.values("input", "value")
+
+
+def test_a_run_on_a_target_shows_its_result_as_text():
+    program = Program(public_url=PUBLIC_URL)
+    program.ensure_target("echo", command=["sh", "-c", "cat; echo '<i>why</i>' >&2; exit 3"])
+    run = program.once("echo", prompt="<b>bold</b>")
+    client = falcon.testing.TestClient(program.wsgi_app())
+    tab = signed_in(SimpleNamespace(engine=program._engine, client=client))
+    path = f"/jobs/{program.job('job')['job_id']}"
+    assert "Goes to echo" in tab.get(path).text and "Prompt <b>bold</b>" in tab.get(path).text
+    shown = tab.get(f"{path}/runs/{run['run_id']}").text
+    assert "Result <b>bold</b> Exit code 3 Standard error <i>why</i>" in shown
