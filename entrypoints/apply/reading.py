@@ -1,18 +1,24 @@
-"""Reading a TOML file of agents, checked by the service's own schemas and parsers."""
+"""Reading a TOML file of agents, targets and jobs, checked by the service's own rules."""
 
 import tomllib
 from collections.abc import Mapping
 from datetime import date, time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypedDict, TypeVar
+
+import msgspec
 
 from agentcron.core.access.workspaces import Workspace
 from agentcron.core.agents.agent import Configuration
 from agentcron.core.agents.schedules import check_key
 from agentcron.core.agents.setup import parse_primary, tidied
 from agentcron.core.agents.timing_fields import with_offset
+from agentcron.core.base import json_text
 from agentcron.core.base.errors import near_miss
 from agentcron.core.jobs.endpoints import checked_auth_header, checked_auth_value
+from agentcron.core.management.keyed import MAX_KEY_LENGTH
+from agentcron.core.targets.declared import check_name
+from agentcron.core.targets.recipes import check_recipe
 from agentcron.core.wire.urls import parse_url
 from agentcron.entrypoints.apply.declared import (
     DeclaredAgent,
@@ -21,34 +27,107 @@ from agentcron.entrypoints.apply.declared import (
     declared_schedule,
 )
 from agentcron.entrypoints.apply.errors import CannotApply, about
+from agentcron.entrypoints.apply.targets import FileTarget
 from agentcron.entrypoints.client.inputs import OutgoingAuth
+from agentcron.entrypoints.config.target_recipes import TargetFields, build_recipe
 from agentcron.entrypoints.shapes.schemas import agents as schemas
 from agentcron.entrypoints.shapes.schemas.fields import Schema, Text, load
+from agentcron.entrypoints.shapes.schemas.owned import PutJob
 
 _DEFAULTS = Configuration(workspace=Workspace("personal", ""), name="")
 _SECTIONS = ("delivery", "webhook", "schedules")
+_Fields = TypeVar("_Fields")
+
+
+class _Grants(TypedDict):
+    grant: list[str]
+
+
+class _FileJob(PutJob):
+    key = Text(MAX_KEY_LENGTH, required=True)
 
 
 class _FromEnvironment(Schema):
     value_env = Text(200, required=True)
 
 
-def read_agents(path: Path, environment: Mapping[str, str], now_ms: int) -> list[DeclaredAgent]:
+class Declared(NamedTuple):
+    agents: list[DeclaredAgent]
+    targets: list[FileTarget]
+    jobs: dict[str, dict[str, Any]]
+    """The fields of each, by its key."""
+
+
+def read_file(path: Path, environment: Mapping[str, str], now_ms: int) -> Declared:
     document = _read_toml(path)
-    for name in sorted(document.keys() - {"agents"}):
+    for name in sorted(document.keys() - set(Declared._fields)):
         raise CannotApply(
             f"{name!r} is not accepted at the top of the file. Start each agent with [[agents]], "
-            "and then write [agents.webhook] and [[agents.schedules]]."
+            "and then write [agents.webhook] and [[agents.schedules]]. Start each target with "
+            "[[targets]], and each job with [[jobs]]."
         )
+    agents, targets, jobs = (_tables(document.get(name, []), name) for name in Declared._fields)
+    if not (agents or targets or jobs):
+        raise CannotApply(
+            "It declares no agent, target or job. Start one with [[agents]], [[targets]] or "
+            "[[jobs]]."
+        )
+    return Declared(
+        _agents(agents, environment, now_ms),
+        _targets(targets, environment, path.parent),
+        _jobs(jobs),
+    )
+
+
+def _agents(
+    tables: list[dict[str, Any]], environment: Mapping[str, str], now_ms: int
+) -> list[DeclaredAgent]:
     agents: dict[str, DeclaredAgent] = {}
-    for number, table in enumerate(_tables(document.get("agents", []), "agents"), start=1):
+    for number, table in enumerate(tables, start=1):
         with about(_label("agent", table.get("name"), number)):
             agent = _agent(table, environment, now_ms)
             if agents.setdefault(agent.name, agent) is not agent:
                 raise CannotApply("It is declared twice. Merge the two, or rename one.")
-    if not agents:
-        raise CannotApply('It declares no agent. Start one with [[agents]] and name = "…".')
     return list(agents.values())
+
+
+def _targets(
+    tables: list[dict[str, Any]], environment: Mapping[str, str], folder: Path
+) -> list[FileTarget]:
+    targets: dict[str, FileTarget] = {}
+    for number, table in enumerate(tables, start=1):
+        with about(_label("target", table.get("name"), number)):
+            fields: Any = _with_dates_as_text(table)
+            check_name(name := fields.pop("name", ""))
+            if name in targets:
+                raise CannotApply("It is declared twice. Merge the two, or rename one.")
+            members = _converted({"grant": fields.pop("grant", [])}, _Grants)["grant"]
+            _converted(fields, TargetFields)
+            if "cwd" in fields or "command" in fields:
+                fields["cwd"] = str(folder / Path(fields.get("cwd", ".")).expanduser())
+            check_recipe(recipe := build_recipe(environment, **fields))
+            targets[name] = FileTarget(name, recipe, members)
+    return list(targets.values())
+
+
+def _converted(fields: dict[str, Any], kind: type[_Fields]) -> _Fields:
+    try:
+        return msgspec.convert(fields, kind)
+    except msgspec.ValidationError as problem:
+        raise CannotApply(f"{str(problem).replace('$.', '')}.") from None
+
+
+def _jobs(tables: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    jobs: dict[str, dict[str, Any]] = {}
+    for number, table in enumerate(tables, start=1):
+        with about(_label("job", table.get("key"), number)):
+            if isinstance(table.get("schedule"), str):
+                table["schedule"] = {"cron": table["schedule"]}
+            fields = _load(_FileJob(), table)
+            json_text.check(fields)
+            if jobs.setdefault(fields.pop("key").strip(), fields) is not fields:
+                raise CannotApply("It is declared twice. Give each its own key.")
+    return jobs
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -6,8 +6,11 @@ from contextlib import nullcontext
 
 from agentcron.entrypoints.apply.declared import DeclaredAgent
 from agentcron.entrypoints.apply.errors import about
+from agentcron.entrypoints.apply.jobs import plan_jobs
 from agentcron.entrypoints.apply.plan import AgentPlan, make_plan
+from agentcron.entrypoints.apply.reading import Declared
 from agentcron.entrypoints.apply.secrets_file import SecretsFile
+from agentcron.entrypoints.apply.targets import TargetPlan
 from agentcron.entrypoints.client.agents import Agent
 from agentcron.entrypoints.client.client import Client
 from agentcron.entrypoints.client.errors import AgentNameExists
@@ -15,20 +18,31 @@ from agentcron.entrypoints.client.errors import AgentNameExists
 Say = Callable[[str], None]
 
 
-def apply_agents(
+def apply_file(
     client: Client,
-    agents: list[DeclaredAgent],
+    declared: Declared,
+    plan_targets: Callable[[], TargetPlan],
     secrets: SecretsFile,
     say: Say,
     *,
+    now_ms: int,
     dry_run: bool,
     prune: bool,
 ) -> None:
     with nullcontext() if dry_run else secrets.locked():
-        plans = make_plan(client, agents, secrets, prune=prune)
-        steps = [step for plan in plans for step in plan.steps]
+        targets = plan_targets()
+        direct = [*targets.steps, *plan_jobs(client, declared.jobs, targets.unready, now_ms)]
+        plans = make_plan(client, declared.agents, secrets, prune=prune) if declared.agents else []
+        steps = [step for step, _ in direct] + [step for plan in plans for step in plan.steps]
         if not dry_run and any(step.writes_secret for step in steps):
             secrets.check_writable()
+        for step, write in direct:
+            if dry_run:
+                say("\n         ".join([str(step), *step.forecast]))
+            elif step.verb != "keep":
+                with about(step.subject):
+                    write()
+                say(str(step))
         for plan in plans:
             if dry_run:
                 _show(plan, say)

@@ -1,4 +1,4 @@
-"""Signing secrets by agent id, in a JSON file that only its owner can read.
+"""Signing secrets by agent id or `target:NAME`, in a JSON file that only its owner can read.
 
 An agent is marked as owed a secret before the request that issues one. So a later run can tell a
 secret that was lost on its way here, which it must replace, from one that is kept elsewhere.

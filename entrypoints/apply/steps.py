@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from agentcron.core.agents.limits import Usage
 from agentcron.entrypoints.client.agents import Agent
@@ -24,3 +24,10 @@ class Step:
 
     def __str__(self) -> str:
         return f"{self.verb:6} {self.subject}" + (f": {self.detail}" if self.detail else "")
+
+
+class DirectStep(NamedTuple):
+    """A step that concerns no agent: one for a target or a job."""
+
+    step: Step
+    write: Callable[[], object]

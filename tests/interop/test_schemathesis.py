@@ -43,6 +43,7 @@ ACCEPTABLE = {
     "createJob": {"webhook_url": HOOK, "schedule": RULE, "outgoing_auth": None},
     "previewSchedule": {"schedule": RULE, "after": "2030-01-01T00:00:00Z"},
     "createSchedule": {"schedule_key": "fuzzed", **DAILY},
+    "putJob": {"target": "hook", "schedule": RULE, "then": None, "on_failure": None},
     "putAgentWebhook": {"url": HOOK, "outgoing_auth": None},
 }
 
@@ -65,6 +66,7 @@ class Owner:
         schedule_id = self.send("POST", f"{agent}schedules/", daily).json()["id"]
         runs = eventually(lambda: self.send("GET", f"{agent}runs/").json()["results"])
         self.agent_ids = {"id": agent_id, "schedule_id": schedule_id, "run_id": runs[0]["run_id"]}
+        self.send("PUT", "/v1/jobs/by-key/fuzzed", ACCEPTABLE["putJob"])
         self.ticket = self._lease(agent, schedule_id)
         self.send("POST", f"{agent}deactivate/")
 
@@ -81,10 +83,12 @@ class Owner:
 
     def call(self, case):
         ids = self.agent_ids if case.path.startswith("/api/") else self.job_ids
-        ids = {**ids, "ticket": self.ticket, "integration_id": "inbox"}
+        ids = {**ids, "ticket": self.ticket, "integration_id": "inbox", "key": "fuzzed"}
         case.path_parameters = {name: ids[name] for name in ids if f"{{{name}}}" in case.path}
         if isinstance(case.body, dict) and case.body.get("wait_sec") in range(1, 31):
             case.body["wait_sec"] = 0  # Nothing will come.
+        if isinstance(case.body, dict) and isinstance(case.body.get("management_token"), str):
+            case.body["management_token"] = self.bearers["managementToken"]
         response = case.call(session=self.http, headers=self._headers(case, ids))
         if token := response.status_code == 200 and response.json().get("management_token"):
             self.bearers["managementToken"] = token
@@ -114,9 +118,13 @@ def owner(tmp_path, receiver, monkeypatch):
     store = f"sqlite:///{tmp_path}/store.db"
     admin = ["admin", "key", "create", "--member", "ada", "--json"]
     admin += [f"--scope=agents:{scope}" for scope in ("read", "manage", "inbox")]
-    issued = subprocess.check_output(
-        [sys.executable, "-m", "tests.support.launcher", "{}", *admin],
-        env=clean_environment() | {"AGENTCRON_STORE": store, "AGENTCRON_SECRET_KEY": SECRET_KEY},
+    issued, _ = (
+        subprocess.check_output(
+            [sys.executable, "-m", "tests.support.launcher", "{}", *command],
+            env=clean_environment()
+            | {"AGENTCRON_STORE": store, "AGENTCRON_SECRET_KEY": SECRET_KEY},
+        )
+        for command in (admin, ["target", "add", "hook", "--webhook", receiver.url, "--grant=ada"])
     )
     with Service("api", store, tmp_path, settings=SETTINGS) as api:
         with Service("worker", store, tmp_path) as worker:

@@ -1,6 +1,6 @@
 import pytest
 
-from agentcron.entrypoints.apply.reading import read_agents
+from agentcron.entrypoints.apply.reading import read_file
 from tests.entrypoints.apply.applying import AGENT, WEBHOOK, apply, schedule
 from tests.support.service import CHECKOUT
 
@@ -22,7 +22,7 @@ TIMER = AGENT + schedule("t")
 def test_a_variant_reads_as_the_clean_file(tmp_path, variant):
     def read(text):
         (file := tmp_path / "agents.toml").write_bytes(text.encode())
-        return read_agents(file, {"REPORTER_AUTH": "x"}, 0)
+        return read_file(file, {"REPORTER_AUTH": "x"}, 0).agents
 
     assert read(variant) == read(EXAMPLE)
 

@@ -29,8 +29,8 @@ class Request(NamedTuple):
 class Served(World):
     """`on_request(request, answer)` returns a status, headers and body, or None to hang up."""
 
-    def __init__(self, **policy):
-        super().__init__(**{"configuration_enabled": True, **policy})
+    def __init__(self, store=None, **policy):
+        super().__init__(store, **{"configuration_enabled": True, **policy})
         self.requests = []
         self.on_request = lambda request, answer: answer()
         self.engine.transact(_add_key)

@@ -225,6 +225,8 @@ def test_the_examples_in_its_page_run(world):
     page = (CHECKOUT / "docs/client.md").read_text()
     program = "".join(re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL))
     world.on_request = lambda request, answer: (answer(), world.run())[0]
+    world.uses_additions = True
+    declare(world, "app", "ada")
     names = {"api_key": world.api()._api.headers["X-Api-Key"]}
     exec(program.replace("http://127.0.0.1:8080", world.url), names)
     assert names["job"].get()["status"] == "paused"
