@@ -5,7 +5,9 @@ from functools import partial
 from typing import NamedTuple
 
 from agentcron.core.base.errors import Refusal
+from agentcron.core.base.instants import SECOND_MS
 from agentcron.core.delivery.interfaces import target_of
+from agentcron.core.delivery.preconditions import forbids_overlap
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.events import RunEnded
 from agentcron.core.jobs.job import Job
@@ -95,10 +97,10 @@ def _may_resend(tx: Transaction, job: Job, run: Run) -> bool:
 
 def _turn_ms(tx: Transaction, job: Job) -> int:
     """The longest that one attempt can take, if the job's runs must not overlap. Otherwise 0."""
-    target = target_of(tx, job.target)
-    takes_turns = (job.spec.options.overlap or target.usual_overlap) == "skip"
-    # An inbox's consumer sets its own pace.
-    return job.spec.settings.timeout_ms if takes_turns and target.delivery != "inbox" else 0
+    # An inbox's consumer sets its own pace, and `start_next` sees only a member's jobs.
+    if job.owner or target_of(tx, job.target).delivery == "inbox" or not forbids_overlap(tx, job):
+        return 0
+    return job.spec.settings.timeout_ms + (job.spec.options.completion_timeout_sec or 0) * SECOND_MS
 
 
 def _next_turn_ms(tx: Transaction, job: Job) -> int:

@@ -20,6 +20,10 @@ def test_it_is_served_at_the_root_with_this_deployments_url_and_limits():
     assert "registration token" in guide(World(registration_token="sesame"))
 
 
+def test_it_stays_small_enough_to_read_whole(world):
+    assert len(guide(world)) < 16_000
+
+
 def test_every_path_that_it_names_is_served(world):
     served = {re.sub(r"\{\w+\}", "{}", op.path) for op in OPERATIONS.values()}
     named = re.findall(r"(/(?:api/)?v1/[\w/{}-]+)", guide(world))
