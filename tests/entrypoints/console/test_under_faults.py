@@ -42,7 +42,7 @@ def test_the_index_is_true_and_every_page_renders(workload):
 
 def check_index(engine):
     tx = engine.begin(engine.clock.now_ms())
-    jobs = list(tx.scan(JOBS))
+    jobs = [job for job in tx.scan(JOBS) if job.origin is None]
     agents = [agent for agent in tx.scan(AGENTS) if not agent.configuration.deleted]
     entries = {
         (row.key[0].removeprefix("index:"), INDEX.decode(row).id)
