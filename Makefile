@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo serve test test-integration bench soak
+.PHONY: demo serve test test-integration test-agents bench soak
 
 demo: $(BIN)/agentcron
 	@$(BIN)/agentcron demo
@@ -14,6 +14,9 @@ test: $(BIN)/tox
 
 test-integration: $(BIN)/tox
 	$(BIN)/tox run -e integration
+
+test-agents: $(BIN)/tox
+	$(BIN)/tox run -e agents -- $(ARGS)
 
 bench: $(BIN)/tox
 	$(BIN)/tox run -e bench -- $(ROWS)

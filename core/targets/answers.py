@@ -21,12 +21,14 @@ _MAX_ID_LENGTH = 200
 _SHORTEST_SECRET = 6
 """A shorter one, such as the value 1, would be found all over."""
 _HIDDEN = "[secret]"
+_SESSION_GONE = "The agent no longer has the conversation. The next run starts a new one."
 
 
 class Understood(NamedTuple):
     answer: Answer
     error: str | None = None
     task_id: str | None = None
+    has_begun: bool = False
 
 
 def understand(job: Job, recipe: Recipe, reply: Reply, *, has_failed: bool) -> Understood:
@@ -35,29 +37,29 @@ def understand(job: Job, recipe: Recipe, reply: Reply, *, has_failed: bool) -> U
     `has_failed` says that its status or exit code is a failure already.
     """
     rules, raw = recipe.answer, reply.body.decode("utf-8-sig", errors="replace")
-    document = _parse(raw, rules)
+    document, stderr = _parse(raw, rules), reply.stderr.decode(errors="replace")
     problem, text = _select(rules.error, document), _select(rules.text, document)
-    error, task_id = None, None
-    if problem or has_failed:
-        error, text = "agent_failed", problem or text or raw
+    error, task_id, was_resumed = None, None, session_of(job) is not None
+    if problem or has_failed or any(sign in stderr for sign in rules.stderr_errors):
+        words = dict.fromkeys(map(_as_text, filter(None, [problem, text])))
+        error, text = "agent_failed", "\n\n".join(words) or raw
     elif task_id := _identifier(_select(rules.task, document)):
         text = ""
     elif rules.format == "text":
         text = raw
     elif text is None:
         error, text = "unexpected_answer", raw
-    text = text if isinstance(text, str) else json.dumps(text, ensure_ascii=False)
-    stderr = reply.stderr.decode(errors="replace")
-    usage = _follow_session(job, rules, document)
+    text, usage = _as_text(text), _follow_session(job, rules, document)
     if error:
         said = f"{text}\n{stderr}"
         advice = [hint for sign, hint in rules.advice.items() if sign in said]
+        if was_resumed and any(sign in said for sign in rules.session_gone):
+            job.progress.session, advice = None, [_SESSION_GONE]
         text = "\n\n".join(filter(None, [text, *advice[:1]]))
-        if any(sign in said for sign in rules.session_gone):
-            job.progress.session = None
     is_cut = not reply.is_whole and (rules.format == "text" or error is not None)
     text, stderr = without_secrets(text, recipe), without_secrets(stderr, recipe)
-    return Understood(Answer(text, is_cut, reply.exit_code, stderr, usage), error, task_id)
+    answer = Answer(text, is_cut, reply.exit_code, stderr, usage)
+    return Understood(answer, error, task_id, bool(_select(rules.has_begun, document)))
 
 
 def without_secrets(text: str, recipe: Recipe) -> str:
@@ -66,6 +68,10 @@ def without_secrets(text: str, recipe: Recipe) -> str:
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, _HIDDEN).replace(json.dumps(secret)[1:-1], _HIDDEN)
     return text.encode(errors="replace").decode()
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _parse(raw: str, rules: AnswerRules) -> Any:

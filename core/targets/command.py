@@ -5,13 +5,14 @@ from agentcron.core.jobs.job import Job
 from agentcron.core.ports.transport import Reply
 from agentcron.core.targets.answers import MAX_OUTPUT_BYTES, session_of, understand
 from agentcron.core.targets.declared import COMMAND_LANE
-from agentcron.core.targets.recipes import Recipe
+from agentcron.core.targets.recipes import Recipe, check_session
 from agentcron.core.targets.templated import Templated
 from agentcron.core.wire.templates import Values, fill_argv, names_in
 
 
 class CommandTarget(Templated):
     def build(self, recipe: Recipe, values: Values, job: Job) -> Action:
+        check_session(recipe, job.spec.session)
         templates = (recipe.resume_argv if session_of(job) else None) or recipe.argv
         takes_prompt = any({"prompt", "result"} & set(names_in(it)) for it in templates)
         stdin = b"" if takes_prompt else values("prompt").encode()
@@ -21,7 +22,7 @@ class CommandTarget(Templated):
         )
 
     def judge(self, recipe: Recipe, job: Job, reply: Reply) -> Result:
-        answer, error, _ = understand(job, recipe, reply, has_failed=reply.exit_code != 0)
+        answer, error, *_ = understand(job, recipe, reply, has_failed=reply.exit_code != 0)
         if reply.failure == "not_started":
             return Result("failed", error="command_not_started", answer=answer)
         if reply.exit_code != 0:

@@ -20,11 +20,11 @@ _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _TRANSPORTS_HEADERS = ("host", "content-length", "transfer-encoding", "connection")
 
 
-class _Strict(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+class Strict(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """People write these in preset files, so a mistyped field is refused."""
 
 
-class HttpTemplate(_Strict, kw_only=True):
+class HttpTemplate(Strict, kw_only=True):
     url: str
     method: Method = "POST"
     headers: dict[str, str] = {}
@@ -41,7 +41,7 @@ class HttpTemplate(_Strict, kw_only=True):
         return "json" if re.match(r"\s*(\[|\{(?!\{))", self.body) else "text"
 
 
-class AnswerRules(_Strict, kw_only=True):
+class AnswerRules(Strict, kw_only=True):
     """Where the parts of an answer are. Each is a JMESPath expression."""
 
     format: Literal["text", "json", "json_lines"] = "text"
@@ -49,6 +49,10 @@ class AnswerRules(_Strict, kw_only=True):
     text: str | None = None
     error: str | None = None
     """If it selects anything, the agent has failed, and this says how."""
+    stderr_errors: list[str] = []
+    """If a command's standard error contains one of these, it has failed, whatever its exit."""
+    has_begun: str | None = None
+    """If it selects anything, the agent has run, even though the status says that it was away."""
     task: str | None = None
     """If it selects an id, the agent is still working, and `poll` asks about that `{{task}}`."""
     session: str | None = None
@@ -61,11 +65,15 @@ class AnswerRules(_Strict, kw_only=True):
     """If a failure's text contains one of these, the next run starts a new conversation."""
 
 
-class Recipe(_Strict, kw_only=True):
+class Recipe(Strict, kw_only=True):
     kind: Kind
+    preset: str = ""
+    """The name or the path of the preset that it was made from."""
     url: str = ""
     """Of a webhook or a notification."""
     request: HttpTemplate | None = None
+    resume_request: HttpTemplate | None = None
+    """In place of `request`, once there is a conversation to continue."""
     poll: HttpTemplate | None = None
     argv: list[str] = []
     resume_argv: list[str] = []
@@ -76,25 +84,53 @@ class Recipe(_Strict, kw_only=True):
     secrets: list[str] = []
     """Text that must appear in no result or error."""
 
+    @property
+    def keeps_session(self) -> bool:
+        """Whether it can tell its agent which conversation to continue."""
+        texts = [*self.argv, *self.resume_argv]
+        for request in filter(None, [self.request, self.resume_request]):
+            texts += [request.url, request.body, *request.headers.values()]
+        resumes = bool(self.resume_argv or self.resume_request)
+        return resumes or any("session" in templates.names_in(text) for text in texts)
+
+
+def check_session(recipe: Recipe, session: str) -> None:
+    """Refuse `session: keep` for a target on which every run would begin anew all the same."""
+    if session == "keep" and not recipe.keeps_session:
+        why = f"The preset {recipe.preset} has" if recipe.preset else "With no {{session}}, it has"
+        raise invalid(
+            "session",
+            f"This target cannot keep a session. {why} no way to continue a conversation. "
+            "Set the job's session to fresh, or give it another target.",
+        )
+
 
 def check_recipe(recipe: Recipe) -> None:
     """Refuse a recipe that could never work, or that would let a job choose where it goes."""
     if recipe.kind == "webhook":
-        _check_url(recipe.url, "webhook")
+        check_url(recipe.url, "webhook")
     if recipe.kind == "command":
         _check_argv(recipe.argv)
         _check_argv(recipe.resume_argv or recipe.argv)
     if recipe.kind == "request" and recipe.request is None:
         raise invalid("url", "A request needs a url.")
-    if recipe.request:
-        _check_http(recipe.request, templates.NAMES)
+    for request in filter(None, [recipe.request, recipe.resume_request]):
+        _check_http(request, templates.NAMES)
     if recipe.poll:
         _check_http(recipe.poll, (*templates.NAMES, "task"))
     rules = recipe.answer
-    for expression in filter(None, [rules.text, rules.error, rules.task, rules.session]):
+    selectors = [rules.text, rules.error, rules.has_begun, rules.task, rules.session]
+    expressions = list(filter(None, [*selectors, *rules.usage.values()]))
+    for expression in expressions:
         _check_expression(expression)
-    for expression in rules.usage.values():
-        _check_expression(expression)
+    if expressions and rules.format == "text":
+        raise invalid("preset", 'To select from an answer, set format to "json" or "json_lines".')
+    if rules.format != "text" and not rules.text:
+        raise invalid("preset", "The answer needs text, which says where the agent's words are.")
+    if bool(recipe.poll) != bool(rules.task):
+        raise invalid("preset", "The request's poll_body and the answer's task need each other.")
+    if (recipe.resume_argv or recipe.resume_request) and not rules.session:
+        raise invalid("preset", "To resume, the answer needs session, which says where its id is.")
 
 
 def _check_argv(argv: list[str]) -> None:
@@ -112,7 +148,7 @@ def _check_http(request: HttpTemplate, names: tuple[str, ...]) -> None:
     templates.check_names(request.url, "url", names)
     if "{{" in re.split("[/?]", request.url.partition("://")[2])[0]:
         raise invalid("url", "A placeholder can be in a URL's path or query, but not in its host.")
-    _check_url(request.url, "url")
+    check_url(request.url, "url")
     for name, value in request.headers.items():
         if not _HEADER_NAME.fullmatch(name) or name.lower() in _TRANSPORTS_HEADERS:
             raise invalid("header", f"{name[:40]!r} is not a header that a target can set.")
@@ -122,12 +158,16 @@ def _check_http(request: HttpTemplate, names: tuple[str, ...]) -> None:
     if request.body_format != "json" or not request.body:
         templates.check_names(request.body, "body", names)
         return
+    templates.fill_json(checked_json(request.body), lambda name: _checked_name(name, names))
+
+
+def checked_json(body: str) -> str:
     try:
-        json_text.decode(request.body.encode())
+        json_text.decode(body.encode())
     except Refusal as refusal:
         advice = 'A placeholder goes inside quotes, as in {"message": "{{prompt}}"}.'
         raise invalid("body", f"{refusal.message} {advice}") from None
-    templates.fill_json(request.body, lambda name: _checked_name(name, names))
+    return body
 
 
 def _checked_name(name: str, names: tuple[str, ...]) -> str:
@@ -135,7 +175,7 @@ def _checked_name(name: str, names: tuple[str, ...]) -> str:
     return ""
 
 
-def _check_url(url: str, field: str) -> None:
+def check_url(url: str, field: str) -> None:
     try:
         parse_url(url)
     except Refusal as refusal:

@@ -11,9 +11,9 @@ from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.runs import Poll, Run
 from agentcron.core.ports.transport import Reply
 from agentcron.core.storage.transaction import Transaction
-from agentcron.core.targets.answers import MAX_OUTPUT_BYTES, understand
+from agentcron.core.targets.answers import MAX_OUTPUT_BYTES, session_of, understand
 from agentcron.core.targets.declared import REMOVED, recipe_of
-from agentcron.core.targets.recipes import HttpTemplate, Recipe
+from agentcron.core.targets.recipes import HttpTemplate, Recipe, check_session
 from agentcron.core.targets.templated import Templated, values_of
 from agentcron.core.wire import templates
 from agentcron.core.wire.messages import USER_AGENT, PlainMessage
@@ -27,8 +27,10 @@ _CONTENT_TYPES = {"json": "application/json", "text": "text/plain; charset=utf-8
 
 class RequestTarget(Templated):
     def build(self, recipe: Recipe, values: templates.Values, job: Job) -> Action:
-        assert recipe.request
-        return _call(recipe.request, values, job)
+        check_session(recipe, job.spec.session)
+        request = (recipe.resume_request if session_of(job) else None) or recipe.request
+        assert request
+        return _call(request, values, job)
 
     def judge(self, recipe: Recipe, job: Job, reply: Reply) -> Result:
         if reply.status is None:
@@ -36,10 +38,11 @@ class RequestTarget(Templated):
             return Result(
                 "retryable", reply.is_unsent or reply.failure in ("dns_error", "tls_error")
             )
-        answer, error, task_id = understand(job, recipe, reply, has_failed=not is_success(reply))
+        has_failed = not is_success(reply)
+        answer, error, task_id, has_begun = understand(job, recipe, reply, has_failed=has_failed)
         if reply.status in (401, 403):
             return Result("failed", error="token_refused", answer=answer)
-        if not is_success(reply):
+        if has_failed and not has_begun:
             verdict = Result("retryable" if is_retryable(reply) else "failed", answer=answer)
             return verdict._replace(was_away=reply.status in _NOT_BEGUN_STATUSES)
         if task_id and recipe.poll:

@@ -8,12 +8,25 @@ from typing import Any, TypedDict, Unpack
 from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
+from msgspec.structs import replace
 
 from agentcron.adapters.notifier import is_known_service
 from agentcron.core.base import json_text
 from agentcron.core.base.errors import invalid, near_miss
-from agentcron.core.targets.recipes import AnswerRules, HttpTemplate, Recipe
-from agentcron.core.wire.templates import names_in
+from agentcron.core.targets.recipes import (
+    AnswerRules,
+    HttpTemplate,
+    Recipe,
+    check_url,
+    checked_json,
+)
+from agentcron.core.wire.templates import Values, fill, fill_json, names_in, percent_encoded
+from agentcron.entrypoints.config.preset_files import (
+    CommandPreset,
+    RequestPreset,
+    load_preset,
+    with_flags,
+)
 
 # What most programs need to find their tools and their own settings. None holds a secret.
 _USUAL_VARIABLES = re.compile(
@@ -29,7 +42,11 @@ _FIELDS_OF = {
 
 
 class TargetFields(TypedDict, total=False):
+    preset: str | Path
+    """A preset's name, or the path of a preset file."""
+    model: str
     command: Sequence[str]
+    """The program and its arguments or, with a preset, more flags for its program."""
     cwd: str
     env: Sequence[str]
     """The names of the variables to pass on, with the values that they have now."""
@@ -45,7 +62,10 @@ class TargetFields(TypedDict, total=False):
 
 
 def build_recipe(environment: Mapping[str, str], **fields: Unpack[TargetFields]) -> Recipe:
-    """The recipe for exactly one of `command`, `url`, `webhook` and `notify`."""
+    """The recipe for a `preset`, or for exactly one of `command`, `url`, `webhook` and `notify`."""
+    _check_fields(fields)
+    if fields.get("preset"):
+        return _from_preset(fields, environment)
     way = _way_of(fields)
     if way == "command":
         return _command(fields, environment)
@@ -73,25 +93,114 @@ def variable(environment: Mapping[str, str], name: str, field: str) -> str:
     return environment[name]
 
 
-def _way_of(fields: Mapping[str, Any]) -> str:
+def _check_fields(fields: Mapping[str, Any]) -> None:
     for name in fields.keys() - TargetFields.__annotations__.keys():
         hint = near_miss(name, TargetFields.__annotations__)
         raise invalid(name, f"{name[:40]!r} is not a field of a target.{hint}")
-    ways = [way for way in _FIELDS_OF if fields.get(way)]
-    if len(ways) != 1:
-        raise invalid("target", f"Give a target exactly one of {', '.join(_FIELDS_OF)}.")
-    for name, value in fields.items():
-        if value and name not in (ways[0], *_FIELDS_OF[ways[0]]):
-            raise invalid(name, f"{name} has no use with {ways[0]}. Leave it out.")
-    return ways[0]
-
-
-def _command(fields: TargetFields, environment: Mapping[str, str]) -> Recipe:
     for name in ("command", "env"):
         if isinstance(fields.get(name), str):
             raise invalid(
                 name, f"{name} is a list, with one item for each word. No shell splits it."
             )
+
+
+def _way_of(fields: Mapping[str, Any]) -> str:
+    ways = [way for way in _FIELDS_OF if fields.get(way)]
+    if len(ways) != 1:
+        raise invalid("target", f"Give a target exactly one of preset, {', '.join(_FIELDS_OF)}.")
+    _refuse_others(fields, [ways[0], *_FIELDS_OF[ways[0]]], ways[0])
+    return ways[0]
+
+
+def _refuse_others(fields: Mapping[str, Any], useful: Sequence[str], what: str) -> None:
+    for name, value in fields.items():
+        if value and name not in useful:
+            raise invalid(name, f"{name} has no use with {what}. Leave it out.")
+
+
+def _from_preset(fields: TargetFields, environment: Mapping[str, str]) -> Recipe:
+    name, preset = str(fields["preset"]).strip(), load_preset(fields["preset"])
+    if names_in(fields.get("model") or ""):
+        raise invalid("model", "model is a name, and cannot hold a placeholder.")
+    if preset.command:
+        recipe = _preset_command(name, preset.command, fields, environment)
+    else:
+        assert preset.request
+        recipe = _preset_request(name, preset.request, fields, environment)
+    return replace(recipe, preset=name, answer=preset.answer)
+
+
+def _preset_command(
+    name: str, preset: CommandPreset, fields: TargetFields, environment: Mapping[str, str]
+) -> Recipe:
+    useful = ["preset", "command", "cwd", "env"]
+    useful += ["model"] if preset.model_flags else []
+    useful += ["token_env"] if preset.token_variable else []
+    _refuse_others(fields, useful, f"the preset {name}, which runs {preset.argv[0]}")
+    flags, model = list(map(str, fields.get("command") or ())), (fields.get("model") or "").strip()
+    if flags[:1] == preset.argv[:1]:
+        raise invalid("command", f"The preset runs {flags[0]} itself. Give only the flags to add.")
+    if model:
+        flags[:0] = [fill(flag, _only_model(model)) for flag in preset.model_flags]
+    recipe = _command({**fields, "command": with_flags(preset.argv, flags)}, environment)
+    if preset.resume_argv:
+        resume_argv = with_flags(preset.resume_argv, flags)
+        recipe.resume_argv = _command({**fields, "command": resume_argv}, environment).argv
+    if token_env := fields.get("token_env"):
+        token = variable(environment, token_env, "token_env").strip()
+        recipe.env[preset.token_variable] = token
+        recipe.secrets.append(token)
+    return recipe
+
+
+def _preset_request(
+    name: str, preset: RequestPreset, fields: TargetFields, environment: Mapping[str, str]
+) -> Recipe:
+    texts = [preset.path, preset.body, preset.resume_body, *preset.headers.values()]
+    takes_model = any("model" in names_in(text) for text in texts)
+    useful = ["preset", "url", "headers", "token_env", *(["model"] if takes_model else [])]
+    _refuse_others(fields, useful, f"the preset {name}, which sends a request")
+    url = (fields.get("url") or preset.url).strip()
+    model = (fields.get("model") or preset.model).strip()
+    if not url:
+        raise invalid("url", f"The preset {name} needs url, the address of the agent's server.")
+    if takes_model and not model:
+        raise invalid("model", f"The preset {name} needs model, the name of the model to ask.")
+    check_url(url, "url")
+    values, given = _only_model(model), dict(fields.get("headers") or {})
+    tokens = []
+    if token_env := fields.get("token_env"):
+        tokens.append(token := variable(environment, token_env, "token_env").strip())
+        header = preset.token_header or "Authorization"
+        given[header] = token if preset.token_header else f"Bearer {token}"
+    replaced = set(map(str.lower, given))
+    own = {key: text for key, text in preset.headers.items() if key.lower() not in replaced}
+    headers = {key: fill(text, values) for key, text in own.items()} | given
+    url = fill(preset.endpoint(url), _only_model(percent_encoded(model)))
+
+    def with_body(body: str) -> HttpTemplate:
+        request = HttpTemplate(url=url, method=preset.method, headers=headers, body=body)
+        if request.body_format == "json" and body:
+            return replace(request, body=fill_json(checked_json(body), values))
+        escaped = percent_encoded(model) if request.body_format == "form" else model
+        return replace(request, body=fill(body, _only_model(escaped)))
+
+    request = with_body(preset.body)
+    return Recipe(
+        kind="request",
+        request=request,
+        resume_request=with_body(preset.resume_body) if preset.resume_body else None,
+        poll=with_body(preset.poll_body) if preset.poll_body else None,
+        secrets=[*secrets_in(request), *tokens],
+    )
+
+
+def _only_model(model: str) -> Values:
+    """Values that fill in `{{model}}`, and leave the other placeholders for each run to fill."""
+    return lambda name: model if name == "model" else f"{{{{{name}}}}}"
+
+
+def _command(fields: TargetFields, environment: Mapping[str, str]) -> Recipe:
     program, *arguments = map(str, fields["command"])
     cwd = Path(fields.get("cwd") or ".").expanduser().resolve()
     if not cwd.is_dir():

@@ -18,6 +18,7 @@ from agentcron.core.wire.urls import parse_url
 from agentcron.entrypoints.cli.admin.output import Row, print_result
 from agentcron.entrypoints.cli.admin.running import in_transaction, json_option, on_engine, opened
 from agentcron.entrypoints.config.escaping import printable
+from agentcron.entrypoints.config.preset_files import preset_names
 from agentcron.entrypoints.config.target_recipes import build_recipe
 
 _JOBS_NAMED = 5
@@ -26,6 +27,8 @@ _JOBS_NAMED = 5
 @click.command(no_args_is_help=True)
 @click.argument("name")
 @click.argument("command", nargs=-1)
+@click.option("--preset", metavar="NAME|FILE", help=f"One of {', '.join(preset_names())}.")
+@click.option("--model", help="The model, or the server's agent, that a preset asks for.")
 @click.option("--cwd", metavar="DIR", help="A command's folder. Default: this one.")
 @click.option("--env", metavar="VAR", multiple=True, help="A variable to pass on to a command.")
 @click.option("--url", help="Send a request here.")
@@ -42,6 +45,8 @@ def add(name: str, members: list[str], as_json: bool, **options: Any) -> None:
     """Declare a target, or update the one of this name.
 
     \b
+        agentcron target add coder --preset claude --cwd ~/project -- --allowedTools Edit
+        agentcron target add helper --preset a2a --url http://127.0.0.1:9999
         agentcron target add report -- ./report.sh
         agentcron target add bot --url http://127.0.0.1:9000/chat --body '{"message": "{{prompt}}"}'
         agentcron target add phone --notify ntfys://ntfy.sh/my-topic
@@ -121,12 +126,16 @@ def _row(tx: Transaction, target: DeclaredTarget) -> Row:
 def _detail(tx: Transaction, target: DeclaredTarget) -> Row:
     """A URL's path and the values of headers and variables are left out: any may be a secret."""
     recipe, row = target.open_recipe(tx), dict(_row(tx, target))
+    if recipe.preset:
+        row |= {"preset": recipe.preset, "keeps_session": recipe.keeps_session}
     if recipe.argv:
         argv = [without_secrets(argument, recipe) for argument in recipe.argv]
         row |= {"command": argv, "cwd": recipe.cwd, "env": sorted(recipe.env)}
     elif request := recipe.request:
         row |= {"method": request.method, "url": f"{parse_url(request.url).origin}/***"}
-        row |= {"headers": list(request.headers), "result": recipe.answer.text}
+        row["headers"] = list(request.headers)
+        if not recipe.preset:
+            row["result"] = recipe.answer.text
     elif target.endpoint:
         row["url"] = f"{target.endpoint.origin}/***"
     else:
