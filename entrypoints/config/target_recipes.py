@@ -42,7 +42,7 @@ _FIELDS_OF = {
 
 
 class TargetFields(TypedDict, total=False):
-    preset: str | Path
+    preset: str
     """A preset's name, or the path of a preset file."""
     model: str
     command: Sequence[str]
