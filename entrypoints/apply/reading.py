@@ -2,9 +2,10 @@
 
 import tomllib
 from collections.abc import Mapping
+from contextlib import chdir
 from datetime import date, time
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -36,11 +37,13 @@ from agentcron.entrypoints.shapes.schemas.owned import PutJob
 
 _DEFAULTS = Configuration(workspace=Workspace("personal", ""), name="")
 _SECTIONS = ("delivery", "webhook", "schedules")
-_Fields = TypeVar("_Fields")
-
-
-class _Grants(TypedDict):
-    grant: list[str]
+_NOT_TEXT: dict[str, Any] = {
+    "body": Any,
+    "command": list[str],
+    "env": list[str],
+    "grant": list[str],
+    "headers": dict[str, str],
+}
 
 
 class _FileJob(PutJob):
@@ -101,20 +104,20 @@ def _targets(
             check_name(name := fields.pop("name", ""))
             if name in targets:
                 raise CannotApply("It is declared twice. Merge the two, or rename one.")
-            members = _converted({"grant": fields.pop("grant", [])}, _Grants)["grant"]
-            _converted(fields, TargetFields)
-            if "cwd" in fields or "command" in fields:
-                fields["cwd"] = str(folder / Path(fields.get("cwd", ".")).expanduser())
-            check_recipe(recipe := build_recipe(environment, **fields))
+            _check_types(fields)
+            members = fields.pop("grant", [])
+            with chdir(folder):  # So that its paths mean the same wherever it is applied from.
+                check_recipe(recipe := build_recipe(environment, **fields))
             targets[name] = FileTarget(name, recipe, members)
     return list(targets.values())
 
 
-def _converted(fields: dict[str, Any], kind: type[_Fields]) -> _Fields:
-    try:
-        return msgspec.convert(fields, kind)
-    except msgspec.ValidationError as problem:
-        raise CannotApply(f"{str(problem).replace('$.', '')}.") from None
+def _check_types(fields: dict[str, Any]) -> None:
+    for name in fields.keys() & {"grant", *TargetFields.__annotations__}:
+        try:
+            msgspec.convert(fields[name], _NOT_TEXT.get(name, str))
+        except msgspec.ValidationError as problem:
+            raise CannotApply(f"{name}: {problem}.") from None
 
 
 def _jobs(tables: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:

@@ -86,7 +86,7 @@ def test_targets_are_refused_away_from_the_services_store(world, apply, tmp_path
         (JOB + "payload = { n = nan }\n", "job 'hourly': "),
         ('[[jobs]]\nschedule = "@daily"\ntarget = "hook"\n', "job number 1: key is required"),
         ('[[targets]]\nname = "b"\ncommand = "echo hi"\n', "command"),
-        ('[[targets]]\nname = "b"\nurl = 7\n', "target 'b': Expected `str`"),
+        ('[[targets]]\nname = "b"\nurl = 7\n', "target 'b': url: Expected `str`"),
         ('[[targets]]\nname = "b"\ncomand = ["echo"]\n', "'comand' is not a field"),
         ('[[targets]]\nname = "b"\ncommand = ["echo"]\ngrant = ["eve"]\n', "No member"),
     ],
