@@ -13,6 +13,8 @@ from agentcron.core.storage.table import Stored, Table
 from agentcron.core.storage.transaction import Transaction
 
 KEY_KIND = "act_ak"
+OPERATOR_ID = "00000000-0000-4000-8000-000000000000"
+"""The member who owns the jobs that are made on the service's own machine."""
 
 Scope = Literal["agents:read", "agents:manage", "agents:inbox"]
 Role = Literal["manager", "viewer"]

@@ -24,6 +24,7 @@ from agentcron.core.targets.declared import (
     check_name,
     default_settings,
     find_target,
+    name_for_job,
     wake_once,
 )
 from agentcron.core.targets.recipes import Recipe, check_recipe
@@ -33,6 +34,24 @@ from agentcron.core.wire.urls import parse_url
 def declare_target(engine: Engine, name: str, recipe: Recipe) -> tuple[DeclaredTarget, str | None]:
     """Create the target, or make it match. A webhook's signing secret is returned only once."""
     check_name(name)
+    return _declare_and_refile(engine, name, recipe)
+
+
+def declare_for_job(engine: Engine, key: str, recipe: Recipe) -> None:
+    """Declare the target that the job with this key has to itself."""
+    _declare_and_refile(engine, name_for_job(key), recipe)
+
+
+def remove_for_job(engine: Engine, key: str) -> None:
+    """Remove that target, if there is one and no job uses it any more."""
+    tx, name = engine.begin(engine.clock.now_ms()), name_for_job(key)
+    if find_target(tx, name) and next(iter(jobs_using(tx, name)), None) is None:
+        remove_target(engine, name)
+
+
+def _declare_and_refile(
+    engine: Engine, name: str, recipe: Recipe
+) -> tuple[DeclaredTarget, str | None]:
     check_recipe(recipe)
     before = engine.transact(lambda tx: find_target(tx, name))
     declared = engine.transact(partial(_declare, name=name, recipe=recipe))

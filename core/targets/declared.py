@@ -4,8 +4,9 @@ import re
 
 import msgspec
 
+from agentcron.core.access.authority import OPERATOR_ID
 from agentcron.core.base.errors import Refusal, invalid, near_miss
-from agentcron.core.base.identifiers import new_id
+from agentcron.core.base.identifiers import digest, new_id
 from agentcron.core.delivery.standalone import Standalone
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.credentials import Access, Credential
@@ -28,6 +29,7 @@ REMOVED = "target_removed"
 NOT_GRANTED = "target_not_granted"
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
+_OF_ONE_JOB = "job:"
 
 
 class DeclaredTarget(Stored, kw_only=True):
@@ -45,8 +47,8 @@ class DeclaredTarget(Stored, kw_only=True):
         return COMMAND_LANE if self.kind == "command" else f"{self.kind}:{self.name}"
 
     def is_granted_to(self, member_id: str | None) -> bool:
-        """None stands for the operator or the embedding program, who may use any."""
-        return member_id is None or member_id in self.member_ids
+        """The operator may use any, and so may the embedding program, for which None stands."""
+        return member_id in (None, OPERATOR_ID, *self.member_ids)
 
     def open_recipe(self, tx: Transaction) -> Recipe:
         return msgspec.json.decode(tx.cipher.unseal(self.recipe), type=Recipe)
@@ -65,8 +67,14 @@ def check_name(name: str) -> None:
         raise invalid("name", "A target's name is up to 100 letters, digits and _ . - characters.")
 
 
+def name_for_job(key: str) -> str:
+    """The name of a target that is declared for one job alone. No other can have such a name."""
+    is_plain = _NAME.fullmatch(key) and len(key) <= 80
+    return _OF_ONE_JOB + (key if is_plain else digest(ascii(key))[:16])
+
+
 def find_target(tx: Transaction, name: str) -> DeclaredTarget | None:
-    return tx.get(TARGETS, name) if _NAME.fullmatch(name) else None
+    return tx.get(TARGETS, name) if _NAME.fullmatch(name.removeprefix(_OF_ONE_JOB)) else None
 
 
 def usable_targets(tx: Transaction, member_id: str | None) -> list[DeclaredTarget]:

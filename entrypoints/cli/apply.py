@@ -19,7 +19,7 @@ from agentcron.entrypoints.cli.job.options import url_option
     type=click.Path(path_type=Path, dir_okay=False),
     help="Where signing secrets go.  [default: agents.secrets.json, for agents.toml]",
 )
-def apply(file: Path, dry_run: bool, prune: bool, url: str, secrets: Path | None) -> None:
+def apply(file: Path, dry_run: bool, prune: bool, url: str | None, secrets: Path | None) -> None:
     """Make the service's agents, targets and jobs match a TOML file.
 
     The key comes from AGENTCRON_API_KEY. It is always safe to run again.
@@ -32,6 +32,7 @@ def apply(file: Path, dry_run: bool, prune: bool, url: str, secrets: Path | None
     from agentcron.entrypoints.apply.secrets_file import SecretsFile
     from agentcron.entrypoints.apply.targets import TargetPlan, plan_targets
     from agentcron.entrypoints.cli.admin.running import opened
+    from agentcron.entrypoints.cli.service import open_service
     from agentcron.entrypoints.client.client import Client
     from agentcron.entrypoints.client.errors import ApiError, NoAnswer
 
@@ -43,7 +44,9 @@ def apply(file: Path, dry_run: bool, prune: bool, url: str, secrets: Path | None
                 "Set AGENTCRON_API_KEY. The operator makes a key with `agentcron admin key create`."
             )
         try:
-            return Client(url, api_key=api_key)
+            with open_service(url) as service:
+                address = service.url
+            return Client(address, api_key=api_key)
         except ValueError as problem:
             raise CannotApply(str(problem).replace("api_key", "AGENTCRON_API_KEY")) from None
 

@@ -1,9 +1,9 @@
 import json
 import logging
-import os
 
 import click
 
+from agentcron.entrypoints.cli.up import one_line_failures
 from agentcron.entrypoints.config.escaping import printable
 
 _COLORS = {"ok": "green", "skipped": None, "warning": "yellow", "failure": "red"}
@@ -19,11 +19,18 @@ def doctor(context: click.Context, as_json: bool) -> None:
     failure, and 0 if there are only warnings.
     """
     from agentcron.entrypoints.config.container import Container
+    from agentcron.entrypoints.config.home import Home
+    from agentcron.entrypoints.config.location import locate
     from agentcron.entrypoints.doctor.examination import examine
+    from agentcron.entrypoints.doctor.own_service import check_own_service
 
     # What a store logs as it opens is among the findings.
     logging.getLogger("agentcron").addHandler(logging.NullHandler())
-    report = examine(os.environ, (context.obj or Container()).clock())
+    with one_line_failures():
+        location = locate()
+        report = examine(location.environment(), (context.obj or Container()).clock())
+        if location.store == "own":
+            check_own_service(report, Home())
     failures, warnings = report.count("failure"), report.count("warning")
     if as_json:
         findings = [finding._asdict() for finding in report.findings]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from agentcron.core.base.errors import CannotStart
+from agentcron.entrypoints.cli.startup import check_may_create_database
 from agentcron.entrypoints.cli.transfer import ProgressLines, transferring
 from agentcron.entrypoints.config.keys import existing_key_file
 
@@ -28,6 +29,7 @@ def import_(file: BinaryIO) -> None:
     if file.isatty():
         raise click.UsageError("Name the FILE that `agentcron export` wrote, or pipe it in.")
     progress = ProgressLines()
+    check_may_create_database()
     with transferring() as container:
         try:
             if file.seekable():

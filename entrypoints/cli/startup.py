@@ -16,6 +16,7 @@ from agentcron.entrypoints.config.logs import FORMATTERS, configure_logging, flu
 
 if TYPE_CHECKING:
     from agentcron.entrypoints.config.container import Container
+    from agentcron.entrypoints.config.location import Location
 
 SETTINGS_HELP = """\b
 Settings are environment variables. The usual ones (docs/running.md has all):
@@ -53,16 +54,24 @@ log_format_option = click.option(
 
 
 @contextmanager
-def starting(log_format: str, *, is_service: bool = False) -> Iterator["Container"]:
+def starting(
+    log_format: str, *, is_service: bool = False, location: "Location | None" = None
+) -> Iterator["Container"]:
     """Gives the container, and turns whatever stops the start into a one-line error.
 
+    A service has the environment's settings, and any other command those of the service it means.
     A program that calls `main(obj=container)` runs the command on its own container.
     """
     from agentcron.entrypoints.config.container import Container
+    from agentcron.entrypoints.config.location import Location, locate
+    from agentcron.entrypoints.config.settings import Settings
 
+    location = location or (Location("named") if is_service else locate())
     configure_logging(log_format, may_wait=not is_service)
     container = click.get_current_context().obj or Container()
     try:
+        if location.store == "own":
+            container.settings.override(Settings.from_environment(location.environment()))
         if container.settings().store_url.lower().startswith("memory:"):
             raise CannotStart(
                 "AGENTCRON_STORE cannot be memory://, which the API and the worker could not "
@@ -85,18 +94,44 @@ def check_database_exists(store_url: str) -> None:
     if database and not (os.path.isfile(database) and database.stat().st_size):  # noqa: PTH113
         raise click.ClickException(
             f"There is no database at {database.absolute()}. Set AGENTCRON_STORE as the "
-            "service has it."
+            "service has it, or start your own with `agentcron up`."
         )
+
+
+def check_may_create_database() -> None:
+    """Refuse to make a database in this folder if the service that is meant must be elsewhere."""
+    from agentcron.entrypoints.config.location import DEFAULT_DATABASE, locate, served_from
+
+    if (location := locate()).store != "none":
+        return
+    if location.url:
+        raise click.ClickException(
+            "This command works on the store of the service in AGENTCRON_URL. Run it on that "
+            "machine, with AGENTCRON_STORE as the service has it."
+        )
+    # Looked for again, since a `serve` in this folder may have started meanwhile.
+    if (folder := served_from()) and not DEFAULT_DATABASE.exists():
+        raise click.ClickException(
+            f"There is no database here, but a service is running in {folder}. Run this there, or "
+            "set AGENTCRON_STORE as the service has it."
+        )
+    click.echo(
+        f"There is no service yet, so this makes {DEFAULT_DATABASE} for `agentcron serve` in this "
+        "folder.",
+        err=True,
+    )
 
 
 def open_api(container: "Container", bind: str) -> socket.socket:
     """Listens, checks the key and the store, and says where to connect."""
+    from agentcron.entrypoints.config.location import serving_here
     from agentcron.entrypoints.processes.listener import listen, local_url, public_url
 
     listener = click.get_current_context().with_resource(listen(bind))
     host, port = listener.getsockname()[:2]
     container.public_url.override(public_url(container.settings(), host, port))
     container.engine()
+    click.get_current_context().with_resource(serving_here())
     url = local_url(host, port)
     click.echo(
         f"agentcron is listening on {url}\n"

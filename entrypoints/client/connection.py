@@ -98,7 +98,7 @@ class Connection:
             was_sent = not isinstance(error, ConnectTimeoutError)
             cause = error if isinstance(error, SSLError) else error.__cause__ or error.args[-1]
             raise NoAnswer(f"No answer from {self.base_url}: {cause}", was_sent) from None
-        return _read(response)
+        return read_reply(response)
 
 
 def segment(identifier: str) -> str:
@@ -144,7 +144,7 @@ def _is_passing(error: ApiError) -> bool:
     return error.status in _PASSING_STATUSES and error.code != "configuration_unavailable"
 
 
-def _read(response: urllib3.BaseHTTPResponse) -> Reply:
+def read_reply(response: urllib3.BaseHTTPResponse) -> Reply:
     status = response.status
     try:
         body = response.json()

@@ -1,5 +1,6 @@
-"""Writing a file that holds secrets."""
+"""Files that belong to one user: writing one that holds secrets, and looking at a lock."""
 
+import fcntl
 import os
 import tempfile
 from pathlib import Path
@@ -21,3 +22,13 @@ def replace_whole(path: Path, content: bytes) -> None:
         os.fsync(directory)
     finally:
         os.close(directory)
+
+
+def is_locked(path: Path, *, shared_too: bool = False) -> bool:
+    """Whether some process holds an exclusive lock on the file or, with `shared_too`, any lock."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, (fcntl.LOCK_EX if shared_too else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

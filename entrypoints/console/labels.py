@@ -17,7 +17,7 @@ from agentcron.core.schedules.describe import describe
 from agentcron.core.schedules.schedule import Cron, Never, Once
 from agentcron.core.stats.tallies import sample_of
 from agentcron.core.storage.transaction import Transaction
-from agentcron.entrypoints.console import formats
+from agentcron.entrypoints.shapes import formats
 
 Tone = Literal["good", "warn", "bad", "info", "idle"]
 

@@ -6,7 +6,8 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from agentcron.entrypoints.console import formats, labels
+from agentcron.entrypoints.console import labels
+from agentcron.entrypoints.shapes import formats
 
 if TYPE_CHECKING:
     import jinja2

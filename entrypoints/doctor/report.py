@@ -8,7 +8,16 @@ from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.store import StoreNeedsRepair, StoreUnavailable
 
 Check = Literal[
-    "settings", "store", "durability", "key", "heartbeat", "clock", "zones", "alerts", "jobs"
+    "settings",
+    "store",
+    "durability",
+    "key",
+    "heartbeat",
+    "clock",
+    "zones",
+    "alerts",
+    "jobs",
+    "service",
 ]
 Level = Literal["ok", "skipped", "warning", "failure"]
 

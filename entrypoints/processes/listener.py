@@ -5,6 +5,7 @@ import ipaddress
 import os
 import re
 import socket
+from contextlib import suppress
 
 from agentcron.core.base.errors import CannotStart
 from agentcron.entrypoints.config.settings import Settings
@@ -31,6 +32,13 @@ def listen(bind: str) -> socket.socket:
         else:
             advice = "give --bind an address that this machine has"
         raise CannotStart(f"Cannot listen on {bind}: {advice}.") from None
+
+
+def listen_on_loopback(last_url: str | None) -> socket.socket:
+    """At the same port as last time if that is free, so that saved addresses stay right."""
+    with suppress(CannotStart):
+        return listen(last_url or "0")
+    return listen("0")
 
 
 def local_url(host: str, port: int) -> str:

@@ -41,11 +41,12 @@ class Supervisor:
         self._signals = StopSignals()
         self._children = [_Child(name, task, self._signals) for name, task in tasks.items()]
 
-    def run(self) -> None:
+    def run(self, each_turn: Callable[[], None] = lambda: None) -> None:
         """Watch the children until SIGTERM or Ctrl-C. They are still running when it returns."""
         while self._signals.keep_going():
             for child in self._children:
                 child.tend()
+            each_turn()
             time.sleep(_TURN_SEC)
 
     def stop(self) -> None:

@@ -14,6 +14,7 @@ from agentcron.entrypoints.config.escaping import printable
 
 if TYPE_CHECKING:
     from agentcron.core.storage.engine import Engine
+    from agentcron.entrypoints.config.location import Location
 
 Action = Callable[..., Row | Iterable[Row]]
 
@@ -22,9 +23,11 @@ org_option = click.option("--org", metavar="ORG", help="Look only in this organi
 
 
 @contextmanager
-def opened(*, may_create: bool = False) -> Iterator["Engine"]:
-    with startup.starting("text") as container:
-        if not may_create:
+def opened(*, may_create: bool = False, location: "Location | None" = None) -> Iterator["Engine"]:
+    with startup.starting("text", location=location) as container:
+        if may_create:
+            startup.check_may_create_database()
+        else:
             startup.check_database_exists(container.settings().store_url)
         engine = container.engine()
         try:

@@ -1,41 +1,38 @@
+from contextlib import suppress
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from agentcron.entrypoints.cli.job.create import create, finish
-from agentcron.entrypoints.cli.job.options import with_session
-from agentcron.entrypoints.cli.job.text import condition_text, next_run, run_lines, table
+from agentcron.entrypoints.cli.job.fields import given, schedule_of, setting_options, work_options
+from agentcron.entrypoints.cli.job.options import job_argument, with_session
+from agentcron.entrypoints.cli.job.text import job_table, run_lines
 
 if TYPE_CHECKING:
     from agentcron.core.jobs.runs import RunStatus
     from agentcron.entrypoints.cli.job.credentials import SavedJob
     from agentcron.entrypoints.cli.job.session import Session
 
-_job_argument = click.argument("id_or_name", metavar="JOB")
-
 
 @click.group(commands=[create, finish])
 def job() -> None:
-    """Create and manage jobs on a running service.
+    """List, change and remove jobs, or create one for a webhook.
 
-    JOB is a job's id or name. Tokens and secrets go to a file that only you can read, and are
-    never printed.
+    JOB is a job's name or id. A webhook's tokens and secrets go to a file that only you can read,
+    and are never printed.
     """
 
 
 @job.command("list")
 @with_session
 def list_(session: "Session") -> None:
-    """List the jobs that you created at this service."""
+    """List your jobs at this service."""
     jobs = [_summary(session, saved) for saved in session.saved_jobs()]
-    rows = [
-        (one["job_id"], one["name"], one["status"], next_run(told), condition_text(told))
-        for one in jobs
-        for told in [one.get("condition")]
-    ]
-    lines = table([("JOB", "NAME", "STATUS", "NEXT RUN", "CONDITION"), *rows])
-    session.report({"jobs": jobs}, lines if jobs else [f"No jobs at {session.url}."])
+    if owner := session.owner:
+        owned = [{**job, "condition": owner.job(job["job_id"]).condition()} for job in owner.jobs()]
+        jobs += sorted(owned, key=lambda job: str(job.get("key", "")))
+    session.report({"jobs": jobs}, job_table(jobs) if jobs else ["No jobs."])
 
 
 def _summary(session: "Session", saved: "SavedJob") -> dict[str, Any]:
@@ -54,7 +51,7 @@ def _summary(session: "Session", saved: "SavedJob") -> dict[str, Any]:
 
 
 @job.command()
-@_job_argument
+@job_argument
 @with_session
 def show(session: "Session", id_or_name: str) -> None:
     """Show a job's settings and status."""
@@ -62,7 +59,37 @@ def show(session: "Session", id_or_name: str) -> None:
 
 
 @job.command()
-@_job_argument
+@job_argument
+@click.argument("when", required=False)
+@work_options
+@setting_options
+@with_session
+def edit(
+    session: "Session", /, id_or_name: str, when: str | None, timezone: str | None, **options: Any
+) -> None:
+    """Change a job's schedule, or the fields that you give. The rest stay as they are.
+
+    An empty value, as in --then '', clears a field. To change a job's command, `add` it again.
+    """
+    handle = session.job(id_or_name)
+    changes: Any = {name: None if it == "" else it for name, it in given(options).items()}
+    if when or timezone:
+        current = handle.get()["schedule"]
+        if when:
+            changes["schedule"] = schedule_of(when, timezone or current.get("timezone"))
+        elif "timezone" in current:
+            said = {name: current.get(name) for name in ("cron", "phrase", "rrule")}
+            changes["schedule"] = given(said) | {"timezone": timezone}
+        else:
+            raise click.UsageError("This job's schedule has no time zone. Give WHEN too.")
+    if not changes:
+        raise click.UsageError("Give WHEN, or an option for each field to change.")
+    session.report_job(handle.edit(**changes))
+    session.warn_if_no_worker(id_or_name)
+
+
+@job.command()
+@job_argument
 @click.option("--status", help="Only runs with this status, such as failed.")
 @click.option(
     "--count", "-n", type=click.IntRange(1, 10**6), default=20, show_default=True, help="How many."
@@ -80,16 +107,17 @@ def runs(session: "Session", id_or_name: str, status: "RunStatus | None", count:
 
 
 @job.command()
-@_job_argument
+@job_argument
 @with_session
 def run(session: "Session", id_or_name: str) -> None:
     """Fire a job now. Its timetable does not move."""
     started = session.job(id_or_name).run_now()
     session.report(started, [f"Started {started['run_id']}."])
+    session.warn_if_no_worker(id_or_name)
 
 
 @job.command()
-@_job_argument
+@job_argument
 @click.argument("id_or_number", metavar="RUN")
 @with_session
 def retry(session: "Session", id_or_name: str, id_or_number: str) -> None:
@@ -107,10 +135,11 @@ def retry(session: "Session", id_or_name: str, id_or_number: str) -> None:
         run_id = found["run_id"]
     retried = handle.retry_run(run_id)
     session.report(retried, [f"Sending {retried['run_id']} again."])
+    session.warn_if_no_worker(id_or_name)
 
 
 @job.command()
-@_job_argument
+@job_argument
 @with_session
 def pause(session: "Session", id_or_name: str) -> None:
     """Stop a job's triggers until it is resumed."""
@@ -118,21 +147,25 @@ def pause(session: "Session", id_or_name: str) -> None:
 
 
 @job.command()
-@_job_argument
+@job_argument
 @with_session
 def resume(session: "Session", id_or_name: str) -> None:
     """Start a paused or disabled job again."""
     session.report_job(session.job(id_or_name).resume())
+    session.warn_if_no_worker(id_or_name)
 
 
 @job.command()
-@_job_argument
+@job_argument
 @click.option("--forget", is_flag=True, help="Only drop its credentials. The service is not told.")
 @with_session
 def delete(session: "Session", id_or_name: str, forget: bool) -> None:
     """Stop a job for good, and drop its credentials."""
     from agentcron.client import Unauthorized
 
+    if not forget and session.is_owned(id_or_name):
+        _delete_owned(session, id_or_name)
+        return
     with session.credentials.locked():
         saved, status = session.find(id_or_name), "forgotten"
         # An unfinished job never fires, and the service removes it by itself.
@@ -146,3 +179,16 @@ def delete(session: "Session", id_or_name: str, forget: bool) -> None:
                 ) from None
         session.credentials.forget(saved)
     session.report({"job_id": saved.job_id, "status": status}, [f"{saved.job_id} is {status}."])
+
+
+def _delete_owned(session: "Session", id_or_name: str) -> None:
+    from agentcron.core.management.declaring_targets import remove_for_job
+    from agentcron.core.targets.declared import name_for_job
+    from agentcron.entrypoints.cli.service import OutOfReach
+
+    handle = session.job(id_or_name)
+    view, deleted = handle.get(), handle.delete()
+    if (key := str(view.get("key", ""))) and view.get("target") == name_for_job(key):
+        with suppress(OutOfReach):  # From another machine, its command cannot be removed.
+            remove_for_job(session.service.engine, key)
+    session.report(deleted, [f"Deleted {key or handle.id}."])

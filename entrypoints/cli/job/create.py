@@ -1,8 +1,8 @@
-import os
 from typing import TYPE_CHECKING, Any, cast
 
 import click
 
+from agentcron.entrypoints.cli.job.fields import given, setting_options
 from agentcron.entrypoints.cli.job.options import with_session
 from agentcron.entrypoints.cli.job.text import printable
 
@@ -25,21 +25,6 @@ _wait_option = click.option(
 )
 
 
-def _json_object(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
-    from agentcron.core.base import json_text
-    from agentcron.core.base.errors import Refusal
-
-    if text is None:
-        return None
-    try:
-        value = json_text.decode(os.fsencode(text))
-    except Refusal as refusal:
-        raise click.BadParameter(refusal.message.replace("The body", "It")) from None
-    if not isinstance(value, dict):
-        raise click.BadParameter("""Give a JSON object, such as '{"task": "report"}'.""")
-    return value
-
-
 @click.command(epilog=_EXAMPLES)
 @click.argument("webhook_url", required=False)
 @click.option(
@@ -52,24 +37,9 @@ def _json_object(_context: click.Context, _option: click.Parameter, text: str | 
 @click.option("--interval-sec", type=int, help="An interval, in place of --cron.")
 @click.option("--run-at", metavar="TIME", help="A single ISO 8601 time, in place of --cron.")
 @click.option("--delay-sec", type=int, help="Once, this long from now, in place of --cron.")
-@click.option("--steerable", is_flag=True, help="Let a reply set the next run, or stop the job.")
-@click.option("--starts-at", metavar="TIME", help="No occurrence before this ISO 8601 time.")
-@click.option("--ends-at", metavar="TIME", help="No occurrence after this ISO 8601 time.")
-@click.option("--jitter-sec", type=int, help="Fire later, by a fixed offset of up to this.")
-@click.option("--max-runs-per-day", type=int, help="The most runs in any 24 hours.")
-@click.option("--completion-timeout-sec", type=int, help="How long accepted work may take.")
-@click.option("--overlap", metavar="POLICY", help="skip or allow, while a run is under way.")
 @click.option("--name", help="What to call the job in other commands.")
-@click.option("--payload", metavar="JSON", callback=_json_object, help="Sent in every trigger.")
-@click.option("--max-runs", type=int, help="Complete after this many runs.")
-@click.option("--catchup-policy", metavar="POLICY", help="skip, run_once or run_all.")
-@click.option("--catchup-window-sec", type=int, help="How late a run may be made up.")
-@click.option("--retry-max-attempts", type=int, help="Attempts of a run, the first included.")
-@click.option("--retry-base-sec", type=int, help="The wait before the first retry.")
-@click.option("--retry-max-backoff-sec", type=int, help="The longest wait before a retry.")
-@click.option("--retry-away-sec", type=int, help="How long to retry a receiver that is down.")
 @click.option("--timeout-ms", type=int, help="How long an attempt may take.")
-@click.option("--signature-in-body", is_flag=True, help="Also sign inside the body.")
+@setting_options
 @_wait_option
 @with_session
 def create(
@@ -84,7 +54,7 @@ def create(
     from agentcron.core.jobs.settings import DEFAULTS, read_settings
     from agentcron.entrypoints.cli.job.setup import register
 
-    fields = {key: value for key, value in options.items() if value is not None}
+    fields = given(options)
     if len(fields.keys() & {"cron", "interval_sec", "run_at", "delay_sec"}) != 1:
         raise click.UsageError(
             "Give exactly one of --cron, --interval-sec, --run-at and --delay-sec."
@@ -99,6 +69,7 @@ def create(
     fields["catchup_window_sec"] = settings.catchup_window_sec
     fields["retry_away_sec"] = settings.retry_away_sec
     saved = register(session, webhook_url, schedule, fields)
+    session.service.warn_if_no_worker(session.client)
     if not inbox:
         _note(f"Verifying the webhook. If this stops, run `agentcron job finish {saved.job_id}`.")
     _finish(session, saved.job_id, wait_sec, resend=False)

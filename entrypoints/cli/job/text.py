@@ -1,8 +1,12 @@
 """Jobs, runs and triggers, as a person reads them."""
 
 import json
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, cast
+
+import click
+
+from agentcron.entrypoints.cli.times import local_and_from_now
 
 if TYPE_CHECKING:
     from agentcron.entrypoints.shapes.views.jobs import ConditionView, JobView
@@ -27,38 +31,59 @@ def condition_text(condition: "ConditionView | None") -> str | None:
 
 
 def next_run(condition: "ConditionView | None") -> str | None:
-    return next(iter(condition["next_runs"]), None) if condition else None
+    return local_and_from_now(next(iter(condition["next_runs"]), None)) if condition else None
+
+
+def schedule_text(schedule: Mapping[str, Any]) -> str:
+    """The schedule in English."""
+    return ", ".join(f"{key} {value}" for key, value in schedule.items())
+
+
+def job_table(jobs: Sequence[Mapping[str, Any]]) -> list[str]:
+    rows = [
+        (
+            job.get("key") or job["name"] or job["job_id"],
+            job["status"],
+            next_run(job.get("condition")),
+            condition_text(job.get("condition")),
+            schedule_text(job["schedule"]) if "schedule" in job else None,
+        )
+        for job in jobs
+    ]
+    return table([("JOB", "STATUS", "NEXT RUN", "CONDITION", "SCHEDULE"), *rows])
 
 
 def job_lines(job: "JobView", condition: "ConditionView") -> list[str]:
     reason = f" ({job['status_reason']})" if job["status_reason"] else ""
-    return table(
-        [
-            ("job", job["job_id"]),
-            ("name", job["name"]),
-            ("status", job["status"] + reason),
-            (
-                "condition",
-                ": ".join(filter(None, [condition_text(condition), condition["explanation"]])),
-            ),
-            ("delivery", "inbox")
-            if "delivery" in job
-            else ("webhook", job["webhook"]["url_masked"]),
-            ("schedule", ", ".join(f"{key} {value}" for key, value in job["schedule"].items())),
-            ("payload", json.dumps(job["payload"], ensure_ascii=False)),
-            ("runs", job["run_count"]),
-            ("next run", next_run(condition)),
-        ]
-    )
+    why = ": ".join(filter(None, [condition_text(condition), condition["explanation"]]))
+    rows = {
+        "job": job["job_id"],
+        "name": job.get("key") or job["name"],
+        "status": job["status"] + reason,
+        "condition": why,
+        "schedule": schedule_text(job["schedule"]),
+        "next run": next_run(condition) or "none",
+        "runs": str(job["run_count"]),
+        "delivery": job.get("delivery"),
+        "target": job.get("target"),
+        "webhook": job["webhook"]["url_masked"],
+        "prompt": job.get("prompt"),
+        "payload": job["payload"] and json.dumps(job["payload"], ensure_ascii=False),
+        "then": job.get("then"),
+        "on failure": job.get("on_failure"),
+        "labels": ", ".join(f"{name}={text}" for name, text in job.get("labels", {}).items()),
+    }
+    return table([row for row in rows.items() if row[1]])
 
 
-def run_lines(runs: Sequence["RunView"]) -> list[str]:
-    heading = ("RUN", "SCHEDULED AT", "STATUS", "ATTEMPTS", "DELAY MS", "REASON", "ID")
+def run_lines(runs: Sequence["RunView"], *, with_jobs: bool = False) -> list[str]:
+    heading = ("JOB", "RUN", "SCHEDULED AT", "STATUS", "ATTEMPTS", "DELAY MS", "REASON", "ID")
     rows = [
         (
-            run["run_number"],
-            run["scheduled_at"],
-            "retrying" if _last_error(run) else run["status"],
+            run.get("key") or run.get("schedule_key") or run.get("job_id"),
+            run["run_number"] or None,
+            local_and_from_now(run["scheduled_at"]),
+            _status(run),
             run["attempts"],
             run["first_delay_ms"],
             run["final_reason"] or _last_error(run),
@@ -66,10 +91,51 @@ def run_lines(runs: Sequence["RunView"]) -> list[str]:
         )
         for run in runs
     ]
-    return table([heading, *rows]) if rows else ["No runs."]
+    return table([row[not with_jobs :] for row in (heading, *rows)]) if rows else ["No runs."]
+
+
+def log_lines(run: "RunDetail") -> Iterator[str]:
+    """A heading, and then what the run answered."""
+    from agentcron.core.jobs.causes import explain
+    from agentcron.entrypoints.shapes.formats import duration
+
+    result, attempts = run.get("result"), run["deliveries"]
+    took_ms = attempts[-1]["duration_ms"] if attempts else None
+    cost_usd = result.get("usage", {}).get("cost_usd") if result else None
+    facts = [
+        local_and_from_now(run["scheduled_at"]),
+        _status(run) + (f" in {duration(took_ms)}" if took_ms is not None else ""),
+        f"exit code {result['exit_code']}" if result and result.get("exit_code") else None,
+        f"${cost_usd:.4f}" if cost_usd else None,
+    ]
+    title = f"Run {run['run_number']}" if run["run_number"] else "Not run"
+    yield click.style(f"{title}: {', '.join(filter(None, facts))}", bold=True)
+    if result:
+        yield from _text_lines(result["text"])
+        yield from (f"stderr: {line}" for line in _text_lines(result.get("stderr", "")))
+    elif attempts:
+        yield from _text_lines(attempts[-1]["response_excerpt"] or "")
+    if cause := run["final_reason"] or _last_error(run):
+        yield f"{explain(cause)} ({cause})."
+    for it in run.get("handed_on", ()):
+        error = f" ({it['error']})" if it["error"] else ""
+        yield f"Handed on to {it['target']}: {it['status']}{error}"
+
+
+def _text_lines(text: str) -> list[str]:
+    """Other people's text, which must not move the cursor. Its colours are dropped."""
+    return [printable(line.expandtabs()) for line in click.unstyle(text).rstrip().splitlines()]
+
+
+def _status(run: "RunView") -> str:
+    if run["status"] != "pending":
+        return run["status"]
+    attempts = cast("RunDetail", run).get("deliveries", ())
+    is_running = bool(attempts) and attempts[-1]["outcome"] == "in_flight"
+    return "running" if is_running else "retrying" if _last_error(run) else "pending"
 
 
 def _last_error(run: "RunView") -> str | None:
     """The latest error of a run that is still open, and so was fetched with its attempts."""
-    attempts = cast("RunDetail", run)["deliveries"] if run["status"] == "pending" else []
+    attempts = cast("RunDetail", run).get("deliveries", []) if run["status"] == "pending" else []
     return next((attempt["error"] for attempt in reversed(attempts) if attempt["error"]), None)

@@ -37,7 +37,7 @@ def pull(
     agent: str | None,
     once: bool,
     lease_sec: int,
-    url: str,
+    url: str | None,
     credentials: Path,
 ) -> None:
     """Run a command for each trigger in an inbox.

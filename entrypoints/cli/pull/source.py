@@ -23,7 +23,7 @@ class Source(NamedTuple):
 
 @contextmanager
 def open_source(
-    url: str, credentials: Path, job: str | None, agent: str | None
+    url: str | None, credentials: Path, job: str | None, agent: str | None
 ) -> Iterator[Source]:
     """Open the inbox that the options name.
 
@@ -32,7 +32,7 @@ def open_source(
     secret = _variable("AGENTCRON_HMAC_SECRET")
     with open_session(url, credentials, as_json=False) as session:
         api_key = None if agent is None else _api_key()
-        with Client(url, api_key=api_key, timeout_sec=_TIMEOUT_SEC, retries=0) as client:
+        with Client(session.url, api_key=api_key, timeout_sec=_TIMEOUT_SEC, retries=0) as client:
             inbox: Job | Agent
             if agent is not None:
                 inbox, refused = client.agent(agent), "AGENTCRON_API_KEY"

@@ -14,7 +14,7 @@ def _commands() -> list[click.Command]:
 
 @click.group(cls=LazyGroup, load=_commands)
 def target() -> None:
-    """Declare what jobs can wake: a command, a request, a webhook or a chat.
+    """Declare what jobs can wake: agents, commands and chats.
 
-    It works on the store in AGENTCRON_STORE, beside a running service.
+    It works on the service's store, so run it on that machine.
     """

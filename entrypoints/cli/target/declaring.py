@@ -13,10 +13,12 @@ from agentcron.core.management import declaring_targets as targets
 from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.targets.answers import without_secrets
-from agentcron.core.targets.declared import DeclaredTarget, usable_targets
+from agentcron.core.targets.declared import DeclaredTarget, check_name, usable_targets
+from agentcron.core.targets.recipes import check_recipe
 from agentcron.core.wire.urls import parse_url
 from agentcron.entrypoints.cli.admin.output import Row, print_result
 from agentcron.entrypoints.cli.admin.running import in_transaction, json_option, on_engine, opened
+from agentcron.entrypoints.cli.service import open_service
 from agentcron.entrypoints.config.escaping import printable
 from agentcron.entrypoints.config.preset_files import preset_names
 from agentcron.entrypoints.config.target_recipes import build_recipe
@@ -51,10 +53,14 @@ def add(name: str, members: list[str], as_json: bool, **options: Any) -> None:
         agentcron target add bot --url http://127.0.0.1:9000/chat --body '{"message": "{{prompt}}"}'
         agentcron target add phone --notify ntfys://ntfy.sh/my-topic
     """
-    with opened(may_create=True) as engine:
+    with open_service() as service:
         options["headers"] = dict(map(_header, options["headers"]))
         given = {key: value for key, value in options.items() if value or value == ""}
         recipe = build_recipe(os.environ, **given)
+        check_name(name)
+        check_recipe(recipe)
+        service.start_if_own()
+    with opened(may_create=True) as engine:
         # First, so that a mistyped member changes nothing.
         ids = engine.transact(lambda tx: [find_member(tx, member).id for member in members])
         _, secret = targets.declare_target(engine, name, recipe)

@@ -38,7 +38,7 @@ def test(name: str, prompt: str, payload: str, as_json: bool) -> None:
         def start(tx: Transaction) -> str:
             job = declaring_targets.start_test(tx, name, prompt, encode_payload(fields))
             if scheduler_state(tx, last_heartbeat(tx)) != "ok":
-                raise Refusal("no_worker", "No worker is running. Start `agentcron serve` first.")
+                raise Refusal("no_worker", "No worker is running. Run `agentcron up` or `serve`.")
             return job.id
 
         run = _await_run(engine, engine.transact(start))

@@ -1,0 +1,1 @@
+"""Starting and stopping the user's own service, and keeping it running."""
