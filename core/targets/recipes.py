@@ -96,7 +96,7 @@ class Recipe(Strict, kw_only=True):
 
 def check_session(recipe: Recipe, session: str) -> None:
     """Refuse `session: keep` for a target on which every run would begin anew all the same."""
-    if session == "keep" and not recipe.keeps_session:
+    if session == "keep" and recipe.kind in ("command", "request") and not recipe.keeps_session:
         why = f"The preset {recipe.preset} has" if recipe.preset else "With no {{session}}, it has"
         raise invalid(
             "session",

@@ -37,7 +37,7 @@ class RequestPreset(Strict, kw_only=True):
     token_header: str = ""
     """Takes the bare token, in place of `Authorization: Bearer`."""
     model: str = ""
-    body: str = ""
+    body: str | None = None
     resume_body: str = ""
     poll_body: str = ""
 

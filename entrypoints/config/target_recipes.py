@@ -156,7 +156,8 @@ def _preset_command(
 def _preset_request(
     name: str, preset: RequestPreset, fields: TargetFields, environment: Mapping[str, str]
 ) -> Recipe:
-    texts = [preset.path, preset.body, preset.resume_body, *preset.headers.values()]
+    first_body = _usual_body(preset.method) if preset.body is None else preset.body
+    texts = [preset.path, first_body, preset.resume_body, *preset.headers.values()]
     takes_model = any("model" in names_in(text) for text in texts)
     useful = ["preset", "url", "headers", "token_env", *(["model"] if takes_model else [])]
     _refuse_others(fields, useful, f"the preset {name}, which sends a request")
@@ -185,7 +186,7 @@ def _preset_request(
         escaped = percent_encoded(model) if request.body_format == "form" else model
         return replace(request, body=fill(body, _only_model(escaped)))
 
-    request = with_body(preset.body)
+    request = with_body(first_body)
     return Recipe(
         kind="request",
         request=request,
@@ -223,7 +224,7 @@ def _request(fields: TargetFields, environment: Mapping[str, str]) -> Recipe:
         headers["Authorization"] = f"Bearer {variable(environment, token_env, 'token_env').strip()}"
     method, body = (fields.get("method") or "POST").strip().upper(), fields.get("body")
     if body is None:
-        body = "" if method in ("GET", "DELETE") else "{{prompt}}"
+        body = _usual_body(method)
     try:
         request = msgspec.convert(
             {
@@ -239,6 +240,10 @@ def _request(fields: TargetFields, environment: Mapping[str, str]) -> Recipe:
     result = fields.get("result")
     answer = AnswerRules(format="json", text=result) if result else AnswerRules()
     return Recipe(kind="request", request=request, answer=answer, secrets=secrets_in(request))
+
+
+def _usual_body(method: str) -> str:
+    return "" if method in ("GET", "DELETE") else "{{prompt}}"
 
 
 def secrets_in(request: HttpTemplate) -> list[str]:

@@ -2,7 +2,9 @@
 
 import json
 import re
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -119,6 +121,26 @@ def test_a_file_that_could_not_work_is_refused_with_the_reason(program, tmp_path
     (path := tmp_path / "mine.toml").write_bytes(content)
     with pytest.raises(Refusal, match=words):
         program.ensure_target("it", preset=path)
+
+
+def test_a_file_with_no_body_sends_the_prompt(program, server, tmp_path):
+    (path := tmp_path / "mine.toml").write_bytes(URL)
+    program.ensure_target("it", preset=path, url=server.url)
+    program.once("it", prompt=AWKWARD)
+    assert [got.text for got in server.got] == [AWKWARD]
+
+
+def test_the_command_line_declares_one_and_shows_no_token(tmp_path):
+    (tmp_path / "codex").symlink_to(sys.executable)
+    variables = {"PATH": str(tmp_path), "MINE": "very-private", "HOME": str(tmp_path)}
+    variables["AGENTCRON_STORE"] = f"sqlite:///{tmp_path}/a.db"
+    words = "target add it --preset codex --model big --token-env MINE --json -- --sandbox read-only"
+    command = [Path(sys.executable).with_name("agentcron"), *words.split()]
+    shown = subprocess.check_output(command, env=variables, cwd=tmp_path, text=True)
+    row = json.loads(shown)
+    assert " ".join(row["command"][1:]) == "exec --model big --sandbox read-only --json -"
+    assert (row["preset"], row["keeps_session"]) == ("codex", True)
+    assert "CODEX_API_KEY" in row["env"] and "very-private" not in shown
 
 
 def test_a_session_is_not_pretended_to_on_a_target_that_has_lost_the_means(program, server):
