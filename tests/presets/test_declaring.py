@@ -134,7 +134,9 @@ def test_the_command_line_declares_one_and_shows_no_token(tmp_path):
     (tmp_path / "codex").symlink_to(sys.executable)
     variables = {"PATH": str(tmp_path), "MINE": "very-private", "HOME": str(tmp_path)}
     variables["AGENTCRON_STORE"] = f"sqlite:///{tmp_path}/a.db"
-    words = "target add it --preset codex --model big --token-env MINE --json -- --sandbox read-only"
+    words = (
+        "target add it --preset codex --model big --token-env MINE --json -- --sandbox read-only"
+    )
     command = [Path(sys.executable).with_name("agentcron"), *words.split()]
     shown = subprocess.check_output(command, env=variables, cwd=tmp_path, text=True)
     row = json.loads(shown)
