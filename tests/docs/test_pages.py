@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.person import Person
 from tests.support.service import CHECKOUT, clean_environment
 
 PAGES = sorted([*CHECKOUT.glob("*.md"), *(CHECKOUT / "docs").rglob("*.md")])
@@ -44,7 +45,7 @@ def test_its_commands_work(page, tmp_path):
             start_new_session=True,
         )
     try:
-        with suppress(subprocess.TimeoutExpired):
+        with Person(tmp_path), suppress(subprocess.TimeoutExpired):
             shell.wait(timeout=100)
         assert shell.returncode == 0, output.read_text()[-4000:]
     finally:

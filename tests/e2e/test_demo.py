@@ -25,7 +25,7 @@ def test_the_demo_shows_each_step_whatever_the_settings_and_leaves_no_file(tmp_p
     )
 
     assert (demo.returncode, demo.stderr) == (0, "")
-    for step in ("challenge", "credentials", "checked by the receiver", "503", "succeeded"):
+    for step in ("WAKE UP", "challenge", "checked by the receiver", "503", "succeeded"):
         assert step in demo.stdout
     assert list(tmp_path.iterdir()) == []
 

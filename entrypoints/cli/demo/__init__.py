@@ -1,1 +1,1 @@
-"""`agentcron demo`: a real service and a receiver, and the story of one job."""
+"""`agentcron demo`: a real service and a receiver, and the story of two jobs."""

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 PATIENCE_SEC = 15
+_AGENTCRON = (sys.executable, "-m", "agentcron")
 
 
 class StepFailed(Exception):
@@ -23,6 +24,21 @@ class StepFailed(Exception):
 @dataclass(frozen=True)
 class Service:
     url: str
+    directory: str
+
+    def command(self, *arguments: str) -> str:
+        """Run `agentcron` in the service's folder, and return what it prints."""
+        done = subprocess.run(
+            [*_AGENTCRON, *arguments],
+            cwd=self.directory,
+            env=_environment(self.directory),
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if done.returncode:
+            raise StepFailed(f"`agentcron {arguments[0]}` failed: {done.stderr}")
+        return done.stdout
 
     def call(self, method: str, path: str, *, token: str = "", body: object = None) -> Any:
         headers = {"Authorization": f"Bearer {token}"} if token else {}
@@ -50,18 +66,13 @@ class Service:
 @contextmanager
 def throwaway_service() -> Iterator[Service]:
     """Runs in a temporary directory, untouched by the user's own settings."""
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.upper().startswith("AGENTCRON_") and not name.upper().endswith("_PROXY")
-    }
     with tempfile.TemporaryDirectory(prefix="agentcron-demo-") as directory:
         log_file = Path(directory, "service.log")
         with log_file.open("w") as log:
             process = subprocess.Popen(
-                [sys.executable, "-m", "agentcron", "serve", "--bind", "127.0.0.1:0"],
+                [*_AGENTCRON, "serve", "--bind", "127.0.0.1:0"],
                 cwd=directory,
-                env=environment | {"AGENTCRON_ALLOW_NETWORKS": "127.0.0.1/32"},
+                env=_environment(directory),
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,
@@ -72,8 +83,18 @@ def throwaway_service() -> Iterator[Service]:
                 _, is_listening, url = process.stdout.readline().partition("listening on ")
                 if not is_listening:
                     raise StepFailed("The service did not start.")
-                yield Service(url.strip())
+                yield Service(url.strip(), directory)
             except StepFailed as failure:
                 raise StepFailed(f"{failure}\nIts log:\n{log_file.read_text()}") from None
             finally:
                 process.terminate()
+
+
+def _environment(directory: str) -> dict[str, str]:
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.upper().startswith("AGENTCRON_") and not name.upper().endswith("_PROXY")
+    }
+    folders = dict.fromkeys(("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"), directory)
+    return kept | folders | {"AGENTCRON_ALLOW_NETWORKS": "127.0.0.1/32"}

@@ -2,7 +2,9 @@
 
 import json
 import queue
+import shlex
 import signal
+import textwrap
 import threading
 import time
 from typing import Any
@@ -31,6 +33,7 @@ def tell() -> None:
             service.poll("/status", until=lambda status: status["scheduler"]["state"] == "ok")
             _show("service", service.url)
             _show("receiver", receiver.url)
+            _run_command_job(service)
             created = _create_job(service, receiver)
             _answer_challenge(receiver)
             credentials = _claim_credentials(service, receiver, created)
@@ -39,11 +42,21 @@ def tell() -> None:
             _read_run_log(service, credentials)
     except StepFailed as failure:
         raise click.ClickException(f"The demo failed. {failure}") from None
-    click.secho("\nEvery step passed. Run `agentcron serve` to start your own.", fg="green")
+    click.secho("\nEvery step passed. Make your own job with `agentcron add`.", fg="green")
+
+
+def _run_command_job(service: Service) -> None:
+    _heading("2. Schedule a command, and read its result")
+    adding = ("add", "shout", "in 1 second", "--prompt", "wake up", "--", "tr", "a-z", "A-Z")
+    _show_command(adding, service.command(*adding))
+    give_up_at_sec = time.monotonic() + PATIENCE_SEC
+    while "WAKE UP" not in (logs := service.command("logs", "shout")):
+        _require(time.monotonic() < give_up_at_sec, f"The command has no result: {logs}")
+    _show_command(("logs", "shout"), logs)
 
 
 def _create_job(service: Service, receiver: Receiver) -> Any:
-    _heading("2. Create a job")
+    _heading("3. Create a job for a webhook")
     job = {
         "webhook_url": receiver.url,
         "schedule": {"run_at": format_instant(round(time.time() * 1000) + _LEAD_MS)},
@@ -57,12 +70,12 @@ def _create_job(service: Service, receiver: Receiver) -> Any:
 
 
 def _answer_challenge(receiver: Receiver) -> None:
-    _heading("3. The receiver echoes a challenge, to prove that it wants these triggers")
+    _heading("4. The receiver echoes a challenge, to prove that it wants these triggers")
     _show("challenge", _next_arrival(receiver, "challenge").body["challenge"])
 
 
 def _claim_credentials(service: Service, receiver: Receiver, created: Any) -> Any:
-    _heading("4. Claim the credentials, which are shown only once")
+    _heading("5. Claim the credentials, which are shown only once")
     credentials = service.poll(
         f"/v1/jobs/{created['job_id']}/verification",
         token=created["setup_token"],
@@ -76,7 +89,7 @@ def _claim_credentials(service: Service, receiver: Receiver, created: Any) -> An
 
 
 def _receive_trigger(receiver: Receiver) -> Arrival:
-    _heading("5. A signed trigger arrives")
+    _heading("6. A signed trigger arrives")
     trigger = _next_arrival(receiver, "trigger")
     delay_ms = trigger.at_sec * 1000 - parse_instant(trigger.body["scheduled_at"], "scheduled_at")
     _require(delay_ms >= 0, "The trigger came early.")
@@ -87,7 +100,7 @@ def _receive_trigger(receiver: Receiver) -> Arrival:
 
 
 def _receive_retry(receiver: Receiver, first: Arrival) -> None:
-    _heading("6. The receiver fails that attempt on purpose, and the service retries")
+    _heading("7. The receiver fails that attempt on purpose, and the service retries")
     _show("attempt 1", f"answered {first.answer}")
     retry = _next_arrival(receiver, "retry")
     _require(retry.body["delivery_id"] == first.body["delivery_id"], "The delivery id changed.")
@@ -99,7 +112,7 @@ def _receive_retry(receiver: Receiver, first: Arrival) -> None:
 
 
 def _read_run_log(service: Service, credentials: Any) -> None:
-    _heading("7. Read the run log")
+    _heading("8. Read the run log")
     path, token = f"/v1/jobs/{credentials['job_id']}/runs", credentials["management_token"]
     page = service.poll(f"{path}?status=succeeded", token=token, until=lambda page: page["runs"])
     run = service.call("GET", f"{path}/{page['runs'][0]['run_id']}", token=token)
@@ -133,3 +146,8 @@ def _heading(text: str) -> None:
 
 def _show(label: str, text: str) -> None:
     click.echo(f"   {click.style(f'{label:10}', fg='cyan')} {text}")
+
+
+def _show_command(arguments: tuple[str, ...], output: str) -> None:
+    click.secho(f"   $ agentcron {shlex.join(arguments)}", fg="cyan")
+    click.echo(textwrap.indent(output.rstrip(), "   "))

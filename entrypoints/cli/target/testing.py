@@ -17,6 +17,8 @@ from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.cli.admin.running import json_option, opened
 from agentcron.entrypoints.config.escaping import printable
+from agentcron.entrypoints.config.home import Home
+from agentcron.entrypoints.config.location import locate
 from agentcron.entrypoints.shapes.views.runs import RunDetail, run_detail
 
 _LOOK_EVERY_MS = 100
@@ -30,6 +32,8 @@ _STARTS_WITHIN_MS = 15_000
 @json_option
 def test(name: str, prompt: str, payload: str, as_json: bool) -> None:
     """Wake a target once, and print its result. A running worker does it, as it would for a job."""
+    # One's own service has a worker as soon as it is up, though that may have yet to say so.
+    is_starting = locate().store == "own" and Home().is_running
     with opened() as engine:
         fields = json_text.decode(payload.encode(errors="replace"))
         if not isinstance(fields, dict):
@@ -37,7 +41,7 @@ def test(name: str, prompt: str, payload: str, as_json: bool) -> None:
 
         def start(tx: Transaction) -> str:
             job = declaring_targets.start_test(tx, name, prompt, encode_payload(fields))
-            if scheduler_state(tx, last_heartbeat(tx)) != "ok":
+            if not is_starting and scheduler_state(tx, last_heartbeat(tx)) != "ok":
                 raise Refusal("no_worker", "No worker is running. Run `agentcron up` or `serve`.")
             return job.id
 
