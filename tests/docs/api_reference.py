@@ -1,5 +1,6 @@
 """Writes docs/api.md from the OpenAPI document: python -m tests.docs.api_reference"""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -11,9 +12,9 @@ INTRODUCTION = """\
 
 # API reference
 
-A running service has all of this as OpenAPI 3.1, at `/openapi.json`. [Jobs](jobs.md) and
-[Agents](agents.md) show how the routes are used. Bodies are JSON. A **bold** input is required,
-and a field marked `?` may be absent from an answer."""
+A running service has all of this as OpenAPI 3.1, at `/openapi.json`. Bodies are JSON. A **bold**
+input is required, and a field marked `?` may be absent from an answer. An apiKey goes in either of
+its two headers. A list's `next_cursor` or `next` leads to its next page."""
 
 
 def render(document):
@@ -42,13 +43,14 @@ def route_table(routes, tag):
     def row(route, operation):
         status, success = next(iter(operation["responses"].items()))
         schemes = [next(iter(option), "none") for option in operation["security"]] or ["none"]
+        schemes = [scheme for scheme in schemes if scheme != "apiKeyAsBearer"]
         headers = [name_of(each["name"], each["required"]) for each in placed(operation, "header")]
         answer = f"{status} {kind_of(body_of(success))}" if "content" in success else status
         does = f"`{operation['operationId']}`: {operation['summary']}"
-        return route, does, " or ".join(schemes), ", ".join(headers), answer
+        return route, does, ", ".join(["/".join(schemes), *headers]), answer
 
     rows = [row(route, operation) for route, operation in routes if tag in operation["tags"]]
-    return table(["Route", "Operation", "Credential", "Headers", "Answer"], rows)
+    return table(["Route", "Operation", "Credential and headers", "Answer"], rows)
 
 
 def credential_table(schemes):
@@ -77,7 +79,7 @@ def input_tables(operations):
         for names, group in groups.items()
         for position, row in enumerate(group)
     ]
-    note = "`?name` is in the query, and the rest are in the body."
+    note = "`?name` is in the query, and the rest are in the body. [64] is the most characters."
     return f"{note}\n\n{table(['Operations', 'Field', 'Value', 'Meaning'], rows)}"
 
 
@@ -93,7 +95,7 @@ def field_row(name, schema, required):
         upper = f"to {schema['maximum']}" if "maximum" in schema else "or more"
         value += f", {schema['minimum']} {upper}"
     if "maxLength" in schema:
-        value += f", up to {schema['maxLength']} characters"
+        value += f"[{schema['maxLength']}]"
     default = f"Default `{schema['default']}`." if "default" in schema else ""
     return name_of(name, required), value, f"{schema.get('description', '')} {default}".strip()
 
@@ -133,13 +135,30 @@ def error_table(error):
 
 
 def object_table(schemas):
-    def fields(schema):
-        by_kind = defaultdict(list)
-        for name, field in schema["properties"].items():
-            by_kind[kind_of(field)].append(f"`{name}{'' if name in schema['required'] else '?'}`")
-        return "; ".join(f"{', '.join(names)}: {kind}" for kind, names in by_kind.items())
+    """An object that has all of another's fields names that one, and lists only the rest."""
+    fields = {
+        name: [
+            f"`{field}{'' if field in schema['required'] else '?'}`{detail_of(value)}"
+            for field, value in schema["properties"].items()
+        ]
+        for name, schema in sorted(schemas.items())
+    }
 
-    return table(["Object", "Fields"], [(name, fields(schemas[name])) for name in sorted(schemas)])
+    def listed(own):
+        bases = [name for name, its in fields.items() if len(its) > 2 and set(its) < set(own)]
+        base = max(bases, key=lambda name: len(fields[name]), default=None)
+        rest = ", ".join(field for field in own if field not in fields.get(base, ()))
+        return f"{base}'s, and {rest}" if base else rest
+
+    note = "`/openapi.json` has the type of each field."
+    rows = [(name, listed(own)) for name, own in fields.items()]
+    return f"{note}\n\n{table(['Object', 'Fields'], rows)}"
+
+
+def detail_of(schema):
+    """What a field's name does not say: its object, or its choices."""
+    kind = kind_of(schema).removesuffix(" or null")
+    return f" ({kind})" if re.search('["A-Z]', kind) else ""
 
 
 def kind_of(schema):
@@ -148,7 +167,7 @@ def kind_of(schema):
     if "anyOf" in schema:
         return " or ".join(map(kind_of, schema["anyOf"]))
     if "enum" in schema:
-        return " / ".join("null" if value is None else f'"{value}"' for value in schema["enum"])
+        return "/".join("null" if value is None else f'"{value}"' for value in schema["enum"])
     if "items" in schema:
         return f"list of {kind_of(schema['items'])}"
     kinds = schema.get("type", "any")
