@@ -36,7 +36,7 @@ class _Sectioned(click.Group):
         for title, commands in SECTIONS.items():
             with formatter.section(title):
                 formatter.write_dl(
-                    [(f"{it.name:14}", it.get_short_help_str(60)) for it in commands]
+                    [(f"{it.name:14}", it.get_short_help_str(65)) for it in commands]
                 )
 
 
