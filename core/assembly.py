@@ -34,9 +34,10 @@ from agentcron.core.targets.notify import NotifyTarget
 from agentcron.core.targets.request import RequestTarget, open_polls
 from agentcron.core.targets.templated import Unavailable
 from agentcron.core.targets.webhook import WEBHOOK, Webhook
-from agentcron.core.watches import last_told
+from agentcron.core.watches import last_told, snapshots
 from agentcron.core.watches.changes import check_first
 from agentcron.core.watches.checks import open_checks
+from agentcron.core.watches.sources import TargetSource, UrlSource
 
 
 def _owner_of(tx: Transaction, job: Job) -> Owner:
@@ -57,13 +58,13 @@ EXTENSIONS = Extensions(
         NOT_GRANTED: Unavailable(),
     },
     preconditions=(halt, check_first, overlap, budget),
-    source=IntegrationSource(),
+    sources={"url": UrlSource(), "target": TargetSource(), "integration": IntegrationSource()},
     owner_of=_owner_of,
     requests=(open_attempts, open_polls, open_checks, open_challenges),
 )
 
 OBSERVERS: Mapping[type, Sequence[Observer]] = {
-    events.JobSaved: (indexing.index_job, reports.report_trouble),
+    events.JobSaved: (indexing.index_job, reports.report_trouble, snapshots.drop_unused),
     events.JobDisabled: (reports.report_disabled,),
     # The index goes first: it learns a run's last status from what the tallies then replace.
     events.RunSaved: (run_index.index_run, tallies.count_run, note_hand_on),

@@ -6,7 +6,7 @@ from typing import Any
 from agentcron.core.access.authority import Caller, Service
 from agentcron.core.base import json_text
 from agentcron.core.base.errors import Refusal
-from agentcron.core.delivery.interfaces import extensions_of
+from agentcron.core.delivery.interfaces import source_of
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.watch_state import Watch
 from agentcron.core.storage.transaction import Transaction
@@ -30,7 +30,7 @@ def read_watch(tx: Transaction, job: Job, fields: Mapping[str, Any] | None) -> W
     )
     if current and _definition(current) == _definition(wanted):
         return current
-    extensions_of(tx).source.validate(tx, job, wanted)
+    source_of(tx, wanted).validate(tx, job, wanted)
     return wanted
 
 

@@ -15,7 +15,8 @@ from agentcron.core.jobs.options import Delivery, Overlap
 from agentcron.core.jobs.request_state import RequestState
 from agentcron.core.jobs.results import Answer
 from agentcron.core.jobs.runs import Run
-from agentcron.core.jobs.watch_state import Reading, Watch
+from agentcron.core.jobs.watch_state import Watch
+from agentcron.core.ports.parser import Read
 from agentcron.core.ports.transport import USUAL_REPLY_BYTES, Method, Reply
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.wire.messages import (
@@ -38,6 +39,8 @@ class Call:
     method: Method = "POST"
     is_trusted: bool = False
     """The operator declared its address, so the address guard does not apply."""
+    read: Read | None = field(default=None, repr=False)
+    """What to make of a reply that has content, away from the worker's loop."""
 
 
 @dataclass(slots=True)
@@ -51,6 +54,7 @@ class Launch:
     env: dict[str, str] = field(repr=False)
     stdin: bytes = field(repr=False)
     max_reply_bytes: int
+    read: Read | None = field(default=None, repr=False)
 
 
 @dataclass(slots=True)
@@ -62,6 +66,7 @@ class Notice:
     title: str = field(repr=False)
     text: str = field(repr=False)
     max_reply_bytes: int = 0
+    read: None = None
 
 
 Action = Call | Launch | Notice
@@ -168,15 +173,17 @@ class Target(Protocol):
 class Source(Protocol):
     """What a watch reads. Each method raises a `Refusal` that says what stands in the way."""
 
+    reports_changes: bool
+    """It tells what differs from the last thing delivered, and not the whole value."""
+
     def validate(self, tx: Transaction, job: Job, watch: Watch) -> None:
         """Check a new watch. What can be supplied later, such as a credential, may be missing."""
 
     def require_usable(self, tx: Transaction, job: Job, watch: Watch) -> None:
         """Check that `probe` would succeed, without opening any secret."""
 
-    def probe(self, tx: Transaction, job: Job, watch: Watch) -> Call: ...
-
-    def read(self, tx: Transaction, watch: Watch, reply: Reply) -> Reading: ...
+    def probe(self, tx: Transaction, job: Job, run: Run, watch: Watch) -> Call | Launch:
+        """What to send. Its `read` turns the reply into a `Finding`."""
 
 
 class JobRequest(Protocol):
@@ -211,7 +218,7 @@ class Extensions(NamedTuple):
     targets: Mapping[str, Target]
     preconditions: Sequence[Precondition]
     """In order. The first that objects decides."""
-    source: Source
+    sources: Mapping[str, Source]
     owner_of: Callable[[Transaction, Job], Owner]
     requests: Sequence[Callable[[Job], Iterable[JobRequest]]]
     """Each finds the open requests of one kind. They are sent in this order."""
@@ -223,3 +230,7 @@ def extensions_of(tx: Transaction) -> Extensions:
 
 def target_of(tx: Transaction, destination: Destination) -> Target:
     return extensions_of(tx).targets[destination.kind]
+
+
+def source_of(tx: Transaction, watch: Watch) -> Source:
+    return extensions_of(tx).sources[watch.kind]

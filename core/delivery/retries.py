@@ -19,6 +19,11 @@ def is_success(reply: Reply) -> bool:
     return reply.status is not None and 200 <= reply.status < 300
 
 
+def has_content(reply: Reply) -> bool:
+    """Whether it is a success, or comes from a command that ran to its end."""
+    return is_success(reply) or reply.exit_code is not None
+
+
 def result_code(reply: Reply) -> str:
     if reply.exit_code is not None:
         return f"exit_{reply.exit_code}"

@@ -1,5 +1,6 @@
 """Builds the trigger for a run's latest attempt, whatever its target."""
 
+import json
 from typing import Any
 
 from agentcron.core.base.instants import format_instant
@@ -9,7 +10,7 @@ from agentcron.core.jobs.credentials import signing_secrets
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.runs import Run
 from agentcron.core.storage.transaction import Transaction
-from agentcron.core.wire.messages import Previous, TriggerMessage
+from agentcron.core.wire.messages import Change, Previous, TriggerMessage
 
 
 def trigger_for(
@@ -23,6 +24,8 @@ def trigger_for(
         optional_fields["previous"] = previous
     if prompt := owner.prompt():
         optional_fields["prompt"] = prompt
+    if change := change_of(tx, run):
+        optional_fields["change"] = change
     if expects_report:
         optional_fields["complete_url"] = complete_url(tx, job, run)
     return TriggerMessage(
@@ -36,6 +39,15 @@ def trigger_for(
         secrets=signing_secrets(tx, owner.target.secrets),
         signature_in_body=job.spec.settings.signature_in_body,
     )
+
+
+def change_of(tx: Transaction, run: Run) -> Change | None:
+    """What the run's watch found, if it reports changes and there is one."""
+    reading = run.check.reading if run.check else None
+    if reading is None or reading.change_json is None:
+        return None
+    change: Change = json.loads(tx.cipher.unseal(reading.change_json))
+    return change
 
 
 def _previous(tx: Transaction, job: Job) -> Previous | None:

@@ -1,5 +1,6 @@
 """The `Source` of a named schedule's watch: a GET of one of its agent's integrations."""
 
+from functools import partial
 from typing import Any
 
 from agentcron.core.agents.agent import Agent
@@ -8,16 +9,19 @@ from agentcron.core.base import json_text
 from agentcron.core.base.errors import Refusal
 from agentcron.core.delivery.interfaces import Call
 from agentcron.core.integrations.calls import check_call, prepare_call, usable_call
-from agentcron.core.jobs.endpoints import lane_of
 from agentcron.core.jobs.job import Job
-from agentcron.core.jobs.watch_state import Reading, Watch
-from agentcron.core.ports.transport import Reply
+from agentcron.core.jobs.runs import Run
+from agentcron.core.jobs.watch_state import Watch
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.watches import json_values
+from agentcron.core.watches.findings import reader
+from agentcron.core.watches.manners import guarded_lane
 from agentcron.core.wire.messages import CheckMessage
 
 
 class IntegrationSource:
+    reports_changes = False
+
     def validate(self, tx: Transaction, job: Job, watch: Watch) -> None:
         json_values.check_pointer(watch.select)
         try:
@@ -29,19 +33,14 @@ class IntegrationSource:
     def require_usable(self, tx: Transaction, job: Job, watch: Watch) -> None:
         usable_call(tx, *_call(tx, job, watch))
 
-    def probe(self, tx: Transaction, job: Job, watch: Watch) -> Call:
+    def probe(self, tx: Transaction, job: Job, run: Run, watch: Watch) -> Call:
         # Reading the binding here lets a revocation win a race.
         call = prepare_call(tx, *_call(tx, job, watch))
-        try:
-            lane = lane_of(tx, tx.policy.guard.check_url(call.url))
-        except Refusal as refusal:
-            raise Refusal("ssrf_blocked", refusal.message) from None
+        lane = guarded_lane(tx, call.url)
         # One byte more, to tell a reply that fits from one that was cut.
-        max_reply_bytes = json_values.MAX_REPLY_BYTES + 1
-        return Call(CheckMessage(job.id), lane, call.url, call.headers, max_reply_bytes, "GET")
-
-    def read(self, tx: Transaction, watch: Watch, reply: Reply) -> Reading:
-        return json_values.read_reply(tx, reply, watch.select)
+        max_bytes = json_values.MAX_REPLY_BYTES + 1
+        read = reader(partial(json_values.find, pointer=watch.select), max_bytes)
+        return Call(CheckMessage(job.id), lane, call.url, call.headers, max_bytes, "GET", read=read)
 
 
 def _call(tx: Transaction, job: Job, watch: Watch) -> tuple[Agent, str, str, Any]:

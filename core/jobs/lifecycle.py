@@ -175,6 +175,7 @@ def delete(tx: Transaction, job: Job, reason: str) -> None:
     job.target = Destination(job.target.kind, job.target.name, verification=verification)
     job.access = Access(member_id=job.access.member_id)
     job.spec.payload = job.spec.prompt = job.progress.steering = job.progress.session = None
+    job.watch = None
 
 
 def delete_named(tx: Transaction, job: Job) -> None:

@@ -34,6 +34,8 @@ class Progress(Part):
     steering: Steering | None = None
     budget_spent_at_ms: list[int] = msgspec.field(default_factory=list)
     session: Session | None = None
+    snapshot_ids: list[str] = msgspec.field(default_factory=list)
+    """Those that are stored for its watch."""
     lane: str = ""
     """For a job with no endpoint of its own: the lane in which it is likely to send next."""
 

@@ -1,12 +1,14 @@
-"""What a named schedule stores when it wakes its agent only on a change."""
+"""What a job stores when it wakes its target only on a change."""
 
 from typing import Literal
+
+import msgspec
 
 from agentcron.core.jobs.request_state import RequestState
 from agentcron.core.ports.cipher import Sealed
 from agentcron.core.storage.table import Part
 
-CheckResult = Literal["changed", "unchanged", "failed"]
+CheckResult = Literal["changed", "unchanged", "failed", "first"]
 
 
 class Reading(Part):
@@ -15,7 +17,14 @@ class Reading(Part):
     fingerprint: str
     size_bytes: int
     value_json: Sealed | None = None
-    """None if it is too large to send."""
+    """An integration's value, unless it is too large to send."""
+    change_json: Sealed | None = None
+    compared_with: str | None = None
+    """The fingerprint of the value from which that is the change."""
+
+    def holds_for(self, check: "Check") -> bool:
+        """Whether it says all that the check needs to know, should the source be as it was."""
+        return check.compared_with in (None, self.fingerprint, self.compared_with)
 
 
 class Seen(Part):
@@ -24,15 +33,20 @@ class Seen(Part):
     reading: Reading
     turn: int
     etag: Sealed | None = None
+    last_modified: Sealed | None = None
 
 
 class Watch(Part):
-    integration_id: str
-    operation_id: str
-    parameters_json: str
-    select: str
+    """Of a `url`, a declared `target`, or an operation of an integration."""
+
     edition: int
-    """Tells its runs from those of a watch that the schedule had before."""
+    """Tells its runs from those of a watch that the job had before."""
+    url: Sealed | None = None
+    target: str | None = None
+    integration_id: str = ""
+    operation_id: str = ""
+    parameters_json: str = ""
+    select: str = ""
     turns: int = 0
     """Numbers its requests and triggers, whose order the hosts' clocks cannot settle."""
     url_digest: str | None = None
@@ -41,6 +55,12 @@ class Watch(Part):
     delivered_fingerprint: str | None = None
     delivered_turn: int = 0
     wakeups_saved: int = 0
+    left_alone_until_ms: int | None = None
+    """As the source's Retry-After asked."""
+
+    @property
+    def kind(self) -> str:
+        return "url" if self.url else "target" if self.target else "integration"
 
     def next_turn(self) -> int:
         self.turns += 1
@@ -48,12 +68,15 @@ class Watch(Part):
 
 
 class Check(RequestState):
-    """The GET that comes before a run's first attempt, and decides if there is to be one."""
+    """The request that comes before a run's first attempt, and decides if there is to be one."""
 
     edition: int
     turn: int = 0
     """That of its request, and then of its run's latest trigger."""
     losses: int = 0
+    compared_with: str | None = None
+    """What had been delivered when it left, if its source reports changes."""
+    redirects: list[Sealed] = msgspec.field(default_factory=list)
     result: CheckResult | None = None
     problem: str | None = None
     reading: Reading | None = None

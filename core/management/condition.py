@@ -6,7 +6,7 @@ A job's status says what its owner asked for. Its condition says whether that is
 from typing import Literal, NamedTuple
 
 from agentcron.core.base.errors import Refusal
-from agentcron.core.delivery.interfaces import Halt, extensions_of
+from agentcron.core.delivery.interfaces import Halt, source_of
 from agentcron.core.delivery.preconditions import first_objection
 from agentcron.core.jobs.causes import CHECK_FAILED_PREFIX
 from agentcron.core.jobs.job import Job
@@ -106,7 +106,7 @@ def _watch_obstacle(tx: Transaction, job: Job) -> str | None:
     """What its next check would fail with, before any request."""
     try:
         if job.watch:
-            extensions_of(tx).source.require_usable(tx, job, job.watch)
+            source_of(tx, job.watch).require_usable(tx, job, job.watch)
     except Refusal as refusal:
         return CHECK_FAILED_PREFIX + refusal.code
     return None

@@ -1,5 +1,6 @@
 """Jobs that a trusted program declares by key. They need no challenge, and never double."""
 
+from collections.abc import Mapping
 from copy import deepcopy
 
 from msgspec.structs import asdict, replace
@@ -17,6 +18,7 @@ from agentcron.core.jobs.settings import JOBS_API_DEFAULTS
 from agentcron.core.jobs.spec import Spec
 from agentcron.core.management import editing
 from agentcron.core.management.registration import new_job
+from agentcron.core.management.watching import set_watch
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.targets.declared import default_settings, usable_target
 from agentcron.core.targets.webhook import WEBHOOK
@@ -49,7 +51,13 @@ def declared_destination(tx: Transaction, name: str, member_id: str | None) -> D
 
 
 def ensure_job(
-    tx: Transaction, key: str, spec: Spec, wanted: Destination, member_id: str | None = None
+    tx: Transaction,
+    key: str,
+    spec: Spec,
+    wanted: Destination,
+    member_id: str | None = None,
+    *,
+    watch: Mapping[str, str] | None = None,
 ) -> Job:
     """Create the job, or make it match. If it already does, nothing is written."""
     job = keyed_job(tx, key, member_id)
@@ -64,6 +72,7 @@ def ensure_job(
     if not is_new:
         editing.revise(tx, job, spec)
     _point_at(tx, job, wanted)
+    set_watch(tx, job, watch)
     if not (wanted.name or job.target.secrets):
         issue_secret(tx, job.target.secrets)
     if is_new or job != before:

@@ -51,6 +51,8 @@ def check_resendable(tx: Transaction, job: Job, run: Run) -> None:
         raise invalid_state(
             f"The run is {run.status}. Only a failed, superseded or missed one can be sent again."
         )
+    if run.check and run.check.compared_with and run.number:
+        raise invalid_state("The next check sends this change again. To check now, run the job.")
     if not run.number and (run.check or job.watch):
         raise invalid_state("The run has no checked value to send. Start a new run.")
     if run.attempts_used >= MAX_ATTEMPTS:

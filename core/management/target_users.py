@@ -19,8 +19,9 @@ TARGET_USERS = Table("target-users", TargetUser)
 
 
 def declared_names(job: Job) -> set[str]:
-    """The declared targets that the job wakes, or hands something on to."""
-    return {name for name in (job.target.name, job.spec.then, job.spec.on_failure) if name}
+    """The declared targets that the job wakes, watches, or hands something on to."""
+    watched = job.watch.target if job.watch else None
+    return {name for name in (job.target.name, job.spec.then, job.spec.on_failure, watched) if name}
 
 
 def note_use(tx: Transaction, stored: Job | None, job: Job) -> None:
@@ -40,7 +41,7 @@ def jobs_using(tx: Transaction, name: str) -> Iterator[Job]:
 
 
 def _in_use(job: Job) -> set[str]:
-    if not (job.target.name or job.spec.then or job.spec.on_failure):
+    if not (job.target.name or job.spec.then or job.spec.on_failure or job.watch):
         return set()
     is_over = job.status in ("completed", "deleted") and not job.progress.runs
     is_test = job.origin is not None and job.origin.purpose == "test"

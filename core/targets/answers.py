@@ -29,6 +29,7 @@ class Understood(NamedTuple):
     error: str | None = None
     task_id: str | None = None
     has_begun: bool = False
+    document: Any = None
 
 
 def understand(job: Job, recipe: Recipe, reply: Reply, *, has_failed: bool) -> Understood:
@@ -36,10 +37,25 @@ def understand(job: Job, recipe: Recipe, reply: Reply, *, has_failed: bool) -> U
 
     `has_failed` says that its status or exit code is a failure already.
     """
+    was_resumed = session_of(job) is not None
+    understood = read_answer(recipe, reply, has_failed=has_failed)
+    answer, rules = understood.answer, recipe.answer
+    text, usage = answer.text, _follow_session(job, rules, understood.document)
+    if understood.error:
+        said = f"{text}\n{answer.stderr}"
+        advice = [hint for sign, hint in rules.advice.items() if sign in said]
+        if was_resumed and any(sign in said for sign in rules.session_gone):
+            job.progress.session, advice = None, [_SESSION_GONE]
+        text = "\n\n".join(filter(None, [text, *advice[:1]]))
+    return understood._replace(answer=answer._replace(text=text, usage=usage))
+
+
+def read_answer(recipe: Recipe, reply: Reply, *, has_failed: bool = False) -> Understood:
+    """What the reply says, whichever job asked."""
     rules, raw = recipe.answer, reply.body.decode("utf-8-sig", errors="replace")
     document, stderr = _parse(raw, rules), reply.stderr.decode(errors="replace")
     problem, text = _select(rules.error, document), _select(rules.text, document)
-    error, task_id, was_resumed = None, None, session_of(job) is not None
+    error, task_id = None, None
     if problem or has_failed or any(sign in stderr for sign in rules.stderr_errors):
         words = dict.fromkeys(map(_as_text, filter(None, [problem, text])))
         error, text = "agent_failed", "\n\n".join(words) or raw
@@ -49,17 +65,13 @@ def understand(job: Job, recipe: Recipe, reply: Reply, *, has_failed: bool) -> U
         text = raw
     elif text is None:
         error, text = "unexpected_answer", raw
-    text, usage = _as_text(text), _follow_session(job, rules, document)
-    if error:
-        said = f"{text}\n{stderr}"
-        advice = [hint for sign, hint in rules.advice.items() if sign in said]
-        if was_resumed and any(sign in said for sign in rules.session_gone):
-            job.progress.session, advice = None, [_SESSION_GONE]
-        text = "\n\n".join(filter(None, [text, *advice[:1]]))
     is_cut = not reply.is_whole and (rules.format == "text" or error is not None)
-    text, stderr = without_secrets(text, recipe), without_secrets(stderr, recipe)
-    answer = Answer(text, is_cut, reply.exit_code, stderr, usage)
-    return Understood(answer, error, task_id, bool(_select(rules.has_begun, document)))
+    text, stderr = without_secrets(_as_text(text), recipe), without_secrets(stderr, recipe)
+    answer, has_begun = (
+        Answer(text, is_cut, reply.exit_code, stderr),
+        _select(rules.has_begun, document),
+    )
+    return Understood(answer, error, task_id, bool(has_begun), document)
 
 
 def without_secrets(text: str, recipe: Recipe) -> str:

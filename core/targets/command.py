@@ -14,12 +14,7 @@ class CommandTarget(Templated):
     def build(self, recipe: Recipe, values: Values, job: Job) -> Action:
         check_session(recipe, job.spec.session)
         templates = (recipe.resume_argv if session_of(job) else None) or recipe.argv
-        takes_prompt = any({"prompt", "result"} & set(names_in(it)) for it in templates)
-        stdin = b"" if takes_prompt else values("prompt").encode()
-        argv, delivery_id = fill_argv(templates, values), values("delivery_id")
-        return Launch(
-            COMMAND_LANE, delivery_id, argv, recipe.cwd, recipe.env, stdin, MAX_OUTPUT_BYTES
-        )
+        return launch(recipe, templates, values)
 
     def judge(self, recipe: Recipe, job: Job, reply: Reply) -> Result:
         answer, error, *_ = understand(job, recipe, reply, has_failed=reply.exit_code != 0)
@@ -28,3 +23,10 @@ class CommandTarget(Templated):
         if reply.exit_code != 0:
             error = reply.failure or "command_failed"
         return Result("retryable" if error else "succeeded", error=error, answer=answer)
+
+
+def launch(recipe: Recipe, templates: list[str], values: Values) -> Launch:
+    takes_prompt = any({"prompt", "result"} & set(names_in(it)) for it in templates)
+    stdin = b"" if takes_prompt else values("prompt").encode()
+    argv, delivery_id = fill_argv(templates, values), values("delivery_id")
+    return Launch(COMMAND_LANE, delivery_id, argv, recipe.cwd, recipe.env, stdin, MAX_OUTPUT_BYTES)

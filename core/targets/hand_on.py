@@ -34,6 +34,8 @@ def hand_on(tx: Transaction, event: RunEnded) -> None:
     elif job.spec.on_failure and (cause := _failure_of(job, run)):
         result = find_result(tx, job.id, run.id) if run.has_result else None
         quoted = shortened((result.text or result.stderr).strip(), _QUOTED_BYTES) if result else ""
+        if run.check and run.check.problem:
+            quoted = f"{run.check.problem}\n{quoted}"
         run.hand_on_ids += _tell_of_failure(tx, job, run, cause, quoted)
 
 
@@ -59,6 +61,8 @@ def note_hand_on(tx: Transaction, event: RunSaved) -> None:
 def _failure_of(job: Job, run: Run) -> str | None:
     if run.status == "missed":
         return run.final_reason if lifecycle.is_a_loss(job, run.final_reason or "") else None
+    if run.check and run.check.result == "failed":
+        return run.final_reason
     # A superseded run that had no error was only replaced, as in an inbox.
     return run.last_error if run.status in ("failed", "superseded") else None
 

@@ -87,11 +87,13 @@ class Recipe(Strict, kw_only=True):
     @property
     def keeps_session(self) -> bool:
         """Whether it can tell its agent which conversation to continue."""
+        return bool(self.resume_argv or self.resume_request) or self.uses("session")
+
+    def uses(self, placeholder: str) -> bool:
         texts = [*self.argv, *self.resume_argv]
         for request in filter(None, [self.request, self.resume_request]):
             texts += [request.url, request.body, *request.headers.values()]
-        resumes = bool(self.resume_argv or self.resume_request)
-        return resumes or any("session" in templates.names_in(text) for text in texts)
+        return any(placeholder in templates.names_in(text) for text in texts)
 
 
 def check_session(recipe: Recipe, session: str) -> None:

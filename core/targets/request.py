@@ -30,7 +30,7 @@ class RequestTarget(Templated):
         check_session(recipe, job.spec.session)
         request = (recipe.resume_request if session_of(job) else None) or recipe.request
         assert request
-        return _call(request, values, job)
+        return call(request, values, job.id, _lane(job))
 
     def judge(self, recipe: Recipe, job: Job, reply: Reply) -> Result:
         if reply.status is None:
@@ -39,7 +39,7 @@ class RequestTarget(Templated):
                 "retryable", reply.is_unsent or reply.failure in ("dns_error", "tls_error")
             )
         has_failed = not is_success(reply)
-        answer, error, task_id, has_begun = understand(job, recipe, reply, has_failed=has_failed)
+        answer, error, task_id, has_begun, _ = understand(job, recipe, reply, has_failed=has_failed)
         if reply.status in (401, 403):
             return Result("failed", error="token_refused", answer=answer)
         if has_failed and not has_begun:
@@ -74,7 +74,8 @@ class PollRequest(NamedTuple):
             self._end(tx, Result("failed", error=REMOVED), Reply("", 0))
         else:
             try:
-                return _call(recipe.poll, values_of(self.job, self.run, owner), self.job)
+                values = values_of(tx, self.job, self.run, owner, recipe)
+                return call(recipe.poll, values, self.job.id, _lane(self.job))
             except Refusal:
                 self._end(tx, Result("failed", error="value_does_not_fit"), Reply("", 0))
         return None
@@ -107,7 +108,11 @@ def open_polls(job: Job) -> list[PollRequest]:
     return [PollRequest(job, run, poll) for run in job.open_runs if (poll := run.attempts[-1].poll)]
 
 
-def _call(request: HttpTemplate, values: templates.Values, job: Job) -> Call:
+def _lane(job: Job) -> str:
+    return f"request:{job.target.name}"
+
+
+def call(request: HttpTemplate, values: templates.Values, job_id: str, lane: str) -> Call:
     url, body_format = templates.fill_url(request.url, values), request.body_format
     parse_url(url)  # It may have grown too long.
     if body_format == "json" and request.body:
@@ -122,5 +127,5 @@ def _call(request: HttpTemplate, values: templates.Values, job: Job) -> Call:
         usual["Content-Type"] = _CONTENT_TYPES[body_format]
     given = {name.lower() for name in headers}
     headers |= {name: text for name, text in usual.items() if name.lower() not in given}
-    message, lane = PlainMessage(job.id, body.encode()), f"request:{job.target.name}"
+    message = PlainMessage(job_id, body.encode())
     return Call(message, lane, url, headers, MAX_OUTPUT_BYTES, request.method, is_trusted=True)

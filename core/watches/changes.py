@@ -2,7 +2,7 @@
 
 from agentcron.core.base.errors import Refusal
 from agentcron.core.delivery.dispatch import supersede_earlier
-from agentcron.core.delivery.interfaces import Probe, Skip, target_of
+from agentcron.core.delivery.interfaces import Probe, Skip, source_of, target_of
 from agentcron.core.delivery.preconditions import first_objection
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.causes import CHECK_FAILED_PREFIX
@@ -24,8 +24,17 @@ def settle(
     if (job.failures.last_cause or "").startswith(CHECK_FAILED_PREFIX):
         job.failures.clear()
     job.failures.last_miss = None  # This reading makes up for any check that was missed.
+    reports_changes = source_of(tx, watch).reports_changes
+    if reports_changes and watch.delivered_fingerprint is None:
+        watch.delivered_fingerprint, check.result = reading.fingerprint, "first"
+        _end_unsent(tx, job, run, "cancelled", "first_check")
+        return
     objection = None if run.is_requested else first_objection(tx, job, after=check_first)
     withheld_for = objection.cause if isinstance(objection, Skip) else None
+    _, carrier = last_told(job, watch)
+    # Until that run has ended, nobody knows which of its news must be told again.
+    if reports_changes and carrier and carrier.is_under_way and not run.is_requested:
+        withheld_for = withheld_for or "overlap"
     # A trigger that is waiting gives way to this one, or to the news that it is needless.
     is_undone = reading.fingerprint == watch.delivered_fingerprint
     replaces = not run.is_requested and (is_undone or not withheld_for)
@@ -45,6 +54,7 @@ def settle(
         run.attempts = [Attempt(due_at_ms=max(tx.now_ms, run.scheduled_at_ms))]
         job.progress.lane = ""  # It is done with the API, whose backlog must not hold it up.
         target_of(tx, job.target).admit(tx, job, run)
+        lifecycle.apply_run_limit(tx, job)
 
 
 def fail(tx: Transaction, job: Job, run: Run, check: Check, problem: Refusal) -> None:
@@ -72,3 +82,5 @@ def _is_on_its_way(job: Job, watch: Watch, reading: Reading) -> bool:
 def _end_unsent(tx: Transaction, job: Job, run: Run, status: RunStatus, reason: str) -> None:
     lifecycle.end_run(tx, job, run, status, reason)
     run.attempts = []
+    if run.check:
+        run.check.redirects = []

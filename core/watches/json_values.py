@@ -1,4 +1,4 @@
-"""Picks the watched value out of an API's reply, and puts it into a trigger's payload."""
+"""Picks the watched value out of JSON, and puts it into a named schedule's payload."""
 
 import codecs
 import json
@@ -6,17 +6,21 @@ import math
 import re
 from typing import Any
 
+import jmespath
 import msgspec
+from jmespath.exceptions import JMESPathError
 
 from agentcron.core.base import json_text
 from agentcron.core.base.errors import Refusal, invalid
 from agentcron.core.jobs.settings import MAX_PAYLOAD_BYTES
-from agentcron.core.jobs.watch_state import Check, Reading
+from agentcron.core.jobs.watch_state import Check
 from agentcron.core.ports.transport import Reply
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.watches.findings import Finding
 
 MAX_REPLY_BYTES = 1024 * 1024
 MAX_VALUE_BYTES = MAX_PAYLOAD_BYTES
+MAX_DEPTH = 200
 
 _VALUE_DEPTH = 3
 """In a trigger, the value lies inside `payload` and `watch`."""
@@ -34,8 +38,8 @@ def check_pointer(pointer: str) -> None:
         raise invalid("watch.select", "In watch.select, write ~0 for a ~ and ~1 for a / in a name.")
 
 
-def read_reply(tx: Transaction, reply: Reply, pointer: str) -> Reading:
-    """Pick the value out of a reply, or raise a `Refusal` that quotes nothing of it."""
+def find(reply: Reply, pointer: str) -> Finding:
+    """Pick the value out of an integration's reply."""
     if len(reply.body) > MAX_REPLY_BYTES:
         raise Refusal(
             "reply_too_large",
@@ -43,17 +47,45 @@ def read_reply(tx: Transaction, reply: Reply, pointer: str) -> Reading:
         )
     if not reply.is_whole:
         raise Refusal("invalid_response", "The reply was cut short, damaged, or ran out of time.")
+    value = select(parse(reply.body.removeprefix(codecs.BOM_UTF8)), pointer)
+    text = canonical(value)
+    return Finding(text, len(text.encode()), text if can_send(value) else None)
+
+
+def parse(text: str | bytes) -> Any:
     try:
-        # Not `json_text`, whose checks would hold the worker up for a tenth of a second a megabyte.
-        document = _DECODER.decode(reply.body.removeprefix(codecs.BOM_UTF8))
-        value = _select(document, pointer)
-        canonical = msgspec.json.encode(value, order="sorted")
+        document = _DECODER.decode(text)
     except (msgspec.DecodeError, ValueError, RecursionError):
         raise Refusal("not_json", "The reply cannot be read as UTF-8 JSON.") from None
-    text = canonical.decode()
-    can_send = len(canonical) <= MAX_VALUE_BYTES and _is_shallow(value)
-    sealed = tx.cipher.seal(text) if can_send else None
-    return Reading(tx.deployment.fingerprint(f"watch:{text}"), len(canonical), sealed)
+    level = [document]
+    for _ in range(MAX_DEPTH + 1):
+        if not (nested := [it for it in level if isinstance(it, dict | list)]):
+            return document
+        level = [member for it in nested for member in (it.values() if type(it) is dict else it)]
+    raise Refusal("too_deep", f"The JSON nests over {MAX_DEPTH} levels deep.")
+
+
+def select(document: Any, expression: str) -> Any:
+    """What a JSON Pointer or, if it does not start with a slash, a JMESPath expression selects."""
+    if expression[:1] in ("", "/"):
+        return _at_pointer(document, expression)
+    try:
+        found = jmespath.search(expression, document)
+    except (JMESPathError, RecursionError, TypeError):
+        raise Refusal(
+            "select_invalid", "It is JSON, and select is no JSON Pointer or JMESPath that fits it."
+        ) from None
+    if found is None:
+        raise Refusal("target_missing", "The JSON has nothing at select.")
+    return found
+
+
+def canonical(value: Any) -> str:
+    return msgspec.json.encode(value, order="sorted").decode()
+
+
+def can_send(value: Any) -> bool:
+    return len(canonical(value).encode()) <= MAX_VALUE_BYTES and _is_shallow(value)
 
 
 def payload_part(tx: Transaction, check: Check, *, signature_in_body: bool) -> dict[str, Any]:
@@ -68,7 +100,7 @@ def payload_part(tx: Transaction, check: Check, *, signature_in_body: bool) -> d
     return part | {"value": msgspec.Raw(value_json)}
 
 
-def _select(value: Any, pointer: str) -> Any:
+def _at_pointer(value: Any, pointer: str) -> Any:
     steps = pointer.split("/")
     for position, step in enumerate(steps[1:], start=2):
         name = step.replace("~1", "/").replace("~0", "~")

@@ -15,12 +15,18 @@ def note_sent(tx: Transaction, event: AttemptStarted) -> None:
 
 def note_delivered(tx: Transaction, event: RunEnded) -> None:
     check = event.run.check
-    if event.run.status != "succeeded" or check is None or check.reading is None:
+    if check is None or check.reading is None:
+        return
+    if event.run.status != "succeeded":
+        if check.compared_with:  # The next check tells of this change, as it stands by then.
+            check.reading = None
         return
     watch = _watch_behind(event.job, check)
     # Long work may end after a later trigger's, and is then not the last thing delivered.
     if watch and check.turn > watch.delivered_turn:
         watch.delivered_fingerprint, watch.delivered_turn = check.reading.fingerprint, check.turn
+        if watch.seen and watch.seen.reading.fingerprint == watch.delivered_fingerprint:
+            watch.seen.reading.change_json = None
     check.reading = None
 
 

@@ -36,6 +36,25 @@ class Previous(TypedDict):
     note: str | None
 
 
+ChangeKind = Literal["feed", "json", "page", "text", "files"]
+
+
+class FeedEntry(TypedDict):
+    title: str
+    link: str
+    summary: str
+
+
+class Change(TypedDict):
+    """What a watch found. It is a third party's text."""
+
+    kind: ChangeKind
+    text: str
+    truncated: bool
+    entries: NotRequired[list[FeedEntry]]
+    value: NotRequired[Any]
+
+
 class Trigger(TypedDict):
     """The body that a webhook or a handler receives."""
 
@@ -50,6 +69,7 @@ class Trigger(TypedDict):
     missed_count: NotRequired[int]
     previous: NotRequired[Previous]
     prompt: NotRequired[str]
+    change: NotRequired[Change]
     complete_url: NotRequired[str]
     cronjob_signature: NotRequired[BodySignature]
     payload: dict[str, Any]

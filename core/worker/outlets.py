@@ -7,6 +7,7 @@ from agentcron.core.delivery.requests import Send
 from agentcron.core.policy import Policy
 from agentcron.core.ports.commands import Command, Commands
 from agentcron.core.ports.notifier import Notification, Notifier
+from agentcron.core.ports.parser import Parser, Read
 from agentcron.core.ports.transport import Reply, Request, Transport
 from agentcron.core.targets.declared import COMMAND_LANE
 from agentcron.core.targets.handler import lacks_handler
@@ -17,7 +18,7 @@ SLOW_REQUESTS_PER_TARGET = 256
 SHARED_WAIT_MS = 5
 """With quick sends on two ports at once, only one of them can be waited on."""
 
-_Port = Transport | Commands | Notifier
+_Port = Transport | Commands | Notifier | Parser
 
 
 class Outlets:
@@ -25,7 +26,8 @@ class Outlets:
 
     `handler_urls` are the Python handlers that `transport` can reach. `trusted` is a transport with
     no address guard, for the addresses that the operator has declared. `stop_handler` cancels a
-    handler's request if it can, and says whether it could.
+    handler's request if it can, and says whether it could. With no `parser`, replies are read in
+    this thread.
     """
 
     def __init__(
@@ -36,11 +38,12 @@ class Outlets:
         trusted: Transport | None = None,
         commands: Commands | None = None,
         notifier: Notifier | None = None,
+        parser: Parser | None = None,
         stop_handler: Callable[[str], bool] = lambda _: False,
     ) -> None:
         self._transport, self._handler_urls = transport, handler_urls
         self._trusted, self._commands, self._notifier = trusted, commands, notifier
-        self._stop_handler = stop_handler
+        self._parser, self._stop_handler = parser, stop_handler
         self._by_lane_kind = {
             "command": commands,
             "notify": notifier,
@@ -91,6 +94,14 @@ class Outlets:
             port.submit(Notification(token, it.url, it.title, it.text, timeout_ms))
         self._busy.setdefault(port, {})[token] = not send.is_leased
 
+    def read(self, reply: Reply, read: Read) -> Reply | None:
+        """The reply once it has been read, or None if a later `collect` will bring that."""
+        if self._parser is None:
+            return read(reply)
+        self._parser.submit(reply, read)
+        self._busy.setdefault(self._parser, {})[reply.request_id] = True
+        return None
+
     def collect(self, wait_ms: int) -> Sequence[Reply]:
         """The replies that are ready. It waits only on one port, and favours quick sends."""
         ports = list(self._busy) or [self._transport]
@@ -118,7 +129,7 @@ class Outlets:
         return self._stop_handler(send.token)
 
     def close(self) -> None:
-        for port in filter(None, {self._transport, *self._by_lane_kind.values()}):
+        for port in filter(None, {self._transport, self._parser, *self._by_lane_kind.values()}):
             port.close()
 
     def _transport_for(self, call: Call) -> Transport:

@@ -13,7 +13,6 @@ from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Snapshot
 from agentcron.core.wire.messages import (
     ChallengeMessage,
-    CheckMessage,
     PlainMessage,
     TriggerMessage,
 )
@@ -23,7 +22,6 @@ from agentcron.core.worker.sender import Outcome
 _NAMES_IN_THE_LOG = {
     TriggerMessage: "trigger",
     ChallengeMessage: "challenge",
-    CheckMessage: "check",
     PlainMessage: "request",
     Launch: "command",
     Notice: "notification",
@@ -90,7 +88,7 @@ def _log(outcome: Outcome) -> None:
     if reply is None:
         return
     message = action.message if isinstance(action, Call) else action
-    is_unchanged = reply.status == 304 and isinstance(message, CheckMessage)
+    is_unchanged = reply.status == 304 and action.read is not None
     is_fine = is_success(reply) or is_unchanged or reply.exit_code == 0
     level = logging.INFO if is_fine else logging.WARNING
     if not log.isEnabledFor(level):
@@ -102,5 +100,6 @@ def _log(outcome: Outcome) -> None:
     fields["result"], fields["duration_ms"] = result_code(reply), reply.duration_ms
     if reply.failure == "ssrf_blocked":
         fields["advice"] = "List the receiver's network in AGENTCRON_ALLOW_NETWORKS."
-    event = f"{_NAMES_IN_THE_LOG[type(message)]} {'sent' if is_fine else 'failed'}"
+    name = "check" if action.read else _NAMES_IN_THE_LOG[type(message)]
+    event = f"{name} {'sent' if is_fine else 'failed'}"
     log.log(level, event, extra={"fields": fields})

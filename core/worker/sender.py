@@ -16,7 +16,7 @@ from agentcron.core.delivery.deadlines import (
 )
 from agentcron.core.delivery.interfaces import Call
 from agentcron.core.delivery.requests import Send
-from agentcron.core.delivery.retries import is_success
+from agentcron.core.delivery.retries import has_content, is_success
 from agentcron.core.policy import Policy
 from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Record
@@ -51,6 +51,7 @@ class Outcome:
     record_by_ms: int = 0
     renew_at_ms: int = 0
     """When its lease is next renewed, if it has one."""
+    is_being_read: bool = False
 
     def may_leave(self, now_ms: int) -> bool:
         """Whether it is neither early, after a step of the clock, nor late enough to seem lost."""
@@ -166,7 +167,9 @@ class Sender:
                 if not (outcome := self._in_flight.pop(reply.request_id, None)):
                     self._end_still_running(reply, now_ms)
                     continue
-                outcome.reply = readable(reply, outcome.send.action.max_reply_bytes)
+                outcome.reply = self._read(outcome, reply, now_ms)
+                if outcome.reply is None:
+                    continue
                 self._last_reply_at_ms = monotonic_ms
                 lane = self._lanes[outcome.send.action.lane]
                 lane.in_flight -= 1
@@ -211,7 +214,8 @@ class Sender:
         """Give up on a leased send. One that cannot be stopped is no longer waited for."""
         token = outcome.send.token
         self.leased.pop(token, None)
-        if not self._outlets.interrupt(outcome.send) and token in self._in_flight:
+        will_answer = not outcome.is_being_read and self._outlets.interrupt(outcome.send)
+        if not will_answer and token in self._in_flight:
             del self._in_flight[token]
             self._lanes[outcome.send.action.lane].in_flight -= 1
             self.load -= 1
@@ -235,6 +239,18 @@ class Sender:
             else:
                 self._finish(outcome, now_ms)
         return lane.in_flight > before
+
+    def _read(self, outcome: Outcome, reply: Reply, now_ms: int) -> Reply | None:
+        """The reply, ready to record. While a parser has it, it keeps its slot, under a lease."""
+        action = outcome.send.action
+        if outcome.is_being_read:
+            return reply
+        if action.read is None or not has_content(reply):
+            return readable(reply, action.max_reply_bytes)
+        if (result := self._outlets.read(reply, action.read)) is None:
+            outcome.is_being_read, outcome.renew_at_ms = True, now_ms + RECORD_GRACE_MS // 2
+            self._in_flight[reply.request_id] = self.leased[reply.request_id] = outcome
+        return result
 
     def _end_still_running(self, reply: Reply, now_ms: int) -> None:
         # It is unknown if an earlier worker of this process began it.

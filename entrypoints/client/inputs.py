@@ -58,6 +58,12 @@ class JobOptions(JobFields, total=False):
     verification_mode: Mode
 
 
+class JobWatch(TypedDict, total=False):
+    url: str
+    target: str
+    select: str
+
+
 class OwnedJobFields(JobFields, total=False):
     prompt: str | None
     labels: dict[str, str]
@@ -65,6 +71,7 @@ class OwnedJobFields(JobFields, total=False):
     session: SessionMode
     then: str | None
     on_failure: str | None
+    watch: JobWatch | None
 
 
 class JobEdits(OwnedJobFields, total=False):

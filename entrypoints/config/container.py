@@ -10,6 +10,7 @@ from dependency_injector.providers import Callable, Factory, Object, ThreadSafeS
 from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.adapters.clock import SystemClock
 from agentcron.adapters.notifier import AppriseNotifier
+from agentcron.adapters.parser import ChildParser
 from agentcron.adapters.storage.urls import open_store
 from agentcron.adapters.transport.resolver import system_resolver
 from agentcron.core.alerts.sending import alert_guard
@@ -66,8 +67,14 @@ class Container(DeclarativeContainer):
     )
     commands = ThreadSafeSingleton(_commands, settings)
     notifier = ThreadSafeSingleton(AppriseNotifier)
+    parser = ThreadSafeSingleton(ChildParser)
     outlets = ThreadSafeSingleton(
-        Outlets, transport, trusted=trusted_transport, commands=commands, notifier=notifier
+        Outlets,
+        transport,
+        trusted=trusted_transport,
+        commands=commands,
+        notifier=notifier,
+        parser=parser,
     )
     alert_transport = Factory(
         _build_lazily,

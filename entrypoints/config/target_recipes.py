@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
@@ -38,6 +39,7 @@ _FIELDS_OF = {
     "url": ("method", "headers", "body", "result", "token_env"),
     "webhook": (),
     "notify": (),
+    "path": (),
 }
 
 
@@ -59,16 +61,20 @@ class TargetFields(TypedDict, total=False):
     """The variable that holds the Bearer token."""
     webhook: str
     notify: str
+    path: str
+    """A file or a folder, for a job to watch."""
 
 
 def build_recipe(environment: Mapping[str, str], **fields: Unpack[TargetFields]) -> Recipe:
-    """The recipe for a `preset`, or for exactly one of `command`, `url`, `webhook` and `notify`."""
+    """The recipe for a `preset`, or for exactly one of the other ways in `_FIELDS_OF`."""
     _check_fields(fields)
     if fields.get("preset"):
         return _from_preset(fields, environment)
     way = _way_of(fields)
     if way == "command":
         return _command(fields, environment)
+    if way == "path":
+        return _path(fields["path"], environment)
     if way == "url":
         return _request(fields, environment)
     if way == "webhook":
@@ -216,6 +222,13 @@ def _command(fields: TargetFields, environment: Mapping[str, str]) -> Recipe:
     argv = [str(Path(found).absolute()) if found else program, *arguments]
     secrets = [text.strip() for name, text in passed.items() if _NAMES_A_SECRET.search(name)]
     return Recipe(kind="command", argv=argv, cwd=str(cwd), env=usual | passed, secrets=secrets)
+
+
+def _path(text: str, environment: Mapping[str, str]) -> Recipe:
+    if not (path := Path(text).expanduser().absolute()).exists():
+        raise invalid("path", f"There is no file or folder at {path}.")
+    command = [sys.executable, "-P", "-m", "agentcron.adapters.commands.show_path", str(path)]
+    return _command({"command": command, "cwd": "/"}, environment)
 
 
 def _request(fields: TargetFields, environment: Mapping[str, str]) -> Recipe:

@@ -55,7 +55,7 @@ class Declaration:
         wanted = self._destination(tx)
         defaults = default_settings(wanted.kind)
         spec = schemas.job_spec(tx, body, current.spec if current else None, defaults)
-        return keyed.ensure_job(tx, key, spec, wanted)
+        return keyed.ensure_job(tx, key, spec, wanted, watch=body.get("watch"))
 
     def _destination(self, tx: Transaction) -> Destination:
         if self._target is not None:

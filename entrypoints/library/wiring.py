@@ -55,6 +55,7 @@ def new_runner(container: Container, handlers: Mapping[str, Handler]) -> Runner:
     container.trusted_transport.reset()
     container.commands.reset()
     container.notifier.reset()
+    container.parser.reset()
     transport = HandlerTransport(handlers, container.transport())
     outlets = Outlets(
         transport,
@@ -63,6 +64,7 @@ def new_runner(container: Container, handlers: Mapping[str, Handler]) -> Runner:
         trusted=transport if container.transport.overridden else container.trusted_transport(),
         commands=container.commands(),
         notifier=container.notifier(),
+        parser=container.parser(),
         stop_handler=transport.stop,
     )
     return Runner(container.engine(), transport, outlets)

@@ -41,6 +41,7 @@ _JOBS_NAMED = 5
 @click.option("--token-env", metavar="VAR", help="The variable that holds the agent's token.")
 @click.option("--webhook", metavar="URL", help="Send signed triggers here.")
 @click.option("--notify", metavar="APPRISE_URL", help="Send messages to a chat, phone or mailbox.")
+@click.option("--path", help="A file or a folder, for jobs to watch.")
 @click.option("--grant", "members", metavar="MEMBER", multiple=True, help="Let their keys use it.")
 @json_option
 def add(name: str, members: list[str], as_json: bool, **options: Any) -> None:

@@ -2,7 +2,7 @@
 
 from agentcron.core.base.errors import Refusal, invalid
 from agentcron.core.jobs.endpoints import new_endpoint
-from agentcron.core.management import editing, keyed, webhook_moves
+from agentcron.core.management import editing, keyed, watching, webhook_moves
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.operations import shared
 from agentcron.entrypoints.operations.jobs.managing import (
@@ -50,6 +50,8 @@ def edit_job(tx: Transaction, call: Call) -> Answer:
         editing.set_outgoing_auth(tx, job, schemas.outgoing_auth(call.body))
     spec = schemas.edited_spec(tx, call.body, job.spec)
     editing.check_timeout(job, spec)
+    if "watch" in call.body:
+        watching.set_watch(tx, job, call.body["watch"])
     editing.edit(tx, job, spec)
     return tagged(tx, call, job)
 

@@ -51,7 +51,7 @@ def put_job(tx: Transaction, call: Call) -> Answer:
     wanted = keyed.declared_destination(tx, call.body["target"], member_id)
     defaults = default_settings(wanted.kind)
     spec = schemas.keyed_spec(tx, call.body, current.spec if current else None, defaults)
-    job = keyed.ensure_job(tx, key, spec, wanted, member_id)
+    job = keyed.ensure_job(tx, key, spec, wanted, member_id, watch=call.body.get("watch"))
     return tagged_for_owner(tx, job, 200 if current else 201)
 
 

@@ -125,6 +125,12 @@ class JobInput(EditJob):
     schedule = Nested(ScheduleInput, required=True, doc=_SCHEDULE_DOC)
 
 
+class JobWatchInput(Schema):
+    url = Text(2048, doc="A public feed, page, JSON or text.")
+    target = Text(100, doc="In place of url: a declared command or request.")
+    select = Text(1024, shortest=0, doc="CSS for a page. A JSON Pointer or JMESPath for JSON.")
+
+
 class AgentWork(Schema):
     """What a job can say when a key or the embedding program owns it."""
 
@@ -136,6 +142,7 @@ class AgentWork(Schema):
     session = Choice(get_args(SessionMode), doc="keep: continue one conversation from run to run.")
     then = Text(100, allow_none=True, doc="A target that gets each result.")
     on_failure = Text(100, allow_none=True, doc="A target that is told of a failure.")
+    watch = Nested(JobWatchInput, allow_none=True, doc="Wake it only when this has changed.")
 
 
 class OwnedJobInput(JobInput, AgentWork):

@@ -1,6 +1,7 @@
 """A job, as its owner sees it."""
 
 import json
+import re
 from typing import Any, Literal, NotRequired, TypedDict, cast
 
 from agentcron.core.base.instants import format_instant
@@ -59,6 +60,13 @@ class WebhookState(WebhookView):
     receiving: WebhookView | None
 
 
+class JobWatchView(TypedDict, total=False):
+    url: str
+    """Without its query, which may hold a secret."""
+    target: str
+    select: str
+
+
 class AgentWorkView(TypedDict, total=False):
     """Each is shown only on a job that uses it."""
 
@@ -69,6 +77,8 @@ class AgentWorkView(TypedDict, total=False):
     session: SessionMode
     then: str
     on_failure: str
+    watch: JobWatchView
+    wakeups_saved: int
 
 
 class JobView(OptionsView, AgentWorkView):
@@ -218,7 +228,13 @@ def _agent_work(tx: Transaction, job: Job) -> AgentWorkView:
         "then": spec.then,
         "on_failure": spec.on_failure,
     }
-    return cast("AgentWorkView", {name: value for name, value in fields.items() if value})
+    view = cast("AgentWorkView", {name: value for name, value in fields.items() if value})
+    if watch := job.watch:
+        url = re.sub(r"\?.*", "?***", unseal_text(tx, watch.url))
+        given = {"url": url, "target": watch.target, "select": watch.select}
+        view["watch"] = cast("JobWatchView", {name: text for name, text in given.items() if text})
+        view["wakeups_saved"] = watch.wakeups_saved
+    return view
 
 
 def _webhook_view(target: Target, endpoint: Endpoint | None) -> WebhookView:
