@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from tests.benchmarks import api, bursts, console, fairness, history
+from tests.benchmarks import api, bursts, console, fairness, history, watches
 from tests.benchmarks.agents import agents
 from tests.benchmarks.bench import TRANSPORTS, Bench
 from tests.benchmarks.chart import burst_chart
@@ -37,6 +37,8 @@ ROWS = {
     "registration": api.registration,
     "api-in-burst": api.api_in_burst,
     "console": console.console,
+    "watched-day": watches.watched_day,
+    "beside-watches": watches.beside_watches,
     "idle": idle,
     "agents": lambda bench: agents(bench.new_directory()),
 }
