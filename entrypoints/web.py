@@ -13,7 +13,7 @@ from agentcron.core.storage.deployment import CONSOLE_PATH
 from agentcron.core.storage.engine import Engine
 from agentcron.entrypoints import http
 from agentcron.entrypoints.console.app import Console
-from agentcron.entrypoints.mcp import protocol
+from agentcron.entrypoints.mcp import streamable_http
 from agentcron.entrypoints.operations.agents.routing import BODY_LIMIT_BYTES
 from agentcron.entrypoints.operations.catalog import OPERATIONS
 from agentcron.entrypoints.operations.failures import failure_answer
@@ -67,9 +67,13 @@ def _endpoints(engine: Engine, trusted_proxies: int) -> dict[tuple[str, str], En
         ("GET", "/"): llms_txt,
         ("GET", "/llms.txt"): llms_txt,
         ("GET", "/openapi.json"): lambda req: Answer(200, openapi_document(public_url())),
-        ("GET", "/.well-known/mcp"): lambda req: Answer(200, protocol.discovery(public_url())),
+        ("GET", "/.well-known/mcp"): lambda req: Answer(
+            200, streamable_http.discovery(public_url())
+        ),
         ("GET", "/metrics"): lambda req: metrics(engine, http.bearer_token(req)),
-        ("POST", "/mcp"): lambda req: protocol.respond(incoming(req, BODY_LIMIT_BYTES)),
+        ("POST", "/mcp"): lambda req: streamable_http.respond(
+            incoming(req, BODY_LIMIT_BYTES), req.params
+        ),
         **{(op.method, op.path): partial(rest, op) for op in OPERATIONS.values()},
     }
     # Uptime monitors use HEAD. Elsewhere it could use up an answer that is shown once.

@@ -81,6 +81,11 @@ def usable_targets(tx: Transaction, member_id: str | None) -> list[DeclaredTarge
     return [target for target in tx.scan(TARGETS) if target.is_granted_to(member_id)]
 
 
+def shared_targets(tx: Transaction, member_id: str | None) -> list[DeclaredTarget]:
+    """The usable ones, but for those that one job has to itself."""
+    return [it for it in usable_targets(tx, member_id) if not it.name.startswith(_OF_ONE_JOB)]
+
+
 def usable_target(tx: Transaction, name: str, member_id: str | None, field: str) -> DeclaredTarget:
     """The target of this name. One that is not granted is refused as if it did not exist."""
     target = find_target(tx, name)

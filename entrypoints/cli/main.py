@@ -14,6 +14,7 @@ from agentcron.entrypoints.cli.import_ import import_
 from agentcron.entrypoints.cli.job.command import job
 from agentcron.entrypoints.cli.listen import listen
 from agentcron.entrypoints.cli.logs import logs
+from agentcron.entrypoints.cli.mcp import mcp
 from agentcron.entrypoints.cli.preview import preview
 from agentcron.entrypoints.cli.pull.command import pull
 from agentcron.entrypoints.cli.runs import runs
@@ -24,7 +25,7 @@ from agentcron.entrypoints.cli.up import down, up
 from agentcron.entrypoints.cli.worker import worker
 
 SECTIONS = {
-    "Every day": [add, logs, runs, job, target, preview, console, apply],
+    "Every day": [add, logs, runs, job, target, preview, console, apply, mcp],
     "The service": [up, down, doctor, serve, api, worker],
     "Webhooks and inboxes": [demo, listen, pull],
     "Administration": [admin, export, import_, sync_schedules],

@@ -1,1 +1,1 @@
-"""The same operations as REST, as Model Context Protocol tools."""
+"""The Model Context Protocol: a small set of tools for targets, and one tool for each route."""

@@ -1,20 +1,18 @@
 """JSON-RPC for MCP, with no state, in both eras of the protocol.
 
 Up to 2025-11-25 a client begins with `initialize`. From 2026-07-28 there is no handshake: each
-request states its version in `params._meta`, and repeats its routing in headers.
+request states its version in `params._meta`, and over HTTP repeats its routing in headers.
 """
 
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol
 
 import msgspec
 
-from agentcron.core.access.authority import authenticate
 from agentcron.core.base import json_text
 from agentcron.core.base.errors import Refusal, near_miss
-from agentcron.entrypoints.mcp import cancelling
 from agentcron.entrypoints.mcp.arguments import from_json_text
-from agentcron.entrypoints.mcp.catalog import AGENT_TOOLS, JOB_TOOLS
-from agentcron.entrypoints.operations.operation import Answer, Incoming
+from agentcron.entrypoints.operations.operation import Answer
 from agentcron.entrypoints.shapes.views.service import VERSION
 
 HANDSHAKE_VERSIONS = ("2025-11-25", "2025-06-18")
@@ -26,10 +24,20 @@ HEADER_MISMATCH, UNSUPPORTED_VERSION = -32020, -32022
 
 _META = "io.modelcontextprotocol/"
 _ENVELOPE_LEVELS = 2
-_SERVER = {"name": "agentcron", "version": VERSION}
+SERVER = {"name": "agentcron", "version": VERSION}
 _CACHING = {"ttlMs": 300_000, "cacheScope": "private"}
 
 Json = dict[str, Any]
+Header = Callable[[str], str | None]
+
+
+class Toolbox(Protocol):
+    """The tools that one client gets."""
+
+    def instructions(self) -> str: ...
+    def definitions(self) -> list[Json]: ...
+    def call(self, name: str, arguments: Json, request_id: object) -> Json: ...
+    def cancel(self, request_id: object) -> None: ...
 
 
 class RpcError(Exception):
@@ -38,34 +46,40 @@ class RpcError(Exception):
         self.error = {"code": code, "message": message, **({"data": data} if data else {})}
 
 
-def discovery(public_url: str) -> Json:
-    return {
-        **_SERVER,
-        "description": "Signed, retried, logged webhook triggers on a schedule.",
-        "url": f"{public_url}/mcp",
-        "transport": "streamable-http",
-        "protocol_versions": VERSIONS,
-        "authentication": "None. With X-Api-Key, there are also tools for named schedules.",
-        "tools": list(JOB_TOOLS),
-        "documentation": f"{public_url}/llms.txt",
-    }
-
-
-def respond(connection: Incoming) -> Answer:
+def respond(toolbox: Toolbox, raw: bytes, header: Header | None = None) -> Answer:
+    """The answer to one message. `header` reads the request's, on a transport that has them."""
     request_id = None
     try:
-        message = _read(connection.raw_body)
+        message = _read(raw)
         request_id, method = message.get("id"), message.get("method")
         params = message.get("params") or {}
         if "id" not in message or "method" not in message:  # A notification, or a response.
             if method == "notifications/cancelled":
-                cancelling.cancel(connection, params.get("requestId"))
+                toolbox.cancel(params.get("requestId"))
             return Answer(202, None)
-        result = _result(connection, method, params, request_id)
+        stateless = _is_stateless(header, method, params)
+        result = _result(toolbox, method, params, request_id, stateless)
     except RpcError as problem:
         return Answer(problem.status, {"jsonrpc": "2.0", "id": request_id, "error": problem.error})
-    headers = cancelling.new_session_headers(connection) if method == "initialize" else {}
-    return Answer(200, {"jsonrpc": "2.0", "id": request_id, "result": result}, headers)
+    return Answer(200, {"jsonrpc": "2.0", "id": request_id, "result": result})
+
+
+def tool_result(answer: Answer, warning: str | None = None) -> Json:
+    # Text only: one client throws on structured content beside an error.
+    text = msgspec.json.encode({} if answer.body is None else answer.body).decode()
+    result = {"content": [{"type": "text", "text": text}], "isError": answer.status >= 400}
+    return with_warning(result, warning)
+
+
+def with_warning(result: Json, warning: str | None) -> Json:
+    """The result, with this warning or with none after its JSON."""
+    after = [{"type": "text", "text": f"Warning: {warning}"}] if warning else []
+    return result | {"content": [result["content"][0], *after]}
+
+
+def no_such_tool(name: str, known: Iterable[str]) -> RpcError:
+    message = f"There is no tool {name[:80]!r}.{near_miss(name, known)}"
+    return RpcError(INVALID_PARAMS, message, status=200)
 
 
 def _read(raw: bytes) -> Json:
@@ -86,37 +100,38 @@ def _read(raw: bytes) -> Json:
     return message
 
 
-def _result(connection: Incoming, method: object, params: Json, request_id: object) -> Json:
-    stateless = _is_stateless(connection, method, params)
-    about = {"capabilities": {"tools": {}}, "instructions": _instructions(connection)}
+def _result(
+    toolbox: Toolbox, method: object, params: Json, request_id: object, stateless: bool
+) -> Json:
     result: Json
     match method, stateless:
         case "initialize", False:
             asked = params.get("protocolVersion")
             agreed = asked if asked in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[0]
-            result = {"protocolVersion": agreed, "serverInfo": _SERVER, **about}
+            result = {"protocolVersion": agreed, "serverInfo": SERVER, **_about(toolbox)}
         case "ping", False:
             result = {}
         case "server/discover", True:
-            result = {"supportedVersions": VERSIONS, **about, **_CACHING}
+            result = {"supportedVersions": VERSIONS, **_about(toolbox), **_CACHING}
         case "tools/list", _:
-            result = {"tools": _list_tools(connection), **(_CACHING if stateless else {})}
+            result = {"tools": _list_tools(toolbox), **(_CACHING if stateless else {})}
         case "tools/call", _:
-            result = _call_tool(connection, params, request_id)
+            result = _call_tool(toolbox, params, request_id)
         case _:
             message = "This server has tools only: use tools/list and tools/call."
             raise RpcError(METHOD_NOT_FOUND, message, status=404 if stateless else 200)
     if stateless:
-        result |= {"resultType": "complete", "_meta": {f"{_META}serverInfo": _SERVER}}
+        result |= {"resultType": "complete", "_meta": {f"{_META}serverInfo": SERVER}}
     return result
 
 
-def _is_stateless(connection: Incoming, method: object, params: Json) -> bool:
+def _is_stateless(header: Header | None, method: object, params: Json) -> bool:
     meta = params["_meta"] if isinstance(params.get("_meta"), dict) else {}
-    header, stated = connection.header("MCP-Protocol-Version"), meta.get(f"{_META}protocolVersion")
-    if stated is None and header != STATELESS_VERSION:
-        if header not in (None, *HANDSHAKE_VERSIONS) and method != "initialize":
-            raise _unsupported(header)
+    in_header = header("MCP-Protocol-Version") if header else None
+    stated = meta.get(f"{_META}protocolVersion")
+    if stated is None and in_header != STATELESS_VERSION:
+        if in_header not in (None, *HANDSHAKE_VERSIONS) and method != "initialize":
+            raise _unsupported(in_header)
         return False
     if stated is None or not isinstance(meta.get(f"{_META}clientCapabilities"), dict):
         needed = f"{_META}protocolVersion and {_META}clientCapabilities"
@@ -125,7 +140,7 @@ def _is_stateless(connection: Incoming, method: object, params: Json) -> bool:
     if method == "tools/call":
         mirrored["Mcp-Name"] = params.get("name")
     for name, value in mirrored.items():
-        if connection.header(name) != value:
+        if header and header(name) != value:
             raise RpcError(HEADER_MISMATCH, f"The {name} header must match the body.")
     if stated != STATELESS_VERSION:
         raise _unsupported(stated)
@@ -137,40 +152,22 @@ def _unsupported(version: object) -> RpcError:
     return RpcError(UNSUPPORTED_VERSION, f"Use one of {', '.join(VERSIONS)}.", data=data)
 
 
-def _instructions(connection: Incoming) -> str:
-    return (
-        "Wakes a webhook on a schedule. Call create_job, then claim_credentials or "
-        "verify_challenge, and store what they return. With no URL, give create_job "
-        "delivery: inbox, then call take_trigger and complete_run. Pass a job's token to each "
-        "tool that takes one, unless it is sent as a Bearer header. To check "
-        f"signatures, read {connection.engine.deployment.link('/llms.txt')}"
-    )
+def _about(toolbox: Toolbox) -> Json:
+    return {"capabilities": {"tools": {}}, "instructions": toolbox.instructions()}
 
 
-def _list_tools(connection: Incoming) -> list[Json]:
-    tools = JOB_TOOLS
-    if connection.api_key:
-        try:
-            connection.engine.transact(lambda tx: authenticate(tx, connection.api_key))
-        except Refusal as refusal:
-            raise RpcError(INVALID_REQUEST, refusal.message, status=200) from None
-        tools = JOB_TOOLS | AGENT_TOOLS
-    return [tool.definition for tool in tools.values()]
+def _list_tools(toolbox: Toolbox) -> list[Json]:
+    try:
+        return toolbox.definitions()
+    except Refusal as refusal:
+        raise RpcError(INVALID_REQUEST, refusal.message, status=200) from None
 
 
-def _call_tool(connection: Incoming, params: Json, request_id: object) -> Json:
-    tools = JOB_TOOLS | AGENT_TOOLS
-    name = str(params.get("name"))
-    if name not in tools:
-        message = f"There is no tool {name[:80]!r}.{near_miss(name, tools)}"
-        raise RpcError(INVALID_PARAMS, message, status=200)
+def _call_tool(toolbox: Toolbox, params: Json, request_id: object) -> Json:
     try:
         arguments = from_json_text("arguments", params.get("arguments")) or {}
     except Refusal as refusal:
         raise RpcError(INVALID_PARAMS, refusal.message, status=200) from None
     if not isinstance(arguments, dict):
         raise RpcError(INVALID_PARAMS, "arguments must be an object.", status=200)
-    answer = tools[name].answer(connection, arguments, request_id)
-    # Text only: one client throws on structured content beside an error.
-    text = msgspec.json.encode({} if answer.body is None else answer.body).decode()
-    return {"content": [{"type": "text", "text": text}], "isError": answer.status >= 400}
+    return toolbox.call(str(params.get("name")), arguments, request_id)

@@ -44,13 +44,11 @@ class Tool:
 
     @cached_property
     def definition(self) -> dict[str, Any]:
-        read_only, idempotent, destructive = _READ_ONLY_IDEMPOTENT_DESTRUCTIVE[self.effect]
-        hints = {"destructiveHint": destructive} | ({"idempotentHint": True} if idempotent else {})
         return {
             "name": self.name,
             "description": f"{self.operation.summary} {self.advice}".strip(),
             "inputSchema": self._input_schema,
-            "annotations": {"readOnlyHint": read_only, **({} if read_only else hints)},
+            "annotations": hints(self.effect),
         }
 
     def answer(self, connection: Incoming, arguments: dict[str, Any], request_id: object) -> Answer:
@@ -111,12 +109,18 @@ class Tool:
         for schema in map(json_schema, (operation.query, operation.body)):
             for name, field in schema["properties"].items():
                 typed = {**field, "type": STEERING_TYPES[name]} if name in STEERING_TYPES else field
-                properties[name] = {"type": typed["type"]} if self.terse else _brief(typed)
+                properties[name] = {"type": typed["type"]} if self.terse else brief_schema(typed)
             required += schema.get("required", [])
         if self.effect == "adds" and "Idempotency-Key" in operation.headers:
             description = "A random UUID. Repeating a call with it makes no second copy."
             properties[_RETRY_KEY] = {"type": "string", "description": description}
         return {"type": "object", "properties": properties, "required": required}
+
+
+def hints(effect: Effect) -> dict[str, bool]:
+    read_only, idempotent, destructive = _READ_ONLY_IDEMPOTENT_DESTRUCTIVE[effect]
+    of_writes = {"destructiveHint": destructive} | ({"idempotentHint": True} if idempotent else {})
+    return {"readOnlyHint": read_only, **({} if read_only else of_writes)}
 
 
 def _text(arguments: dict[str, Any], name: str, required: bool = False) -> str:
@@ -128,10 +132,12 @@ def _text(arguments: dict[str, Any], name: str, required: bool = False) -> str:
     return (value or "").strip()
 
 
-def _brief(schema: dict[str, Any]) -> dict[str, Any]:
+def brief_schema(schema: dict[str, Any]) -> dict[str, Any]:
     brief = {keyword: value for keyword, value in schema.items() if keyword not in _UNSPOKEN}
     if brief.get("minimum") in (0, 1):
         del brief["minimum"]
     if "properties" in brief:
-        brief["properties"] = {name: _brief(field) for name, field in brief["properties"].items()}
+        brief["properties"] = {
+            name: brief_schema(field) for name, field in brief["properties"].items()
+        }
     return brief

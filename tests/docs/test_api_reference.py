@@ -1,4 +1,5 @@
 from agentcron.entrypoints.mcp.catalog import AGENT_TOOLS, JOB_TOOLS
+from agentcron.entrypoints.mcp.target_tools import TARGET_TOOLS
 from agentcron.entrypoints.operations.catalog import OPERATIONS
 from tests.docs.api_reference import PAGE, current_page
 
@@ -15,4 +16,6 @@ def test_it_has_every_route():
 
 def test_the_mcp_page_has_every_tool():
     page = PAGE.with_name("mcp.md").read_text(encoding="utf-8")
-    assert [name for name in JOB_TOOLS | AGENT_TOOLS if f"`{name}`" not in page] == []
+    assert [
+        name for name in JOB_TOOLS | AGENT_TOOLS | TARGET_TOOLS if f"`{name}`" not in page
+    ] == []

@@ -51,5 +51,6 @@ def node_project(tmp_path_factory):
             shutil.copy(HERE / "package.json", project)
             quietly = ["--no-package-lock", "--ignore-scripts", "--no-audit", "--no-fund"]
             subprocess.run(["npm", "install", *quietly], cwd=project, check=True)
-            shutil.copy(HERE / "client.mjs", project)
+            for script in "stdio_client.mjs", "client.mjs":
+                shutil.copy(HERE / script, project)
     return project

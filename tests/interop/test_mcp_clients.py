@@ -3,12 +3,16 @@
 import asyncio
 import json
 import subprocess
+import sys
 
 import mcp
 import pytest
 
 from agentcron.entrypoints.mcp.catalog import JOB_TOOLS
+from agentcron.entrypoints.mcp.target_tools import TARGET_TOOLS
+from tests.support.person import Person
 from tests.support.receiver import PATIENCE_SEC
+from tests.support.service import clean_environment
 
 pytestmark = [
     pytest.mark.integration,
@@ -51,3 +55,19 @@ def test_the_python_client(service, mcp_url, receiver, mode, version):
 def test_the_typescript_client(node_project, mcp_url, receiver, mode, version):
     command = ["node", node_project / "client.mjs", mcp_url, mode, receiver.url]
     check(json.loads(subprocess.check_output(command, timeout=PATIENCE_SEC)), version, receiver)
+
+
+def test_the_typescript_client_on_standard_input(node_project, tmp_path, mode, version):
+    server = [sys.executable, "-m", "agentcron", "mcp", "--to", "say"]
+    with Person(tmp_path) as person:
+        person.run("target", "add", "say", "--", "cat")
+        printed = subprocess.check_output(
+            ["node", node_project / "stdio_client.mjs", mode, *server],
+            cwd=tmp_path,
+            env=clean_environment(),
+            timeout=PATIENCE_SEC,
+        )
+    seen = json.loads(printed)
+    assert (seen["version"], seen["tools"]) == (version, list(TARGET_TOOLS))
+    assert (seen["refused"]["isError"], seen["refused"]["limit"]) == (True, 200)
+    assert ([job["name"] for job in seen["found"]["jobs"]], seen["left"]["jobs"]) == (["tea"], [])

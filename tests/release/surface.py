@@ -12,6 +12,7 @@ from agentcron.entrypoints.cli.main import main
 from agentcron.entrypoints.config import settings, variables
 from agentcron.entrypoints.console.catalog import ROUTES
 from agentcron.entrypoints.mcp.catalog import AGENT_TOOLS, JOB_TOOLS
+from agentcron.entrypoints.mcp.target_tools import TARGET_TOOLS
 from agentcron.entrypoints.operations.catalog import OPERATIONS
 from agentcron.entrypoints.web import _endpoints
 from tests.release import python_surface
@@ -103,8 +104,11 @@ def _console_pages():
 
 
 def _tools():
-    for name, tool in sorted((JOB_TOOLS | AGENT_TOOLS).items()):
-        schema = tool.definition["inputSchema"]
+    definitions = [tool.definition for tool in (JOB_TOOLS | AGENT_TOOLS).values()]
+    definitions += [
+        tool.definition({"a": "command", "b": "notify"}) for tool in TARGET_TOOLS.values()
+    ]
+    for name, schema in sorted((it["name"], it["inputSchema"]) for it in definitions):
         yield name
         for argument in sorted(schema["properties"]):
             yield f"  {argument}{'' if argument in schema['required'] else '?'}"

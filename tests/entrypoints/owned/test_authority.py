@@ -7,6 +7,7 @@ import pytest
 from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.targets.declared import TARGETS
 from agentcron.entrypoints.mcp.catalog import AGENT_TOOLS, JOB_TOOLS
+from agentcron.entrypoints.mcp.target_tools import TARGET_TOOLS
 from agentcron.entrypoints.operations.catalog import OPERATIONS
 from agentcron.entrypoints.operations.jobs import owned
 from tests.support.mcp import tool
@@ -195,7 +196,7 @@ def test_no_route_or_tool_takes_a_targets_definition(world, ada):
         assert ada.call(method, "/v1/targets", definition).status_code == 405
         assert ada.call(method, "/v1/targets/hook", definition).status_code == 404
     assert ada.put("a", target=definition).json["field"] == "target"
-    for name in {*JOB_TOOLS, *AGENT_TOOLS}:
+    for name in {*JOB_TOOLS, *AGENT_TOOLS, *TARGET_TOOLS}:
         assert "error" in tool(world, name, {"X-Api-Key": ada.api_key}, command=["true"])
     assert stored(world, TARGETS) == before
 
