@@ -134,7 +134,7 @@ class RouteToolbox:
 
 @dataclass
 class KeyToolbox:
-    """It lists the small set if the key has a target. A program that knows the others keeps them."""
+    """Lists the small set if the key has a target. A program that calls the others keeps them."""
 
     small: TargetToolbox
     routes: RouteToolbox
