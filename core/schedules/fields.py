@@ -1,7 +1,8 @@
 """The five cron fields, and the values that one stands for.
 
-croniter does the reading. Each item is first checked, so that a refusal can say what to change and
-croniter's own extensions stay out, and is then respelt where croniter would take it otherwise.
+croniter does the reading, but for W and the last given weekday. Each item is first checked,
+so that a refusal can say what to change and croniter's own extensions stay out, and is then respelt
+where croniter would take it otherwise.
 """
 
 import re
@@ -15,13 +16,19 @@ MONTH_NAMES = (
     *("July", "August", "September", "October", "November", "December"),
 )
 WEEKDAY_NAMES = ("Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday")
+LAST = -1
+"""In place of a day or a week of the month: the last one."""
 
 _ITEM = re.compile(r"(?:\*|(?P<first>\w+)(?:-(?P<last>\w+))?)(?:/(?P<step>\d+))?")
 _NTH_WEEKDAY = re.compile(r"(?P<weekday>\w+)#(?P<week>[1-5])")
+_LAST_WEEKDAY = re.compile(r"l(\d+)|(\d+|[a-z]{3}|[a-z]+day)#?l")
+_NEAREST_WEEKDAY = re.compile(r"(\d+|l)w")
 _UNSUPPORTED = {
     r"[rh](\(.*\))?(/\d+)?": "random (R) and hashed (H) values are not supported; pick a number",
-    r"(\d*|l)w": "the nearest weekday (W) is not supported; name the days",
-    r"(\d|[a-z]{3})?l|l[-/]?\d+": "L only stands alone, for the last day in the day-of-month field",
+    r"[\d,/*-]*l?w[\dw/-]*": "W follows one day in the day-of-month field, as in 15W or LW",
+    r"(\d|[a-z]{3})?l|l[-/]?\d+": (
+        "L stands alone in the day-of-month field, or follows a day of the week, as in FRIL"
+    ),
     r".*\?.*": "? only fits the two day fields; use *",
     r".*#.*": "# only fits the day-of-week field, as in MON#1",
 }
@@ -35,7 +42,9 @@ class Expansion(NamedTuple):
     values: frozenset[int]
     last_day: bool
     nth_weekdays: frozenset[tuple[int, int]]
-    """Pairs of a week (1 to 5) and a weekday."""
+    """Pairs of a week (1 to 5, or LAST) and a weekday."""
+    nearest_weekdays: frozenset[int]
+    """Days of the month, or LAST, that stand for the nearest day from Monday to Friday."""
 
 
 class Field(NamedTuple):
@@ -49,7 +58,7 @@ class Field(NamedTuple):
             return item
         if self is WEEKDAY and "#" in item:
             if not (nth := _NTH_WEEKDAY.fullmatch(item)):
-                reason = "# joins one weekday and a week from 1 to 5, as in MON#1"
+                reason = "# joins one weekday and a week from 1 to 5 or L, as in MON#1"
                 raise self.refusal(item, reason)
             return f"{self.number(nth['weekday'])}#{nth['week']}"
         if not item:
@@ -102,7 +111,14 @@ def expand(field: Field, text: str) -> Expansion:
     # It is slow to import, and most commands read no expression.
     from croniter import croniter
 
-    items, place = [field.normalised(item) for item in text.split(",")], FIELDS.index(field)
+    items, nearest, last_weekdays, place = [], set(), set(), FIELDS.index(field)
+    for item in text.split(","):
+        if field is DAY and (match := _NEAREST_WEEKDAY.fullmatch(item)):
+            nearest.add(LAST if match[1] == "l" else field.number(match[1]))
+        elif field is WEEKDAY and (match := _LAST_WEEKDAY.fullmatch(item)):
+            last_weekdays.add((LAST, field.number(match[1] or match[2]) % 7))
+        else:
+            items.append(field.normalised(item))
 
     def alone(chosen: list[str]) -> str:
         return " ".join(",".join(chosen) if other is field else "*" for other in FIELDS)
@@ -114,5 +130,8 @@ def expand(field: Field, text: str) -> Expansion:
     return Expansion(
         values=frozenset(value for value in field.values if value in found or "*" in found),
         last_day="l" in found,
-        nth_weekdays=frozenset((int(week), day) for day in weeks for week in weeks[day]),
+        nth_weekdays=frozenset(
+            {(int(week), day) for day in weeks for week in weeks[day]} | last_weekdays
+        ),
+        nearest_weekdays=frozenset(nearest),
     )

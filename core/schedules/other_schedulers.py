@@ -48,7 +48,8 @@ def refuse_aws_or_quartz(text: str) -> None:
         raise BadExpression(f"{problem} Its weekdays are not from 1 to 7: write names, as in MON.")
     five = _spelling(minute, hour, day, month, named_days)
     try:
-        compile_pattern(five, "job")
+        # As it was typed, so that a refusal quotes the user's own words.
+        compile_pattern(_spelling(minute, hour, day, month, re.sub("^l$", "7", weekday)), "job")
     except BadExpression as error:
         raise BadExpression(f"{problem} No five fields mean the same, as it {error}") from None
     lost = []
@@ -93,6 +94,7 @@ def _with_names(weekday: str, *, sunday: int) -> str | None:
     """The day-of-week field with names for numbers, or None if one of them is no weekday."""
     if any(not sunday <= int(number) <= 7 for number in _WEEKDAY_NUMBER.findall(weekday)):
         return None
+    weekday = re.sub(r"\bl(\d)", r"\1l", weekday)  # With a name, L comes last.
     return _WEEKDAY_NUMBER.sub(lambda n: WEEKDAY_NAMES[(int(n[0]) - sunday) % 7][:3], weekday)
 
 

@@ -1,6 +1,7 @@
 """From what a caller wrote to a schedule, or to a refusal that says what to change."""
 
 import re
+from collections.abc import Callable
 
 from agentcron.core.base.errors import invalid
 from agentcron.core.base.instants import (
@@ -14,19 +15,21 @@ from agentcron.core.schedules.fields import BadExpression
 from agentcron.core.schedules.local_times import parse_local_time
 from agentcron.core.schedules.other_schedulers import refuse_aws_or_quartz
 from agentcron.core.schedules.pattern import split_words
+from agentcron.core.schedules.phrases import read_phrase
+from agentcron.core.schedules.rrules import read_rrule
 from agentcron.core.schedules.schedule import (
     HORIZON_DAYS,
-    MIN_SPACING_MS,
     Cron,
     Dialect,
     Interval,
     Once,
     Schedule,
+    same_timing,
 )
+from agentcron.core.schedules.schedule import MAX_INTERVAL_SEC as MAX_INTERVAL_SEC
+from agentcron.core.schedules.schedule import MIN_INTERVAL_SEC as MIN_INTERVAL_SEC
 from agentcron.core.schedules.zones import canonical_zone
 
-MIN_INTERVAL_SEC = MIN_SPACING_MS // SECOND_MS
-MAX_INTERVAL_SEC = 31_622_400
 DELAY_SEC = range(1, MAX_INTERVAL_SEC + 1)
 
 _UNIT_SEC = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
@@ -37,6 +40,8 @@ _DURATION = re.compile(f"(?:{_DURATION_PART.pattern})+")
 def parse_schedule(
     *,
     cron: str | None = None,
+    phrase: str | None = None,
+    rrule: str | None = None,
     timezone: str | None = None,
     interval_sec: int | None = None,
     run_at: str | None = None,
@@ -47,15 +52,23 @@ def parse_schedule(
 ) -> Schedule:
     """Reads the members of the Jobs API's `schedule` object.
 
-    Repeating the `current` schedule is accepted even if its `run_at` has passed.
+    Repeating the `current` schedule is accepted even if its time has passed. Repeating its phrase
+    or its RRULE keeps the times that were counted from the first request.
     """
-    kinds = {"cron": cron, "interval_sec": interval_sec, "run_at": run_at, "delay_sec": delay_sec}
+    kinds = {
+        "cron": cron,
+        "phrase": phrase,
+        "rrule": rrule,
+        "interval_sec": interval_sec,
+        "run_at": run_at,
+        "delay_sec": delay_sec,
+    }
     given = [name for name, value in kinds.items() if value is not None]
     if len(given) != 1:
         raise invalid(
             "schedule",
-            "schedule needs exactly one of cron, interval_sec, run_at and delay_sec, "
-            f"but has {' and '.join(given) or 'none'}.",
+            "schedule needs exactly one of cron, phrase, rrule, interval_sec, run_at and "
+            f"delay_sec, but has {' and '.join(given) or 'none'}.",
         )
     if cron is not None:
         return parse_expression(
@@ -66,13 +79,17 @@ def parse_schedule(
             field="schedule.cron",
             zone_field="schedule.timezone",
         )
+    if phrase is not None:
+        return _read(read_phrase, "phrase", phrase, timezone, now_ms, dialect, current)
+    if rrule is not None:
+        return _read(read_rrule, "rrule", rrule, timezone, now_ms, dialect, current)
     if run_at is not None:
         return _once(_run_at_ms(run_at, timezone), now_ms, "schedule.run_at", current)
     if timezone is not None:
         raise invalid(
             "schedule.timezone",
-            f"schedule.timezone only goes with cron or run_at: remove it, as {given[0]} needs "
-            "no zone.",
+            "schedule.timezone only goes with cron, phrase, rrule or run_at: remove it, as "
+            f"{given[0]} needs no zone.",
         )
     if interval_sec is not None:
         return _interval(interval_sec, now_ms, "schedule.interval_sec")
@@ -108,6 +125,25 @@ def parse_expression(
     return cron
 
 
+def _read(
+    reader: Callable[[str, str | None, int, Schedule | None], Schedule],
+    member: str,
+    text: str,
+    timezone: str | None,
+    now_ms: int,
+    dialect: Dialect,
+    current: Schedule | None,
+) -> Schedule:
+    field = f"schedule.{member}"
+    if dialect != "job":
+        raise invalid(field, f"{field} is only for jobs: a named schedule takes a cron expression.")
+    zone = None if timezone is None else canonical_zone(timezone, "schedule.timezone")
+    try:
+        return reader(text.strip(), zone, now_ms, current)
+    except BadExpression as error:
+        raise invalid(field, f"{field} {error}") from None
+
+
 def _interval(interval_sec: int, now_ms: int, field: str) -> Interval:
     if not MIN_INTERVAL_SEC <= interval_sec <= MAX_INTERVAL_SEC:
         raise invalid(
@@ -131,7 +167,7 @@ def _run_at_ms(run_at: str, timezone: str | None) -> int:
 
 
 def _once(run_at_ms: int, now_ms: int, field: str, current: Schedule | None) -> Once:
-    if run_at_ms <= now_ms and Once(run_at_ms) != current:
+    if run_at_ms <= now_ms and not (current and same_timing(Once(run_at_ms), current)):
         raise invalid(
             field,
             f"{field} must be in the future: it is {format_instant(run_at_ms)}, "

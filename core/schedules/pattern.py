@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from calendar import monthrange
+from calendar import SATURDAY, SUNDAY, monthrange
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
@@ -14,6 +14,7 @@ from agentcron.core.schedules.fields import (
     DAY,
     FIELDS,
     HOUR,
+    LAST,
     MINUTE,
     MONTH,
     WEEKDAY,
@@ -45,24 +46,52 @@ class Pattern:
     """Every matching time of day, in order, from midnight."""
     days: frozenset[int]
     last_day: bool
+    nearest_weekdays: frozenset[int]
     months: frozenset[int]
     weekdays: frozenset[int]
     nth_weekdays: frozenset[tuple[int, int]]
-    """Pairs of a week (1 to 5) and a weekday."""
+    """Pairs of a week (1 to 5, or LAST) and a weekday."""
     either_day: bool
     """One of the two day fields is enough; otherwise both must match."""
     makes_up_skipped: bool
     fires_in_both_passes: bool
 
+    def times_on(self, day: date) -> tuple[int, ...]:
+        return self.times_ms if self.matches(day) else ()
+
     def matches(self, day: date) -> bool:
         if day.month not in self.months:
             return False
-        by_date = day.day in self.days or (
-            self.last_day and day.day == monthrange(day.year, day.month)[1]
+        by_date = (
+            day.day in self.days
+            or (self.last_day and day.day == _month_length(day))
+            or any(day.day == _nearest_weekday(day, near) for near in self.nearest_weekdays)
         )
         weekday = day.isoweekday() % 7
-        by_weekday = weekday in self.weekdays or ((day.day + 6) // 7, weekday) in self.nth_weekdays
+        by_weekday = (
+            weekday in self.weekdays
+            or ((day.day + 6) // 7, weekday) in self.nth_weekdays
+            or ((LAST, weekday) in self.nth_weekdays and day.day + 7 > _month_length(day))
+        )
         return (by_date or by_weekday) if self.either_day else (by_date and by_weekday)
+
+
+def _month_length(day: date) -> int:
+    return monthrange(day.year, day.month)[1]
+
+
+def _nearest_weekday(month: date, near: int) -> int | None:
+    """The day from Monday to Friday that is nearest to `near`, without leaving the month."""
+    length = _month_length(month)
+    near = length if near == LAST else near
+    if near > length:
+        return None
+    weekday = month.replace(day=near).weekday()
+    if weekday == SATURDAY:
+        return near - 1 if near > 1 else near + 2
+    if weekday == SUNDAY:
+        return near + 1 if near < length else near - 2
+    return near
 
 
 def split_words(expression: str) -> list[str]:
@@ -108,6 +137,7 @@ def compile_pattern(expression: str, dialect: Dialect) -> Pattern:
         times_ms=tuple(h * HOUR_MS + m * MINUTE_MS for h in hours for m in minutes),
         days=days.values,
         last_day=days.last_day,
+        nearest_weekdays=days.nearest_weekdays,
         months=months.values,
         weekdays=weekdays.values,
         nth_weekdays=weekdays.nth_weekdays,

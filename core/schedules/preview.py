@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from agentcron.core.base.instants import DAY_MS, SECOND_MS
 from agentcron.core.schedules.describe import describe
-from agentcron.core.schedules.schedule import HORIZON_DAYS, Cron, Interval, Schedule, runs_per_day
+from agentcron.core.schedules.schedule import HORIZON_DAYS, Cron, Interval, Rule, Schedule, zone_of
 from agentcron.core.schedules.surprises import surprises
 from agentcron.core.schedules.timing import Timing
 from agentcron.core.schedules.zones import canonical_zone, local_time
@@ -29,8 +29,7 @@ def preview(
 ) -> Preview:
     """`timezone` is that of the local times, for a schedule that keeps no zone of its own."""
     schedule = timing.schedule if isinstance(timing, Timing) else timing
-    timezone = schedule.timezone if isinstance(schedule, Cron) else timezone
-    zone = canonical_zone(timezone or "UTC", "timezone")
+    zone = canonical_zone(zone_of(schedule) or timezone or "UTC", "timezone")
     occurrences: list[Occurrence] = []
     at_ms = after_ms
     while len(occurrences) < count and (next_ms := timing.next_after(at_ms)) is not None:
@@ -41,16 +40,15 @@ def preview(
         occurrences=occurrences,
         description=describe(schedule),
         runs_per_day=float(f"{_average_runs_per_day(schedule, after_ms):.4g}"),
-        warnings=list(surprises(schedule, after_ms)) if isinstance(schedule, Cron) else [],
+        warnings=list(surprises(schedule, after_ms)) if isinstance(schedule, Cron | Rule) else [],
     )
 
 
 def _average_runs_per_day(schedule: Schedule, after_ms: int) -> float:
     if isinstance(schedule, Interval):
         return DAY_MS / (schedule.interval_sec * SECOND_MS)
-    if isinstance(schedule, Cron):
+    if isinstance(schedule, Cron | Rule):
         pattern, today = schedule.pattern, local_time(schedule.timezone, after_ms).date()
         days = HORIZON_DAYS // 7 * 7  # Whole weeks, so that no weekday weighs more.
-        matching = sum(pattern.matches(today + timedelta(days=ahead)) for ahead in range(days))
-        return runs_per_day(schedule) * matching / days
+        return sum(len(pattern.times_on(today + timedelta(ahead))) for ahead in range(days)) / days
     return 0

@@ -5,14 +5,18 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentcron.core.base.instants import DAY_MS, SECOND_MS
-from agentcron.core.schedules.occurrences import batches
+from agentcron.core.schedules.occurrences import Timetable, batches
 from agentcron.core.schedules.pattern import Dialect as Dialect
 from agentcron.core.schedules.pattern import Pattern, compile_pattern
+from agentcron.core.schedules.recurrence import Recurrence
 from agentcron.core.schedules.zones import load_zone
 
 MIN_SPACING_MS = 60 * SECOND_MS
+MIN_INTERVAL_SEC = MIN_SPACING_MS // SECOND_MS
+MAX_INTERVAL_SEC = 31_622_400
 HORIZON_DAYS = 2928
 """How far ahead an occurrence is sought: eight years, the longest wait for a leap day."""
 
@@ -27,10 +31,18 @@ class Stretch(NamedTuple):
 _EMPTY = Stretch(0, None)
 
 
-class Cron(Struct, frozen=True, tag_field="kind", tag="cron"):
+class Phrase(Struct, frozen=True):
+    """The words that a schedule was made from. They are shown, and never decide when it runs."""
+
+    text: str
+    timezone: str
+
+
+class Cron(Struct, frozen=True, omit_defaults=True, tag_field="kind", tag="cron"):
     expression: str
     timezone: str
     dialect: Dialect
+    phrase: Phrase | None = None
 
     @property
     def pattern(self) -> Pattern:
@@ -42,20 +54,60 @@ class Cron(Struct, frozen=True, tag_field="kind", tag="cron"):
 
     def stretch(self, after_ms: int, until_ms: int) -> Stretch:
         """The occurrences with after < instant <= until."""
-        size, last_ms = _EMPTY
-        for batch in batches(self.pattern, self.timezone, after_ms, until_ms):
-            size, last_ms = size + batch.size, batch.last_ms
-        return Stretch(size, last_ms)
+        return _stretch(self.pattern, self.timezone, after_ms, until_ms)
 
     def started_at(self, now_ms: int) -> "Cron":
         return self
 
 
-class Interval(Struct, frozen=True, tag_field="kind", tag="interval"):
+class Rule(Struct, frozen=True, omit_defaults=True, tag_field="kind", tag="rule"):
+    """An RRULE, or a phrase that no other kind fits."""
+
+    recurrence: Recurrence
+    timezone: str
+    offset_ms: int = 0
+    """How far past the minute each occurrence is."""
+    starts_at_ms: int | None = None
+    ends_at_ms: int | None = None
+    """A COUNT is stored as its last occurrence, so that nothing counts from the start again."""
+    rrule: str | None = None
+    phrase: Phrase | None = None
+
+    @property
+    def pattern(self) -> Recurrence:
+        return self.recurrence
+
+    def next_after(self, instant_ms: int) -> int | None:
+        """The first occurrence strictly after the instant, if there is one within the horizon."""
+        minute_ms = _next_occurrence(self, self._unshifted(instant_ms))
+        if minute_ms is None:
+            return None
+        at_ms = minute_ms + self.offset_ms
+        return at_ms if self.ends_at_ms is None or at_ms <= self.ends_at_ms else None
+
+    def stretch(self, after_ms: int, until_ms: int) -> Stretch:
+        if self.ends_at_ms is not None:
+            until_ms = min(until_ms, self.ends_at_ms)
+        size, last_ms = _stretch(
+            self.recurrence, self.timezone, self._unshifted(after_ms), until_ms - self.offset_ms
+        )
+        return _EMPTY if last_ms is None else Stretch(size, last_ms + self.offset_ms)
+
+    def started_at(self, now_ms: int) -> "Rule":
+        return self
+
+    def _unshifted(self, after_ms: int) -> int:
+        if self.starts_at_ms is not None:
+            after_ms = max(after_ms, self.starts_at_ms - 1)
+        return after_ms - self.offset_ms
+
+
+class Interval(Struct, frozen=True, omit_defaults=True, tag_field="kind", tag="interval"):
     """Occurs at each whole number of intervals after the anchor, so it never drifts."""
 
     interval_sec: int
     anchor_ms: int
+    phrase: Phrase | None = None
 
     def next_after(self, instant_ms: int) -> int | None:
         return self._occurrence_ms(self._count_until(instant_ms) + 1)
@@ -66,7 +118,7 @@ class Interval(Struct, frozen=True, tag_field="kind", tag="interval"):
         return Stretch(size, self._occurrence_ms(last)) if size > 0 else _EMPTY
 
     def started_at(self, now_ms: int) -> "Interval":
-        return Interval(self.interval_sec, now_ms)
+        return replace(self, anchor_ms=now_ms)
 
     def _count_until(self, instant_ms: int) -> int:
         return max(0, (instant_ms - self.anchor_ms) // (self.interval_sec * SECOND_MS))
@@ -75,8 +127,9 @@ class Interval(Struct, frozen=True, tag_field="kind", tag="interval"):
         return self.anchor_ms + number * self.interval_sec * SECOND_MS
 
 
-class Once(Struct, frozen=True, tag_field="kind", tag="once"):
+class Once(Struct, frozen=True, omit_defaults=True, tag_field="kind", tag="once"):
     run_at_ms: int
+    phrase: Phrase | None = None
 
     def next_after(self, instant_ms: int) -> int | None:
         return self.run_at_ms if self.run_at_ms > instant_ms else None
@@ -86,7 +139,7 @@ class Once(Struct, frozen=True, tag_field="kind", tag="once"):
 
     def started_at(self, now_ms: int) -> "Once":
         """A time that passed before the schedule started moves ahead, so that it still runs."""
-        return self if self.run_at_ms > now_ms else Once(now_ms + SECOND_MS)
+        return self if self.run_at_ms > now_ms else replace(self, run_at_ms=now_ms + SECOND_MS)
 
 
 class Never(Struct, frozen=True, tag_field="kind", tag="never"):
@@ -102,7 +155,19 @@ class Never(Struct, frozen=True, tag_field="kind", tag="never"):
         return self
 
 
-Schedule = Cron | Interval | Once | Never
+Schedule = Cron | Rule | Interval | Once | Never
+
+
+def phrase_of(schedule: Schedule | None) -> Phrase | None:
+    return None if schedule is None or isinstance(schedule, Never) else schedule.phrase
+
+
+def zone_of(schedule: Schedule) -> str | None:
+    """The zone that the schedule was given in, if it keeps one."""
+    if isinstance(schedule, Cron | Rule):
+        return schedule.timezone
+    phrase = phrase_of(schedule)
+    return phrase.timezone if phrase else None
 
 
 def same_timing(a: Schedule, b: Schedule) -> bool:
@@ -111,6 +176,10 @@ def same_timing(a: Schedule, b: Schedule) -> bool:
         return a.interval_sec == b.interval_sec
     if isinstance(a, Cron) and isinstance(b, Cron):
         return a.timezone == b.timezone and _same_pattern(a.pattern, b.pattern, a.timezone)
+    if isinstance(a, Rule) and isinstance(b, Rule):
+        return replace(a, rrule=b.rrule, phrase=b.phrase) == b
+    if isinstance(a, Once) and isinstance(b, Once):
+        return a.run_at_ms == b.run_at_ms
     return a == b
 
 
@@ -118,16 +187,26 @@ def runs_per_day(schedule: Schedule) -> int:
     """The most occurrences that a day of 24 hours holds. A one-time schedule counts as none."""
     if isinstance(schedule, Cron):
         return len(schedule.pattern.times_ms)
+    if isinstance(schedule, Rule):
+        return schedule.recurrence.most_times_a_day
     if isinstance(schedule, Interval):
         return -(-DAY_MS // (schedule.interval_sec * SECOND_MS))
     return 0
 
 
+def _stretch(timetable: Timetable, zone: str, after_ms: int, until_ms: int) -> Stretch:
+    size, last_ms = _EMPTY
+    for batch in batches(timetable, zone, after_ms, until_ms):
+        size, last_ms = size + batch.size, batch.last_ms
+    return Stretch(size, last_ms)
+
+
 @lru_cache(maxsize=4096)
-def _next_occurrence(cron: Cron, instant_ms: int) -> int | None:
+def _next_occurrence(schedule: Cron | Rule, instant_ms: int) -> int | None:
     # Most schedules recur within days, which spares a search for eight years of clock changes.
     for days in (8, HORIZON_DAYS):
-        for batch in batches(cron.pattern, cron.timezone, instant_ms, instant_ms + days * DAY_MS):
+        until_ms = instant_ms + days * DAY_MS
+        for batch in batches(schedule.pattern, schedule.timezone, instant_ms, until_ms):
             return batch.first_ms
     return None
 

@@ -1,4 +1,4 @@
-"""Warnings about what a valid cron expression does that its author may not expect."""
+"""Warnings about what a valid schedule does that its author may not expect."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -8,13 +8,19 @@ from agentcron.core.schedules.fields import DAY, FIELDS, expand
 from agentcron.core.schedules.occurrences import is_affected
 from agentcron.core.schedules.other_schedulers import ambiguity
 from agentcron.core.schedules.pattern import split_fields
-from agentcron.core.schedules.schedule import Cron
+from agentcron.core.schedules.schedule import Cron, Rule
 from agentcron.core.schedules.zones import clock_changes
 
 _CLOCK_CHANGE_NOTICE_MS = 366 * DAY_MS
 
 
-def surprises(cron: Cron, after_ms: int) -> Iterator[str]:
+def surprises(schedule: Cron | Rule, after_ms: int) -> Iterator[str]:
+    if isinstance(schedule, Cron):
+        return _of_cron(schedule, after_ms)
+    return _clock_changes(schedule, after_ms)
+
+
+def _of_cron(cron: Cron, after_ms: int) -> Iterator[str]:
     if doubt := ambiguity(cron):
         yield f"A new or edited schedule cannot take this expression, as it {doubt}"
     yield from _clock_changes(cron, after_ms)
@@ -26,9 +32,12 @@ def surprises(cron: Cron, after_ms: int) -> Iterator[str]:
     yield from _uneven_steps(cron)
 
 
-def _clock_changes(cron: Cron, after_ms: int) -> Iterator[str]:
-    pattern = cron.pattern
-    for change in clock_changes(cron.timezone, after_ms + 1, after_ms + _CLOCK_CHANGE_NOTICE_MS):
+def _clock_changes(schedule: Cron | Rule, after_ms: int) -> Iterator[str]:
+    pattern, start_ms, end_ms = schedule.pattern, after_ms + 1, after_ms + _CLOCK_CHANGE_NOTICE_MS
+    if isinstance(schedule, Rule):
+        start_ms = max(start_ms, schedule.starts_at_ms or start_ms)
+        end_ms = min(end_ms, (schedule.ends_at_ms or end_ms) + 1)
+    for change in clock_changes(schedule.timezone, start_ms, end_ms):
         if not is_affected(pattern, change):
             continue
         old = to_datetime(change.at_ms + change.old_offset_ms)
@@ -42,7 +51,7 @@ def _clock_changes(cron: Cron, after_ms: int) -> Iterator[str]:
             fate = "in both passes" if pattern.fires_in_both_passes else "in the first pass only"
             effect = f"Repeated times run {fate}."
         yield (
-            f"On {old:%Y-%m-%d} the clocks in {cron.timezone} go {move} "
+            f"On {old:%Y-%m-%d} the clocks in {schedule.timezone} go {move} "
             f"from {old:%H:%M} to {new:%H:%M}. {effect}"
         )
 

@@ -14,6 +14,8 @@ AMBIGUOUS = {
     "0 12 ? * 2": ["0 12 * * MON", "0 12 * * TUE"],
     "0 12 ? * 2-6/2,7": ["0 12 * * MON-FRI/2,SAT", "0 12 * * TUE-SAT/2,SUN"],
     "0 12 ? * 6#3": ["0 12 * * FRI#3", "0 12 * * SAT#3"],
+    "0 12 ? * 6L": ["0 12 * * FRIL", "0 12 * * SATL"],
+    "0 12 ? * L6": ["0 12 * * FRIL", "0 12 * * SATL"],
 }
 
 
@@ -90,8 +92,9 @@ def test_an_agent_is_refused_only_the_weekday_number():
         ("0 0 12 ? JAN L *", "same schedule here is '0 12 * JAN SAT'."),
         ("30 0 12 * * ?", "nearest here is '0 12 * * *'. There is no field for seconds"),
         ("0 12 * * ? 2030", "nearest here is '0 12 * * *'. There is no field for years"),
-        ("0 12 15W * ? *", "No five fields mean the same, as it has '15W'"),
-        ("0 0 12 ? * 6L", "No five fields mean the same"),
+        ("0 12 15W * ? *", "same schedule here is '0 12 15W * *'."),
+        ("0 0 12 ? * 6L", "same schedule here is '0 12 * * FRIL'."),
+        ("0 0 12 ? * 6#9", "No five fields mean the same, as it has '6#9'"),
         ("0 0 12 ? * 0", "not from 1 to 7"),
     ],
 )
