@@ -25,8 +25,9 @@ def reschedule(
         lifecycle.disarm(tx, job, "schedule_changed")
     if is_new and progress.steering:
         progress.steering.at_ms = progress.steering.pace_ms = None
-    if is_new or not isinstance(schedule, Interval):
-        spec.schedule = schedule
+    if not is_new and isinstance(spec.schedule, Interval):
+        schedule = schedule.started_at(spec.schedule.anchor_ms)
+    spec.schedule = schedule
     _set_options(tx, job, options)
     if is_moved and job.status == "completed":
         lifecycle.activate(tx, job)

@@ -18,6 +18,7 @@ from agentcron.core.base import json_text
 from agentcron.core.base.errors import near_miss
 from agentcron.core.jobs.endpoints import checked_auth_header, checked_auth_value
 from agentcron.core.management.keyed import MAX_KEY_LENGTH
+from agentcron.core.schedules.when import schedule_fields
 from agentcron.core.targets.declared import check_name
 from agentcron.core.targets.recipes import check_recipe
 from agentcron.core.wire.urls import parse_url
@@ -125,7 +126,7 @@ def _jobs(tables: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
     for number, table in enumerate(tables, start=1):
         with about(_label("job", table.get("key"), number)):
             if isinstance(table.get("schedule"), str):
-                table["schedule"] = {"cron": table["schedule"]}
+                table["schedule"] = schedule_fields(table["schedule"])
             fields = _load(_FileJob(), table)
             json_text.check(fields)
             if jobs.setdefault(fields.pop("key").strip(), fields) is not fields:

@@ -1,6 +1,6 @@
 """`agentcron preview`: what a schedule means and when it fires, with no service running."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,12 +10,16 @@ if TYPE_CHECKING:
 _EXAMPLES = """\b
 Examples:
   agentcron preview '0 9 * * MON-FRI' --timezone Europe/Berlin
+  agentcron preview 'every other Friday at 9'
+  agentcron preview 'FREQ=MONTHLY;BYDAY=-1FR;BYHOUR=16'
   agentcron preview --run-at 2040-05-06T10:00 --timezone America/Chicago
   agentcron preview --interval-sec 5400 --count 3
   agentcron preview '@every 2h 30m' --dialect named
 """
 _OPTION_BY_FIELD = {
     "schedule.cron": "CRON",
+    "schedule.phrase": "The phrase",
+    "schedule.rrule": "The rule",
     "schedule.timezone": "--timezone",
     "schedule.interval_sec": "--interval-sec",
     "schedule.run_at": "--run-at",
@@ -23,15 +27,15 @@ _OPTION_BY_FIELD = {
 
 
 @click.command(epilog=_EXAMPLES)
-@click.argument("words", nargs=-1, metavar="[CRON]")
+@click.argument("words", nargs=-1, metavar="[WHEN]")
 @click.option(
     "--timezone",
     "-z",
     metavar="ZONE",
-    help="The IANA zone of CRON or --run-at.  [default for CRON: UTC]",
+    help="The IANA zone of WHEN or --run-at.  [default for WHEN: UTC]",
 )
-@click.option("--interval-sec", type=int, help="An interval, in place of CRON.")
-@click.option("--run-at", metavar="TIME", help="A single ISO 8601 time, in place of CRON.")
+@click.option("--interval-sec", type=int, help="An interval, in place of WHEN.")
+@click.option("--run-at", metavar="TIME", help="A single ISO 8601 time, in place of WHEN.")
 @click.option("--after", metavar="TIME", help="List occurrences after this time.  [default: now]")
 @click.option(
     "--count", "-n", type=click.IntRange(1, 100), default=5, show_default=True, help="How many."
@@ -54,22 +58,25 @@ def preview(
 ) -> None:
     """Show what a schedule means and when it fires.
 
-    Needs no running service. Put CRON in quotes, or the shell turns each * into file names.
+    WHEN is a cron expression (CRON), a phrase or an RRULE. Put it in quotes, or the shell turns
+    each * into file names. Needs no running service.
     """
     from agentcron.adapters.clock import SystemClock
     from agentcron.core.base.errors import Refusal
     from agentcron.core.base.instants import format_instant, parse_instant
     from agentcron.core.schedules.parsing import parse_schedule
     from agentcron.core.schedules.preview import preview as preview_schedule
+    from agentcron.core.schedules.when import schedule_fields
 
     if [bool(words), interval_sec is not None, run_at is not None].count(True) != 1:
-        raise click.UsageError("Give exactly one of CRON, --interval-sec and --run-at.")
+        raise click.UsageError("Give exactly one of WHEN, --interval-sec and --run-at.")
+    members: dict[str, Any] = schedule_fields(" ".join(words)) if words else {}
     try:
         after_ms = SystemClock().now_ms()
         if after is not None:
             after_ms = parse_instant(after, "--after", round_down=True)
         schedule = parse_schedule(
-            cron=" ".join(words) if words else None,
+            **members,
             timezone=timezone,
             interval_sec=interval_sec,
             run_at=run_at,
@@ -80,7 +87,7 @@ def preview(
         message = refusal.message
         for field, option in _OPTION_BY_FIELD.items():
             message = message.replace(field, option)
-        if len(words) > 1:
+        if len(words) > 1 and "cron" in members:
             message += " Put CRON in quotes, or the shell turns each * into file names."
         raise click.ClickException(message) from None
 

@@ -15,6 +15,7 @@ from agentcron.entrypoints.client.inputs import (
     JobOptions,
     Steering,
     Timing,
+    schedule_object,
 )
 from agentcron.entrypoints.client.jobs import Job, JobSetup
 from agentcron.entrypoints.client.keyed import KeyedApi, retry_key
@@ -65,14 +66,19 @@ class Client(OwnedCalls):
 
     def preview(
         self,
-        schedule: Timing,
+        schedule: str | Timing,
         *,
         after: str | datetime | None = None,
         count: int | None = None,
         dialect: Dialect | None = None,
     ) -> PreviewView:
         """When a schedule would fire. Nothing is stored."""
-        fields = {"schedule": schedule, "after": after, "count": count, "dialect": dialect}
+        fields = {
+            "schedule": schedule_object(schedule),
+            "after": after,
+            "count": count,
+            "dialect": dialect,
+        }
         body = {name: value for name, value in fields.items() if value is not None}
         path = "/v1/schedules/preview"
         reply = self._connection.send("POST", path, {}, body=body, repeatable=True)
@@ -81,20 +87,24 @@ class Client(OwnedCalls):
     def create_job(
         self,
         webhook_url: str,
-        schedule: Timing,
+        schedule: str | Timing,
         *,
         idempotency_key: str | None = None,
         **options: Unpack[JobOptions],
     ) -> CreatedJob:
         """Create a job, whose webhook gets a challenge. Go on with `job_setup` or `verify_job`."""
-        body = {"webhook_url": webhook_url, "schedule": schedule, **options}
+        body = {"webhook_url": webhook_url, "schedule": schedule_object(schedule), **options}
         return cast(CreatedJob, self._register(body, idempotency_key))
 
     def create_inbox_job(
-        self, schedule: Timing, *, idempotency_key: str | None = None, **fields: Unpack[JobFields]
+        self,
+        schedule: str | Timing,
+        *,
+        idempotency_key: str | None = None,
+        **fields: Unpack[JobFields],
     ) -> IssuedCredentials:
         """A job with no URL, whose triggers wait for `Job.take`. Returns the credentials."""
-        body = {"delivery": "inbox", "schedule": schedule, **fields}
+        body = {"delivery": "inbox", "schedule": schedule_object(schedule), **fields}
         return cast(IssuedCredentials, self._register(body, idempotency_key))
 
     def verify_job(self, job_id: str, challenge: str) -> IssuedCredentials | Moved:

@@ -1,7 +1,7 @@
 """The keyword arguments of each write, for type checkers. The service validates them."""
 
 from datetime import datetime
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict, cast
 
 from agentcron.core.agents.agent import ApprovalMode, Tier, WhitelistPolicy
 from agentcron.core.agents.schedules import Kind
@@ -9,14 +9,22 @@ from agentcron.core.jobs.options import Overlap
 from agentcron.core.jobs.settings import CatchupPolicy
 from agentcron.core.jobs.spec import SessionMode
 from agentcron.core.jobs.verification import Mode
+from agentcron.core.schedules.when import schedule_fields
 
 
 class Timing(TypedDict, total=False):
     cron: str
+    phrase: str
+    rrule: str
     timezone: str
     interval_sec: int
     run_at: str | datetime
     delay_sec: int
+
+
+def schedule_object(schedule: str | Timing) -> Timing:
+    """A string is a cron expression, a phrase or an RRULE, in UTC."""
+    return cast(Timing, schedule_fields(schedule)) if isinstance(schedule, str) else schedule
 
 
 class OutgoingAuth(TypedDict):
@@ -71,7 +79,7 @@ class JobEdits(OwnedJobFields, total=False):
     """With a management token, only `schedule`, `outgoing_auth` and the `JobFields`."""
 
     target: str
-    schedule: Timing
+    schedule: str | Timing
     outgoing_auth: OutgoingAuth | None
 
 

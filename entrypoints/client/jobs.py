@@ -10,7 +10,7 @@ from agentcron.core.management import run_log
 from agentcron.core.stats.summary import Window
 from agentcron.core.targets.inbox import DEFAULT_LEASE_SEC
 from agentcron.entrypoints.client.connection import Connection, bearer, segment
-from agentcron.entrypoints.client.inputs import JobChanges, JobEdits, OutgoingAuth
+from agentcron.entrypoints.client.inputs import JobChanges, JobEdits, OutgoingAuth, schedule_object
 from agentcron.entrypoints.client.work import first_trigger
 from agentcron.entrypoints.shapes.views.jobs import (
     ConditionView,
@@ -77,6 +77,8 @@ class Job(_JobHandle):
 
     def edit(self, **changes: Unpack[JobEdits]) -> JobView:
         """Change the fields given. The id, secrets and history stay."""
+        if "schedule" in changes:
+            changes["schedule"] = schedule_object(changes["schedule"])
         return cast(JobView, self._write("PATCH", "/settings", changes))
 
     def webhook(self) -> WebhookState:

@@ -9,7 +9,7 @@ from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.management import run_log
 from agentcron.core.management.owning import BulkAction
 from agentcron.entrypoints.client.connection import Connection, segment
-from agentcron.entrypoints.client.inputs import OwnedJobFields, Timing
+from agentcron.entrypoints.client.inputs import OwnedJobFields, Timing, schedule_object
 from agentcron.entrypoints.client.keyed import KeyedApi, retry_key
 from agentcron.entrypoints.shapes.views.owned import OwnedJob, OwnedRun, ResendResult
 from agentcron.entrypoints.shapes.views.targets import TargetView
@@ -28,14 +28,14 @@ class OwnedCalls:
     def ensure_job(
         self,
         key: str,
-        schedule: Timing,
+        schedule: str | Timing,
         *,
         target: str,
         dry_run: bool = False,
         **fields: Unpack[OwnedJobFields],
     ) -> OwnedJob:
         """Create the job with this key, or make it match. What is left out has its default."""
-        body = {"schedule": schedule, "target": target, **fields}
+        body = {"schedule": schedule_object(schedule), "target": target, **fields}
         query = {"dry_run": "true"} if dry_run else None
         return cast(OwnedJob, self._send("PUT", _by_key(key), body, query))
 

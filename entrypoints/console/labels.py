@@ -14,7 +14,7 @@ from agentcron.core.jobs.runs import ON_TIME_MS, Run
 from agentcron.core.listing.indexing import agent_status
 from agentcron.core.management.condition import Condition
 from agentcron.core.schedules.describe import describe
-from agentcron.core.schedules.schedule import Cron, Never, Once
+from agentcron.core.schedules.schedule import Never, Once, zone_of
 from agentcron.core.stats.tallies import sample_of
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console import formats
@@ -122,9 +122,7 @@ def title(job: Job) -> str:
 
 
 def zone(job: Job) -> str:
-    if isinstance(job.spec.schedule, Cron):
-        return job.spec.schedule.timezone
-    return job.named.timezone if job.named else "UTC"
+    return zone_of(job.spec.schedule) or (job.named.timezone if job.named else "UTC")
 
 
 def rule(job: Job) -> str:

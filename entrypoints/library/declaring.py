@@ -13,6 +13,7 @@ from agentcron.core.jobs.endpoints import new_endpoint
 from agentcron.core.jobs.job import Job
 from agentcron.core.management import keyed
 from agentcron.core.schedules.schedule import Once
+from agentcron.core.schedules.when import schedule_fields
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.targets.declared import default_settings
 from agentcron.core.targets.handler import HANDLER, handler_endpoint
@@ -78,7 +79,7 @@ def as_json(fields: Mapping[str, Any]) -> object:
 
 def _schedule_object(schedule: object) -> object:
     if isinstance(schedule, str):
-        return {"cron": schedule}
+        return schedule_fields(schedule)
     if isinstance(schedule, timedelta):
         return {"interval_sec": schedule.total_seconds()}
     if isinstance(schedule, datetime):

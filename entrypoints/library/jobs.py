@@ -41,8 +41,8 @@ class JobCalls:
     ) -> KeyedJob:
         """Create the job with this key, or make it match. Safe to call at every start.
 
-        `schedule` is a cron expression in UTC, an interval, a time, or the API's object. `fields`
-        are the other fields of a job, such as `payload`. Raises `Refusal`.
+        `schedule` is a cron expression, a phrase or an RRULE in UTC, an interval, a time, or the
+        API's object. `fields` are the other fields of a job, such as `payload`. Raises `Refusal`.
         """
         declaration = Declaration(schedule, handler, webhook_url, inbox, target, fields)
         return self._engine.transact(lambda tx: _view(tx, declaration.ensure(tx, key)))

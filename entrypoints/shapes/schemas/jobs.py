@@ -32,6 +32,8 @@ from agentcron.core.schedules.parsing import (
     MIN_INTERVAL_SEC,
     parse_schedule,
 )
+from agentcron.core.schedules.phrase_words import MAX_PHRASE_LENGTH
+from agentcron.core.schedules.rrule_text import MAX_RRULE_LENGTH
 from agentcron.core.schedules.schedule import Dialect, Schedule
 from agentcron.core.stats.summary import DEFAULT_WINDOW, WINDOWS_MS
 from agentcron.core.storage.sealing import seal_text
@@ -53,7 +55,7 @@ _PLAIN_FIELDS = ("labels", "session", "then", "on_failure")
 PREVIEW_COUNTS = range(1, 100 + 1)
 DEFAULT_PREVIEW_COUNT = 5
 
-_SCHEDULE_DOC = "Exactly one of cron, interval_sec, run_at and delay_sec."
+_SCHEDULE_DOC = "Exactly one of cron, phrase, rrule, interval_sec, run_at and delay_sec."
 URL_DOC = "https, and public unless the operator allows its network. It gets a challenge."
 _BODY_SIGNATURE_DOC = "Also sign inside the body, for receivers that never see headers."
 _ROUTE_ADVICE = {
@@ -72,7 +74,9 @@ def _max_runs() -> Whole:
 
 class ScheduleInput(Schema):
     cron = Text(200, doc="Five fields, or @hourly, @daily and the like.")
-    timezone = Text(64, doc="IANA zone of cron (default UTC) or run_at.")
+    phrase = Text(MAX_PHRASE_LENGTH, doc="English, as in 'weekdays at 9am' or 'in 20 minutes'.")
+    rrule = Text(MAX_RRULE_LENGTH, doc="An RFC 5545 rule, perhaps with DTSTART.")
+    timezone = Text(64, doc="IANA zone of cron, phrase or rrule (default UTC), or of run_at.")
     interval_sec = Whole(range(MIN_INTERVAL_SEC, MAX_INTERVAL_SEC + 1))
     run_at = Text(64, doc="Once, at this ISO 8601 time: local with timezone, or with an offset.")
     delay_sec = Whole(DELAY_SEC, doc="Once, this long from now.")

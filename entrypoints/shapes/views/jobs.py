@@ -12,7 +12,8 @@ from agentcron.core.jobs.job import Job, JobStatus
 from agentcron.core.jobs.settings import RANGES, CatchupPolicy
 from agentcron.core.jobs.spec import SessionMode
 from agentcron.core.management.condition import Condition, State
-from agentcron.core.schedules.schedule import Cron, Interval, Once, Schedule
+from agentcron.core.schedules.describe import describe
+from agentcron.core.schedules.schedule import Cron, Interval, Once, Rule, Schedule, phrase_of
 from agentcron.core.storage.sealing import unseal_text
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.shapes.views.common import instant
@@ -31,6 +32,8 @@ class WebhookView(TypedDict):
 
 class ScheduleView(TypedDict, total=False):
     cron: str
+    phrase: str
+    rrule: str
     timezone: str
     interval_sec: int
     run_at: str
@@ -79,6 +82,7 @@ class JobView(OptionsView, AgentWorkView):
     status_reason: str | None
     webhook: WebhookView
     schedule: ScheduleView
+    schedule_description: NotRequired[str]
     payload: dict[str, Any]
     max_runs: int | None
     run_count: int
@@ -174,6 +178,8 @@ def job_view(tx: Transaction, job: Job) -> JobView:
     }
     view.update(options_view(job.spec.options))  # type: ignore[typeddict-item]
     view.update(_agent_work(tx, job))  # type: ignore[typeddict-item]
+    if view["schedule"].keys() & {"phrase", "rrule"}:
+        view["schedule_description"] = describe(job.spec.schedule)
     if settings.retry_away_sec:
         view["retry_away_sec"] = settings.retry_away_sec
     if target.delivery != "webhook":  # The usual one is left out.
@@ -234,6 +240,10 @@ def outgoing_auth_view(endpoint: Endpoint | None) -> OutgoingAuthView | None:
 
 
 def schedule_view(schedule: Schedule) -> ScheduleView:
+    if phrase := phrase_of(schedule):
+        return {"phrase": phrase.text, "timezone": phrase.timezone}
+    if isinstance(schedule, Rule) and schedule.rrule:
+        return {"rrule": schedule.rrule, "timezone": schedule.timezone}
     if isinstance(schedule, Cron):
         return {"cron": schedule.expression, "timezone": schedule.timezone}
     if isinstance(schedule, Interval):
