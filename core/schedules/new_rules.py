@@ -44,6 +44,18 @@ def beginning_soonest(rule: Rule, now_ms: int, current: Schedule | None) -> Rule
     return replace(rule, recurrence=counted_from(wanted, first))
 
 
+def moved_to_zone(rule: Rule, zone: str, field: str) -> Rule:
+    """The rule with the same days and times on another zone's clocks."""
+
+    def moved_ms(at_ms: int | None) -> int | None:
+        if at_ms is None:
+            return None
+        return first_instant_ms(local_time(rule.timezone, at_ms).replace(tzinfo=None), zone, field)
+
+    starts_at_ms, ends_at_ms = moved_ms(rule.starts_at_ms), moved_ms(rule.ends_at_ms)
+    return replace(rule, timezone=zone, starts_at_ms=starts_at_ms, ends_at_ms=ends_at_ms)
+
+
 def refuse_if_never(schedule: Cron | Rule, now_ms: int) -> None:
     next_ms = schedule.next_after(now_ms)
     if next_ms is not None and next_ms <= now_ms + HORIZON_DAYS * DAY_MS:

@@ -86,7 +86,7 @@ def _starred_day_field(cron: Cron) -> str | None:
         "restricts both day fields, and one starts with *. Vixie cron then needs a day to match "
         f"both, and other schedulers either. Write {either!r} for either, or keep one: "
         f"{_spelling(minute, hour, day, month, '*')!r} or "
-        f"{_spelling(minute, hour, '*', month, weekday)!r}. For both, use a named schedule."
+        f"{_spelling(minute, hour, '*', month, weekday)!r}. For both, use an RRULE."
     )
 
 

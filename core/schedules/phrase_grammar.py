@@ -28,7 +28,7 @@ _ADVERBS: dict[str, tuple[int, Unit]] = {
 _DAY_SETS = {"weekday": BUSINESS_DAYS, "weekend": (0, 6)}
 _PARTS_OF_DAY = ("morning", "afternoon", "evening", "night")
 _AMOUNT = re.compile(r"[0-9]+(\.[0-9]{1,2})?")
-_CLOCK = re.compile(r"([0-9]{1,2})(?:[:.]([0-5][0-9])(?::00)?)?")
+_CLOCK = re.compile(r"([0-9]{1,2})(?:[:.h]([0-5][0-9])(?::00)?)?")
 _ISO_DATE = re.compile(r"([0-9]{4})-([0-9]{2})-([0-9]{2})")
 _DAY_NUMBER = re.compile(r"(0?[1-9]|[12][0-9]|3[01])(st|nd|rd|th)?")
 _EXAMPLES = "Write something like 'weekdays at 9:00', 'every 90 minutes' or 'tomorrow at 5pm'."
@@ -337,7 +337,10 @@ class _Reader:
         words = self.words
         words.take("the")
         word = words.peek()
-        if word in WEEKDAYS or word in _DAY_SETS:
+        if word in WEEKDAYS and self.is_date(gap := 1 + (words.peek(1) == ",")):
+            words.place += gap
+            self.say("day", self.day()._replace(weekday=WEEKDAYS[word]))
+        elif word in WEEKDAYS or word in _DAY_SETS:
             self.say("weekdays", self.weekdays())
         elif word in MONTHS and not _DAY_NUMBER.fullmatch(words.peek(1)):
             self.months()

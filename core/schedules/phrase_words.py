@@ -12,7 +12,13 @@ WEEKDAYS = {name.lower(): number for number, name in enumerate(WEEKDAY_NAMES)}
 MONTHS = {name.lower(): number for number, name in enumerate(MONTH_NAMES, 1)}
 ORDINALS = {"first": 1, "second": 2, "third": 3, "fourth": 4, "fifth": 5, "last": LAST}
 
-_NUMBER_NAMES = "one two three four five six seven eight nine ten eleven twelve"
+_ONES = "one two three four five six seven eight nine"
+_TEENS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_NUMBER_NAMES = [
+    *f"{_ONES} {_TEENS}".split(),
+    *(tens + ones for tens in _TENS.split() for ones in ["", *_ONES.split()]),
+]
 _OTHER_SPELLINGS = {
     "every": "each",
     "and": "& +",
@@ -32,13 +38,11 @@ _OTHER_SPELLINGS = {
     "week": "w wk wks weeks",
     "month": "months",
     "year": "years",
-    "15": "fifteen",
-    "20": "twenty",
-    "30": "thirty",
+    ",": ":",
 }
 SPELLINGS = {
     **{other: word for word, others in _OTHER_SPELLINGS.items() for other in others.split()},
-    **{name: str(number) for number, name in enumerate(_NUMBER_NAMES.split(), 1)},
+    **{name: str(number) for number, name in enumerate(_NUMBER_NAMES, 1)},
     **{name[:3]: name for name in (*WEEKDAYS, *MONTHS)},
     **{f"{name}s": name for name in WEEKDAYS},
     **{"tues": "tuesday", "weds": "wednesday", "thur": "thursday", "thurs": "thursday"},
@@ -48,6 +52,8 @@ _WORD = re.compile(
     r"""
     [0-9]{4}-[0-9]{2}-[0-9]{2}
     | [0-9]+(?:st|nd|rd|th)\b
+    | (?<=at\s)[0-9]{1,2}h[0-5][0-9]\b
+    | [a-z]{3,5}ty[\s-](?:one|two|three|four|five|six|seven|eight|nine)\b
     | :?[0-9]+(?:[:./][0-9]+)*
     | [ap]\.\s?m\b\.?
     | o['\u2019]clock

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 
 from msgspec.structs import replace
@@ -11,7 +10,12 @@ from agentcron.core.base.instants import SECOND_MS, checked_instant, read_dateti
 from agentcron.core.schedules.describe import describe
 from agentcron.core.schedules.fields import LAST, WEEKDAY_NAMES, BadExpression
 from agentcron.core.schedules.local_times import parse_local_time
-from agentcron.core.schedules.new_rules import beginning_soonest, first_instant_ms, refuse_if_never
+from agentcron.core.schedules.new_rules import (
+    beginning_soonest,
+    first_instant_ms,
+    moved_to_zone,
+    refuse_if_never,
+)
 from agentcron.core.schedules.pattern import MAX_EXPRESSION_LENGTH
 from agentcron.core.schedules.phrase_grammar import UNIT_SEC, Day, Said, read_clauses
 from agentcron.core.schedules.phrase_times import clock_text, times_of_day
@@ -27,22 +31,28 @@ from agentcron.core.schedules.schedule import (
     Rule,
     Schedule,
 )
+from agentcron.core.schedules.typed_text import plain
 from agentcron.core.schedules.zones import local_time
 
 _FIELD = "schedule.phrase"
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d(:\d\d(\.\d+)?)?(z|[+-]\d\d(:?\d\d)?)?", re.I)
-_QUOTES = "\"'`\u2018\u2019\u201c\u201d"
 _LEAP_YEAR_GAP = 8
 
 
 def read_phrase(text: str, timezone: str | None, now_ms: int, current: Schedule | None) -> Schedule:
-    """A phrase that says the same as the `current` one keeps its times, even past ones."""
+    """A phrase that says the same as the `current` one keeps its times, even past ones.
+
+    In another zone it keeps its days, and its times on the clock.
+    """
     phrase, meaning = Phrase(text, timezone or "UTC"), _meaning(text)
     if current and not isinstance(current, Never) and current.phrase:
-        is_delay = isinstance(meaning, Said) and meaning == Said(delay_sec=meaning.delay_sec)
-        is_in_same_zone = is_delay or current.phrase.timezone == phrase.timezone
-        if is_in_same_zone and _meaning(current.phrase.text) == meaning:
+        is_repeated, old_zone = _meaning(current.phrase.text) == meaning, current.phrase.timezone
+        if is_repeated and (old_zone == phrase.timezone or not _is_on_the_clock(meaning)):
             return replace(current, phrase=phrase)
+        if is_repeated and isinstance(current, Rule):
+            return replace(moved_to_zone(current, phrase.timezone, _FIELD), phrase=phrase)
+        if is_repeated and isinstance(current, Once):
+            meaning = local_time(old_zone, current.run_at_ms).replace(tzinfo=None)
     if isinstance(meaning, Said) and (meaning.repeats or meaning.period or meaning.step_sec):
         return replace(_repeating(meaning, phrase.timezone, now_ms, current), phrase=phrase)
     once = Once(_instant_ms(meaning, phrase.timezone, now_ms), phrase)
@@ -54,8 +64,15 @@ def read_phrase(text: str, timezone: str | None, now_ms: int, current: Schedule 
     return once
 
 
+def _is_on_the_clock(meaning: Said | datetime) -> bool:
+    """Whether another zone would give it other instants."""
+    if isinstance(meaning, datetime):
+        return meaning.tzinfo is None
+    return meaning != Said(delay_sec=meaning.delay_sec) and _interval_sec(meaning) is None
+
+
 def _meaning(text: str) -> Said | datetime:
-    text = text.strip(_QUOTES).rstrip(".!").strip(_QUOTES)
+    text = plain(text)
     return read_datetime(text, _FIELD) if _ISO_TIME.fullmatch(text) else read_clauses(text)
 
 
@@ -102,9 +119,15 @@ def _date(day: Day, today: date) -> date:
     given_year, month, number = day.date
     coming_years = range(today.year, today.year + _LEAP_YEAR_GAP + 1)
     for year in coming_years if given_year is None else [given_year]:
-        with suppress(ValueError):
-            if (found := date(year, month, number)) >= today or given_year:
-                return found
+        try:
+            found = date(year, month, number)
+        except ValueError:
+            continue
+        if found < today and not given_year:
+            continue
+        if day.weekday not in (None, weekday := found.isoweekday() % 7):
+            raise BadExpression(f"names another day, but {found} is a {WEEKDAY_NAMES[weekday]}.")
+        return found
     raise BadExpression("has a date that does not exist. Choose a day that the month has.")
 
 
@@ -144,8 +167,9 @@ def _interval_sec(said: Said) -> int | None:
 def _recurrence(said: Said) -> Recurrence:
     months, month_days, weekdays = said.months or (), said.month_days or (), said.weekdays or ()
     is_yearly = said.period[1] == "year" if said.period else said.step_sec is None
-    if is_yearly and said.day and said.day.date and said.day.date[0] is None and not months:
-        months, month_days = (said.day.date[1],), (said.day.date[2],)
+    on = said.day.date if said.day and said.day.weekday is None else None
+    if is_yearly and on and on[0] is None and not months:
+        months, month_days = (on[1],), (on[2],)
     elif said.day or said.delay_sec is not None:
         raise BadExpression("both repeats and names one day. For a first day, write 'starting'.")
     is_by_month = bool(month_days or said.nth_weekdays or said.nth_business_days)

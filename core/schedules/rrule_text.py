@@ -12,6 +12,7 @@ from typing import NamedTuple
 from agentcron.core.base.errors import near_miss
 from agentcron.core.schedules.fields import BadExpression
 from agentcron.core.schedules.recurrence import Unit
+from agentcron.core.schedules.typed_text import plain
 
 MAX_RRULE_LENGTH = 500
 
@@ -63,7 +64,7 @@ def split_rrule(text: str) -> RruleParts:
     if len(text) > MAX_RRULE_LENGTH:
         raise BadExpression(f"must be at most {MAX_RRULE_LENGTH} characters long.")
     # A shell leaves \n as two characters.
-    text = re.sub(r"\s*([,=:;])\s*", r"\1", text.replace("\\n", "\n"))
+    text = re.sub(r"\s*([,=:;])\s*", r"\1", plain(text).replace("\\n", "\n"))
     start, start_zone = None, None
     if line := _DTSTART.search(text):
         text = f"{text[: line.start()]};{text[line.end() :]}"

@@ -13,6 +13,7 @@ from agentcron.core.schedules.new_rules import (
     beginning_soonest,
     counted_from,
     first_instant_ms,
+    moved_to_zone,
     refuse_if_never,
 )
 from agentcron.core.schedules.occurrences import batches
@@ -34,10 +35,10 @@ def read_rrule(text: str, timezone: str | None, now_ms: int, current: Schedule |
     """Without a DTSTART, what the rule leaves out is taken from today at 00:00."""
     parts = split_rrule(text)
     zone = _zone(parts, timezone)
-    if isinstance(current, Rule) and current.rrule:
-        is_repeated = (split_rrule(current.rrule), current.timezone) == (parts, zone)
-        if is_repeated:
-            return replace(current, rrule=text)
+    if isinstance(current, Rule) and current.rrule and split_rrule(current.rrule) == parts:
+        kept = current if current.timezone == zone else moved_to_zone(current, zone, _FIELD)
+        ends_in_utc = parts.until and parts.until.tzinfo
+        return replace(kept, rrule=text, ends_at_ms=(current if ends_in_utc else kept).ends_at_ms)
     start = parts.start or datetime.combine(local_time(zone, now_ms).date(), time())
     starts_at_ms = first_instant_ms(start, zone, _FIELD) if parts.start else None
     rule = Rule(

@@ -9,6 +9,12 @@ _NUMBERS = r"(?!\d{4}-)\d[\d,/-]*(?<!,)"
 _CRON = re.compile(
     rf"\*|\s\?|^\W*(@[a-z]|cron\(|(cron_)?tz=|{_NUMBERS}(\s+{_NUMBERS}(\s|$)|$)|$)", re.IGNORECASE
 )
+_START_WITH_ZONE = re.compile(r"dtstart\s*(;[^:]*tzid|(;[^:]*)?[:=]\s*[\dt:-]+z)", re.IGNORECASE)
+
+
+def has_own_zone(when: str) -> bool:
+    """Whether it is an RRULE whose DTSTART names a zone, so that no default zone applies."""
+    return bool(_START_WITH_ZONE.search(when))
 
 
 def schedule_fields(when: str) -> dict[str, str]:

@@ -127,7 +127,7 @@ def _put_job(
 
 def _lines(service: "Service", job: "OwnedJob", condition: "ConditionView") -> Iterator[str]:
     name = shlex.quote(job.get("key", ""))
-    yield f"{name}: {schedule_text(job['schedule'])}"
+    yield f"{name}: {schedule_text(job)}"
     yield from (
         f"  {line}" for line in table([(local(at), from_now(at)) for at in condition["next_runs"]])
     )

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from agentcron.entrypoints.cli.job.fields import schedule_of
+
 if TYPE_CHECKING:
     from agentcron.core.schedules.schedule import Dialect
 
@@ -32,7 +34,7 @@ _OPTION_BY_FIELD = {
     "--timezone",
     "-z",
     metavar="ZONE",
-    help="The IANA zone of WHEN or --run-at.  [default for WHEN: UTC]",
+    help="The IANA zone of WHEN or --run-at.  [default: UTC for CRON, or else this machine's]",
 )
 @click.option("--interval-sec", type=int, help="An interval, in place of WHEN.")
 @click.option("--run-at", metavar="TIME", help="A single ISO 8601 time, in place of WHEN.")
@@ -71,6 +73,8 @@ def preview(
     if [bool(words), interval_sec is not None, run_at is not None].count(True) != 1:
         raise click.UsageError("Give exactly one of WHEN, --interval-sec and --run-at.")
     members: dict[str, Any] = schedule_fields(" ".join(words)) if words else {}
+    if members.keys() & {"phrase", "rrule"}:
+        timezone = schedule_of(" ".join(words), timezone).get("timezone")
     try:
         after_ms = SystemClock().now_ms()
         if after is not None:

@@ -41,6 +41,8 @@ def test_the_preview_in_the_manual_is_what_the_command_prints():
     ("arguments", "expected"),
     [
         ("0 9 1 1 '?'", "2027-01-01T09:00:00.000Z"),
+        ("every other Friday at 9 -z Asia/Tokyo", "2027-01-22T00:00:00.000Z"),
+        ("'DTSTART;TZID=Asia/Tokyo:20270105T100000 FREQ=DAILY'", "2027-01-05T01:00:00.000Z"),
         ("--interval-sec 5400", "2027-01-01T01:30:00.000Z"),
         ("--run-at 2027-02-01T09:00+01:00", "2027-02-01T08:00:00.000Z"),
         ("'@every 2h 30m' --dialect named", "2027-01-01T02:30:00.000Z"),
@@ -54,8 +56,9 @@ def test_preview_takes_every_kind_of_schedule(arguments, expected):
 @pytest.mark.parametrize(
     ("arguments", "advice"),
     [
-        ("", "exactly one of CRON"),
-        ("@daily --interval-sec 60", "exactly one of CRON"),
+        ("", "exactly one of WHEN"),
+        ("@daily --interval-sec 60", "exactly one of WHEN"),
+        ("every day at 9 sharpish", "The phrase is not understood at 'sharpish'"),
         ("0 9 a.txt b.txt a.txt b.txt MON", "in quotes"),
         ("@daily -z Europe/Berln", "Europe/Berlin"),
         ("--interval-sec 5", "--interval-sec must be from 60"),

@@ -76,7 +76,7 @@ def edit(
     if when or timezone:
         current = handle.get()["schedule"]
         if when:
-            changes["schedule"] = schedule_of(when, timezone or current.get("timezone"))
+            changes["schedule"] = schedule_of(when, timezone, current.get("timezone"))
         elif "timezone" in current:
             said = {name: current.get(name) for name in ("cron", "phrase", "rrule")}
             changes["schedule"] = given(said) | {"timezone": timezone}

@@ -94,8 +94,10 @@ def given(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def schedule_of(when: str, timezone: str | None) -> Any:
-    """The `schedule` field for what a person typed."""
-    from agentcron.core.schedules.when import schedule_fields
+def schedule_of(when: str, timezone: str | None, usual_zone: str | None = None) -> Any:
+    """The `schedule` field for what a person typed. `usual_zone` stands in for the machine's."""
+    from agentcron.core.schedules.when import has_own_zone, schedule_fields
 
-    return {**schedule_fields(when), "timezone": timezone or machine_zone()}
+    if has_own_zone(when) and not timezone:
+        return schedule_fields(when)
+    return {**schedule_fields(when), "timezone": timezone or usual_zone or machine_zone()}

@@ -34,9 +34,20 @@ def next_run(condition: "ConditionView | None") -> str | None:
     return local_and_from_now(next(iter(condition["next_runs"]), None)) if condition else None
 
 
-def schedule_text(schedule: Mapping[str, Any]) -> str:
-    """The schedule in English."""
-    return ", ".join(f"{key} {value}" for key, value in schedule.items())
+def schedule_text(job: Mapping[str, Any]) -> str:
+    """The job's schedule in English. The service gives that only for a phrase or an RRULE."""
+    if "schedule_description" in job:
+        return str(job["schedule_description"])
+    from agentcron.core.base.instants import parse_instant
+    from agentcron.core.schedules.describe import describe
+    from agentcron.core.schedules.schedule import Cron, Interval, Once
+
+    fields = job["schedule"]
+    if "cron" in fields:
+        return describe(Cron(fields["cron"], fields["timezone"], "job"))
+    if "interval_sec" in fields:
+        return describe(Interval(fields["interval_sec"], 0))
+    return describe(Once(parse_instant(fields["run_at"], "run_at")))
 
 
 def job_table(jobs: Sequence[Mapping[str, Any]]) -> list[str]:
@@ -46,7 +57,7 @@ def job_table(jobs: Sequence[Mapping[str, Any]]) -> list[str]:
             job["status"],
             next_run(job.get("condition")),
             condition_text(job.get("condition")),
-            schedule_text(job["schedule"]) if "schedule" in job else None,
+            schedule_text(job) if "schedule" in job else None,
         )
         for job in jobs
     ]
@@ -61,7 +72,8 @@ def job_lines(job: "JobView", condition: "ConditionView") -> list[str]:
         "name": job.get("key") or job["name"],
         "status": job["status"] + reason,
         "condition": why,
-        "schedule": schedule_text(job["schedule"]),
+        "schedule": schedule_text(job),
+        **{name: job["schedule"].get(name) for name in ("cron", "phrase", "rrule")},
         "next run": next_run(condition) or "none",
         "runs": str(job["run_count"]),
         "delivery": job.get("delivery"),

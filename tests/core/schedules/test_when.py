@@ -1,6 +1,6 @@
 import pytest
 
-from agentcron.core.schedules.when import schedule_fields
+from agentcron.core.schedules.when import has_own_zone, schedule_fields
 
 KINDS = {
     "cron": [
@@ -23,3 +23,15 @@ KINDS = {
 @pytest.mark.parametrize(("kind", "when"), [(k, when) for k in KINDS for when in KINDS[k]])
 def test_a_string_goes_to_the_member_that_can_read_or_best_refuse_it(kind, when):
     assert schedule_fields(when) == {kind: when}
+
+
+@pytest.mark.parametrize(
+    ("start", "expected"),
+    [
+        *((it, True) for it in (":20400101T090000Z", ";TZID=Asia/Tokyo:20400101T090000")),
+        (";VALUE=DATE-TIME:20400101T090000z", True),
+        *((it, False) for it in (":20400101T090000", ";VALUE=DATE:20400101")),
+    ],
+)
+def test_only_a_start_gives_a_rule_its_zone(start, expected):
+    assert has_own_zone(f"DTSTART{start} RRULE:FREQ=DAILY;UNTIL=20410101T000000Z") is expected

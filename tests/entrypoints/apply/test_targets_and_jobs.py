@@ -94,3 +94,15 @@ def test_targets_are_refused_away_from_the_services_store(world, apply, tmp_path
 def test_a_mistake_anywhere_is_named_and_nothing_is_written(world, apply, mistake, message):
     assert message in apply(HOOK + mistake, exit_code=1)
     assert world.api().targets() == list(world.api().jobs()) == []
+
+
+def test_phrases_and_rules_stay_where_they_are_when_applied_again(world, apply):
+    whens = ["in 20 minutes", "every other Friday at 9", "FREQ=WEEKLY;COUNT=2"]
+    jobs = [JOB.replace("hourly", f"j{n}").replace("0 * * * *", it) for n, it in enumerate(whens)]
+    assert "Created 4" in apply(HOOK + "".join(jobs))
+    world.downtime(7 * 24 * HOUR - HOUR)
+    serve_targets(world)
+    world.run()
+    assert apply(HOOK + "".join(jobs)) == "Nothing to change.\n"
+    assert world.api().job_by_key("j0")["status"] == "completed"
+    assert world.api().job_by_key("j1")["next_run_at"] == "2027-01-15T09:00:00.000Z"

@@ -270,3 +270,12 @@ def test_importing_and_building_start_nothing_and_load_no_web_framework():
         "assert not {'falcon', 'gunicorn', 'click', 'redis'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("when", ["in 20 minutes", "every other Friday at 9", "FREQ=DAILY;COUNT=3"])
+def test_a_phrase_or_a_rule_writes_nothing_at_a_later_start(program, when):
+    first = program.start().ensure_job("k", when, handler="work")
+    stored = list(program.store.dump())
+    program.clock.advance(7 * 86_400_000)
+    assert program.start().ensure_job("k", when, handler="work") == first
+    assert list(program.store.dump()) == stored
