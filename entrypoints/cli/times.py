@@ -32,16 +32,13 @@ def local_and_from_now(instant: str | None) -> str | None:
 
 
 def machine_zone() -> str:
-    from zoneinfo import ZoneInfoNotFoundError
+    from agentcron.entrypoints.config.machine import machine_zone_name
 
-    import tzlocal
-
-    try:
-        return tzlocal.get_localzone_name() or "UTC"
-    except ZoneInfoNotFoundError:
-        raise click.UsageError(
-            "This machine's time zone has no name. Give --timezone, such as Europe/Berlin."
-        ) from None
+    if zone := machine_zone_name():
+        return zone
+    raise click.UsageError(
+        "This machine's time zone has no name. Give --timezone, such as Europe/Berlin."
+    )
 
 
 class PastTime(click.ParamType[datetime]):

@@ -174,6 +174,10 @@ def toolbox_for(connection: Incoming, query: Mapping[str, Any]) -> Toolbox:
 
 
 def _without_blanks(arguments: Json) -> Json:
-    """Models fill what they do not use with "". Only `then` can be emptied."""
-    blank = {name for name, it in arguments.items() if isinstance(it, str) and not it.strip()}
-    return {n: "" if n in blank else it for n, it in arguments.items() if n not in blank - {"then"}}
+    """Some models fill all that they do not use with "", so `then` is emptied only by itself."""
+    given = {name: it for name, it in arguments.items() if it is not None and str(it).strip()}
+    return (
+        given | {"then": ""}
+        if arguments.keys() - given.keys() == {"then"} and arguments["then"] == ""
+        else given
+    )

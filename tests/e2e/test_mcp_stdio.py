@@ -63,7 +63,7 @@ def test_the_python_client_finds_what_an_earlier_conversation_set(person):
 
 
 def test_only_protocol_is_printed_even_for_bad_lines_and_a_stopped_service(person):
-    def call(name, **arguments):
+    def call(name, /, **arguments):
         params = {"name": name, "arguments": arguments}
         return json.dumps({"jsonrpc": "2.0", "id": name, "method": "tools/call", "params": params})
 

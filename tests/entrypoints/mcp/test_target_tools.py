@@ -172,6 +172,7 @@ class TestReach:
         both = Model(world, "to=hook,second")
         assert both.call("schedule_job", name="a", then="second")["then"] == "second"
         assert model.call("schedule_job", name="a", prompt="Other")["field"] == "then"
+        assert both.call("schedule_job", name="a", when="", then="")["then"] == "second"
         assert "then" not in both.call("schedule_job", name="a", then="", target="second")
         assert (model.names(), Model(world, "to=second").names()) == ([], ["a"])
 
