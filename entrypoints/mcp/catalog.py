@@ -6,7 +6,7 @@ from agentcron.entrypoints.operations.catalog import OPERATIONS
 
 _ALL = OPERATIONS | {operation.id: operation for operation in routes}
 # Their fields are described once, by create_job.
-_TERSE = ("edit_job", "update_job")
+_TERSE = ("edit_job", "update_job", "preview_schedule")
 
 
 def _tools(*rows: tuple[str, str, Effect] | tuple[str, str, Effect, str]) -> dict[str, Tool]:
@@ -57,7 +57,12 @@ JOB_TOOLS = _tools(
     ("get_stats", "getStats", "reads"),
     ("rotate_secret", "rotateSecret", "replaces"),
     ("rotate_token", "rotateToken", "replaces"),
-    ("preview_schedule", "previewSchedule", "reads"),
+    (
+        "preview_schedule",
+        "previewSchedule",
+        "reads",
+        "schedule is as in create_job. after is ISO 8601, and dialect is job or named.",
+    ),
     ("get_status", "getStatus", "reads"),
 )
 AGENT_TOOLS = _tools(

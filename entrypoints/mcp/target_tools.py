@@ -156,7 +156,7 @@ class TargetTool:
         return {
             "name": self.handle.__name__,
             "description": description,
-            "inputSchema": schema,
+            "inputSchema": {"required": [], **schema},
             "annotations": hints(self.effect),
         }
 
