@@ -170,7 +170,8 @@ def _write(file: Path, content: bytes) -> None:
 
 def _succeeds(*command: str) -> bool:
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        unused = subprocess.DEVNULL
+        done = subprocess.run(command, stdin=unused, stdout=unused, stderr=unused, check=False)
     except OSError:
         return False
     return done.returncode == 0
