@@ -8,7 +8,7 @@ import falcon
 import msgspec
 
 from agentcron.core.base.errors import Refusal, invalid
-from agentcron.entrypoints.operations.operation import Answer
+from agentcron.entrypoints.operations.operation import Answer, too_large
 
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
@@ -24,14 +24,6 @@ def read_body(req: falcon.Request, limit_bytes: int) -> bytes:
         if len(body) <= limit_bytes:
             return body
     raise too_large(limit_bytes)
-
-
-def too_large(limit_bytes: int) -> Refusal:
-    return Refusal(
-        "payload_too_large",
-        f"The body is over {limit_bytes} bytes. Send less, or UTF-8 in place of \\u escapes.",
-        limit=limit_bytes,
-    )
 
 
 def bearer_token(req: falcon.Request) -> str | None:

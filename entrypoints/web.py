@@ -36,7 +36,8 @@ def create_app(engine: Engine, *, trusted_proxies: int = 0) -> WSGIApplication:
         resource = resources.setdefault(path.rstrip("/") or "/", SimpleNamespace())
         setattr(resource, f"on_{method.lower()}", partial(_respond, endpoint))
     for path, resource in resources.items():
-        app.add_route(path, resource)
+        # A key is its owner's own text, so it may hold a slash.
+        app.add_route(path.replace("/by-key/{key}", "/by-key/{key:path}"), resource)
     app.add_sink(Console(engine).respond, f"{CONSOLE_PATH}(/|$)")
     return app
 

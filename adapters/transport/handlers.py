@@ -14,6 +14,7 @@ from typing import Any, Literal
 from agentcron.adapters.deadline import Deadline
 from agentcron.adapters.replies import ReplyQueue
 from agentcron.adapters.transport.threads import ElasticThreads
+from agentcron.core.jobs.results import shortened
 from agentcron.core.ports.transport import Reply, Request, Transport
 
 MAX_THREADS = 256
@@ -148,7 +149,7 @@ class HandlerTransport:
                 deadline.elapsed_ms(),
                 status,
                 None if status else failure,
-                body=body[: request.max_reply_bytes],
+                body=shortened(body.decode(), request.max_reply_bytes).encode(),
                 is_whole=len(body) <= request.max_reply_bytes,
                 is_unsent=is_too_late,
             )

@@ -1,5 +1,6 @@
 """Asks the preconditions whether an occurrence may go out, and holds two of them."""
 
+from agentcron.core.delivery.deadlines import LONGEST_UNLEASED_MS
 from agentcron.core.delivery.interfaces import (
     Objection,
     Precondition,
@@ -8,7 +9,10 @@ from agentcron.core.delivery.interfaces import (
     target_of,
 )
 from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.runs import Run
 from agentcron.core.storage.transaction import Transaction
+
+WAIT_FOR_TURN_MS = 3000
 
 
 def first_objection(
@@ -33,9 +37,27 @@ def forbids_overlap(tx: Transaction, job: Job) -> bool:
     if job.spec.fires_once:
         usual = "allow"  # No later occurrence would stand in for a timer's only one.
     else:
-        is_long_work = options.completion_timeout_sec is not None
+        is_long_work = options.completion_timeout_sec is not None or may_take_long(job)
         usual = "skip" if is_long_work else target_of(tx, job.target).usual_overlap
     return (options.overlap or usual) == "skip"
+
+
+def may_take_long(job: Job) -> bool:
+    return job.spec.settings.timeout_ms > LONGEST_UNLEASED_MS
+
+
+def waits_its_turn(tx: Transaction, job: Job, run: Run) -> bool:
+    """Put the attempt off while another is in flight, and say whether it was.
+
+    It is for what `overlap` cannot skip: a retry, a timer, or a run that someone asked for.
+    """
+    is_timer = job.spec.fires_once and job.spec.options.overlap is None
+    if not (
+        any(it.is_in_flight for it in job.open_runs) and (is_timer or forbids_overlap(tx, job))
+    ):
+        return False
+    run.attempts[-1].due_at_ms = tx.now_ms + WAIT_FOR_TURN_MS
+    return True
 
 
 def budget(tx: Transaction, job: Job) -> Skip | None:

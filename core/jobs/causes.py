@@ -41,6 +41,8 @@ _CAUSES = {
     "token_refused": "The agent refused the token. Add the target again with a valid one",
     "agent_failed": "The agent reported a failure. The run's result has its words",
     "unexpected_answer": "The answer is not in the expected form. Check the target's URL or preset",
+    "answer_cut_off": "The answer broke off, or outlasted timeout_sec. The result has its start",
+    "not_notified": "The chat, phone or mail service did not take it. Check the target's URL",
     "value_does_not_fit": "The prompt or payload does not fit the target. The result says why",
     # A run
     "unreadable_directive": "Its reply did not say when to run next in a form that can be read",

@@ -45,6 +45,8 @@ DEFAULTS = DeliverySettings(catchup_window_sec=604_800, retry_away_sec=86_400)
 """For every other job: a machine that slept, or a receiver that was down, costs no wake-up."""
 PAID_DEFAULTS = msgspec.structs.replace(DEFAULTS, retry_max_attempts=1, timeout_ms=30 * 60_000)
 """For a command or a request: work that may have begun is not repeated, and may take its time."""
+NOTIFY_DEFAULTS = msgspec.structs.replace(DEFAULTS, timeout_ms=60_000)
+"""A mail server can be slow, and a long text goes in parts. A repeat would send them all again."""
 TIMEOUT_SEC = range(1, 86_400 + 1)
 """For a target that the operator vouches for."""
 
@@ -60,6 +62,14 @@ def read_settings(fields: Mapping[str, Any], current: DeliverySettings) -> Deliv
     if "retry_max_attempts" in given and current.retry_max_attempts > 1:
         given.setdefault("retry_away_sec", 0)
     return msgspec.structs.replace(current, **given)
+
+
+def with_new_defaults(
+    settings: DeliverySettings, old: DeliverySettings, new: DeliverySettings
+) -> DeliverySettings:
+    """The `new` defaults, with the settings that were chosen in place of the `old` ones."""
+    chosen = msgspec.structs.asdict(settings).items() - msgspec.structs.asdict(old).items()
+    return msgspec.structs.replace(new, **dict(chosen))
 
 
 def encode_payload(payload: Mapping[str, Any]) -> str:

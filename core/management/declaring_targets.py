@@ -36,7 +36,7 @@ def declare_target(engine: Engine, name: str, recipe: Recipe) -> tuple[DeclaredT
     check_recipe(recipe)
     before = engine.transact(lambda tx: find_target(tx, name))
     declared = engine.transact(partial(_declare, name=name, recipe=recipe))
-    if before and before.kind != recipe.kind:
+    if before is None or before.kind != recipe.kind:
         _refile_jobs(engine, name)
     return declared
 

@@ -2,8 +2,6 @@
 
 from copy import deepcopy
 
-from msgspec.structs import asdict, replace
-
 from agentcron.core.base.errors import Refusal, invalid
 from agentcron.core.base.identifiers import is_id
 from agentcron.core.delivery.interfaces import extensions_of
@@ -13,7 +11,7 @@ from agentcron.core.jobs.credentials import issue_secret
 from agentcron.core.jobs.destination import Destination
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOB_KEYS, JobKey, find_job
-from agentcron.core.jobs.settings import JOBS_API_DEFAULTS
+from agentcron.core.jobs.settings import JOBS_API_DEFAULTS, with_new_defaults
 from agentcron.core.jobs.spec import Spec
 from agentcron.core.management import editing
 from agentcron.core.management.registration import new_job
@@ -77,8 +75,7 @@ def retarget(tx: Transaction, job: Job, name: str) -> None:
     wanted = declared_destination(tx, name, job.access.member_id)
     has_own_webhook = job.target.name is None and job.target.kind == WEBHOOK
     old = JOBS_API_DEFAULTS if has_own_webhook else default_settings(job.target.kind)
-    chosen = dict(asdict(job.spec.settings).items() - asdict(old).items())
-    job.spec.settings = replace(default_settings(wanted.kind), **chosen)
+    job.spec.settings = with_new_defaults(job.spec.settings, old, default_settings(wanted.kind))
     _point_at(tx, job, wanted)
 
 

@@ -15,7 +15,13 @@ from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import save_job
 from agentcron.core.jobs.ownership import Origin
 from agentcron.core.jobs.results import find_result
-from agentcron.core.jobs.settings import DEFAULTS, PAID_DEFAULTS, DeliverySettings
+from agentcron.core.jobs.settings import (
+    DEFAULTS,
+    NOTIFY_DEFAULTS,
+    PAID_DEFAULTS,
+    DeliverySettings,
+    with_new_defaults,
+)
 from agentcron.core.jobs.spec import Spec
 from agentcron.core.ports.cipher import Sealed
 from agentcron.core.storage.table import Stored, Table
@@ -57,7 +63,9 @@ TARGETS = Table("targets", DeclaredTarget)
 
 def default_settings(kind: str) -> DeliverySettings:
     """The settings of a job that says nothing. A repeated command or request costs money."""
-    return PAID_DEFAULTS if kind in ("command", "request") else DEFAULTS
+    if kind in ("command", "request"):
+        return PAID_DEFAULTS
+    return NOTIFY_DEFAULTS if kind == "notify" else DEFAULTS
 
 
 def check_name(name: str) -> None:
@@ -122,6 +130,9 @@ class DeclaredOwner(Standalone):
             )
             return
         self.target = Destination(found.kind, name, found.endpoint, secrets=found.secrets)
+        if job.target.kind != found.kind:  # A webhook's retries would pay an agent five times.
+            old, new = default_settings(job.target.kind), default_settings(found.kind)
+            job.spec.settings = with_new_defaults(job.spec.settings, old, new)
         # Noted on the job, so that it can be shown and claimed without its target.
         job.target.kind, job.progress.lane = found.kind, found.lane
 

@@ -27,6 +27,8 @@ _QUOTED_BYTES = 1000
 
 def hand_on(tx: Transaction, event: RunEnded) -> None:
     job, run = event
+    if run.status == "succeeded" and not job.spec.then:
+        job.failures.hand_on = None  # No later hand-on would clear it.
     if job.spec.then and run.status == "succeeded" and run.has_result:
         result = find_result(tx, job.id, run.id)
         if result and result.text.strip() not in _NOTHING_TO_SAY:
@@ -48,7 +50,7 @@ def note_hand_on(tx: Transaction, event: RunSaved) -> None:
     before, cause = job.failures.hand_on, run.last_error or run.status
     if run.status != "succeeded":
         job.failures.hand_on = before[0] if before else tx.now_ms, cause
-    else:
+    elif origin.purpose == "then" or not job.spec.then:  # To tell of a lost result cures nothing.
         job.failures.hand_on = None
     is_lost = run.status == "failed" and origin.purpose == "then"
     is_told = is_lost and _tell_of_failure(tx, job, run, HAND_ON_PREFIX + cause, "")

@@ -16,4 +16,6 @@ class NotifyTarget(Templated):
 
     def judge(self, recipe: Recipe, job: Job, reply: Reply) -> Result:
         # A repeated message costs nothing, so any failure is waited out like an absence.
-        return Result("succeeded") if is_success(reply) else Result("retryable", was_away=True)
+        if is_success(reply):
+            return Result("succeeded")
+        return Result("retryable", was_away=True, error="not_notified")

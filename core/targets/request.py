@@ -35,9 +35,7 @@ class RequestTarget(Templated):
     def judge(self, recipe: Recipe, job: Job, reply: Reply) -> Result:
         if reply.status is None:
             # A connection that broke after the request left may have left the agent at work.
-            return Result(
-                "retryable", reply.is_unsent or reply.failure in ("dns_error", "tls_error")
-            )
+            return Result("retryable", reply.is_unsent or reply.failure == "dns_error")
         has_failed = not is_success(reply)
         answer, error, task_id, has_begun = understand(job, recipe, reply, has_failed=has_failed)
         if reply.status in (401, 403):
@@ -45,6 +43,8 @@ class RequestTarget(Templated):
         if has_failed and not has_begun:
             verdict = Result("retryable" if is_retryable(reply) else "failed", answer=answer)
             return verdict._replace(was_away=reply.status in _NOT_BEGUN_STATUSES)
+        if _broke_off(reply):
+            return Result("retryable", error="answer_cut_off", answer=answer)
         if task_id and recipe.poll:
             return Result("working", task_id=task_id)
         error = error or (task_id and "unexpected_answer")
@@ -68,9 +68,7 @@ class PollRequest(NamedTuple):
 
     def begin(self, tx: Transaction, owner: Owner) -> Action | None:
         recipe = recipe_of(tx, self.job)
-        if self._elapsed_ms(tx) >= self.job.spec.settings.timeout_ms:
-            self._end(tx, Result("retryable", error="timeout"), Reply("", 0))
-        elif recipe is None or recipe.poll is None:
+        if recipe is None or recipe.poll is None:
             self._end(tx, Result("failed", error=REMOVED), Reply("", 0))
         else:
             try:
@@ -81,11 +79,15 @@ class PollRequest(NamedTuple):
 
     def record(self, tx: Transaction, sent_at_ms: int, reply: Reply, uptime: Uptime) -> None:
         result = RequestTarget().interpret(tx, self.job, reply)
-        if result.verdict == "working" or (not is_success(reply) and is_retryable(reply)):
-            wait_ms = min(self._elapsed_ms(tx) // 4 + attempts.FIRST_POLL_MS, LONGEST_POLL_WAIT_MS)
-            self.state.due_at_ms = tx.now_ms + wait_ms
-        else:
+        has_no_news = _broke_off(reply) if is_success(reply) else is_retryable(reply)
+        left_ms = self.job.spec.settings.timeout_ms - self._elapsed_ms(tx)
+        if result.verdict != "working" and not has_no_news:
             self._end(tx, result, reply)
+        elif left_ms <= 0:  # Only after asking: it may have ended while the machine slept.
+            self._end(tx, Result("retryable", error="timeout"), Reply("", 0))
+        else:
+            wait_ms = min(self._elapsed_ms(tx) // 4 + attempts.FIRST_POLL_MS, LONGEST_POLL_WAIT_MS)
+            self.state.due_at_ms = tx.now_ms + min(wait_ms, left_ms)
 
     def withdraw(self, tx: Transaction) -> None:
         pass
@@ -105,6 +107,11 @@ def open_polls(job: Job) -> list[PollRequest]:
     if job.target.name is None:
         return []
     return [PollRequest(job, run, poll) for run in job.open_runs if (poll := run.attempts[-1].poll)]
+
+
+def _broke_off(reply: Reply) -> bool:
+    """Whether the body stopped early, and not because we stopped reading."""
+    return not reply.is_whole and len(reply.body) < MAX_OUTPUT_BYTES
 
 
 def _call(request: HttpTemplate, values: templates.Values, job: Job) -> Call:

@@ -7,7 +7,7 @@ from agentcron.core.base.errors import Refusal
 from agentcron.core.base.instants import format_instant
 from agentcron.core.delivery import attempts
 from agentcron.core.delivery.interfaces import Action, Owner, Result
-from agentcron.core.delivery.preconditions import forbids_overlap
+from agentcron.core.delivery.preconditions import waits_its_turn
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.destination import Destination
 from agentcron.core.jobs.endpoints import Endpoint
@@ -22,8 +22,6 @@ from agentcron.core.targets.declared import REMOVED, recipe_of
 from agentcron.core.targets.recipes import Recipe
 from agentcron.core.targets.webhook import Webhook
 from agentcron.core.wire.templates import Values, payload_text
-
-WAIT_FOR_TURN_MS = 3000
 
 
 class Templated(ABC):
@@ -41,9 +39,7 @@ class Templated(ABC):
         lifecycle.number_run(tx, job, run)
 
     def begin(self, tx: Transaction, job: Job, run: Run, owner: Owner) -> Action | None:
-        # A retry, or a run that someone asked for, meets no precondition.
-        if any(other.is_in_flight for other in job.open_runs) and forbids_overlap(tx, job):
-            run.attempts[-1].due_at_ms = tx.now_ms + WAIT_FOR_TURN_MS
+        if waits_its_turn(tx, job, run):
             return None
         recipe = recipe_of(tx, job)
         assert recipe

@@ -3,6 +3,7 @@
 from agentcron.core.delivery import attempts
 from agentcron.core.delivery.directives import MAX_REPLY_BYTES
 from agentcron.core.delivery.interfaces import Action, Call, Owner, Result
+from agentcron.core.delivery.preconditions import may_take_long, waits_its_turn
 from agentcron.core.delivery.retries import is_away, is_retryable, is_success
 from agentcron.core.delivery.triggers import trigger_for
 from agentcron.core.jobs import lifecycle
@@ -14,6 +15,8 @@ from agentcron.core.jobs.results import Answer
 from agentcron.core.jobs.runs import Run
 from agentcron.core.ports.transport import Reply
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.targets.answers import without_secrets
+from agentcron.core.targets.declared import recipe_of
 from agentcron.core.wire.messages import ChallengeMessage, TriggerMessage
 
 WEBHOOK = "webhook"
@@ -31,6 +34,8 @@ class Webhook:
         if endpoint is None:
             attempts.fail_unsent(tx, job, run, "webhook_not_connected")
             return None
+        if may_take_long(job) and waits_its_turn(tx, job, run):
+            return None
         attempts.start(tx, job, run)
         is_long_work = options.completion_timeout_sec is not None
         action = post(tx, endpoint, trigger_for(tx, job, run, owner, expects_report=is_long_work))
@@ -42,6 +47,8 @@ class Webhook:
     def interpret(self, tx: Transaction, job: Job, reply: Reply) -> Result:
         if is_success(reply):
             answer = plain_answer(reply) if _keeps_answers(job) else None
+            if answer and (recipe := recipe_of(tx, job)):
+                answer = answer._replace(text=without_secrets(answer.text, recipe))
             return Result("accepted" if reply.status == 202 else "succeeded", answer=answer)
         if reply.status == 410:
             return Result("gone")

@@ -20,6 +20,8 @@ Values = Callable[[str], str]
 """The text for a placeholder's name."""
 
 _PLACEHOLDER = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
+_MAX_ARGUMENT_BYTES = 128 * 1024
+"""Linux's limit."""
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
@@ -45,6 +47,8 @@ def fill_argv(templates: Sequence[str], values: Values) -> list[str]:
         argument = fill(template, values)
         if "\0" in argument:
             raise _unfit("An argument cannot hold a NUL character. Pass it on standard input.")
+        if len(argument.encode(errors="replace")) >= _MAX_ARGUMENT_BYTES:
+            raise _unfit("An argument holds less than 128 KB. Pass it on standard input.")
         is_new_flag = argument.startswith("-") and not template.startswith("-")
         argv.append(
             f" {argument}" if is_new_flag and "--" not in templates[:position] else argument

@@ -4,6 +4,7 @@ import logging
 
 from agentcron.core.delivery import attempts, requests
 from agentcron.core.delivery.deadlines import RENEW_EVERY_MS
+from agentcron.core.delivery.interfaces import Launch
 from agentcron.core.jobs.job_repository import JOBS, save_job
 from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Snapshot, Transaction
@@ -50,7 +51,9 @@ def _renew(tx: Transaction, sender: Sender, job_id: str, outcomes: list[Outcome]
     job, held = tx.get(JOBS, job_id), []
     for outcome in outcomes:
         token = outcome.send.token
-        if job and requests.renew(tx, job, token):
+        if job and job.status == "deleted" and isinstance(outcome.send.action, Launch):
+            sender.interrupt(outcome)  # It could cost money for hours, and nothing would keep it.
+        elif job and requests.renew(tx, job, token):
             held.append(outcome)
             if token in sender.still_running and attempts.note_overrun(job, token):
                 log.warning("handler outlasts its timeout", extra={"fields": {"job_id": job_id}})

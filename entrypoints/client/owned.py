@@ -114,8 +114,8 @@ class OwnedCalls:
 
 
 def _by_key(key: str) -> str:
-    if "/" in key:
-        raise ValueError("A job's key is one part of a URL's path, so it cannot hold a /.")
+    if key.rstrip().endswith("/"):
+        raise ValueError("A job's key ends a URL's path, so it cannot end with a /.")
     return f"/v1/jobs/by-key/{segment(key)}"
 
 

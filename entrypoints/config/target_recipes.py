@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
-from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
 from msgspec.structs import replace
@@ -27,12 +26,16 @@ from agentcron.entrypoints.config.preset_files import (
     load_preset,
     with_flags,
 )
+from agentcron.entrypoints.config.target_secrets import (
+    secrets_in,
+    secrets_in_url,
+    secrets_in_variables,
+)
 
 # What most programs need to find their tools and their own settings. None holds a secret.
 _USUAL_VARIABLES = re.compile(
     r"PATH|HOME|USER|LOGNAME|SHELL|LANG|LC_\w+|TZ|TMPDIR|XDG_\w+|SSL_CERT_(FILE|DIR)"
 )
-_NAMES_A_SECRET = re.compile(r"auth|token|key|secret|passw|cookie|sig", re.IGNORECASE)
 _FIELDS_OF = {
     "command": ("cwd", "env"),
     "url": ("method", "headers", "body", "result", "token_env"),
@@ -72,7 +75,8 @@ def build_recipe(environment: Mapping[str, str], **fields: Unpack[TargetFields])
     if way == "url":
         return _request(fields, environment)
     if way == "webhook":
-        return Recipe(kind="webhook", url=fields["webhook"].strip())
+        url = fields["webhook"].strip()
+        return Recipe(kind="webhook", url=url, secrets=secrets_in_url(url))
     if not is_known_service(url := fields["notify"].strip()):
         raise invalid(
             "notify", "notify is no URL that Apprise knows, such as ntfys://ntfy.sh/topic."
@@ -214,7 +218,7 @@ def _command(fields: TargetFields, environment: Mapping[str, str]) -> Recipe:
         raise invalid("command", f"{program} is not a program that can be run here. Check PATH.")
     # Not resolved: a link may be a virtual environment's, or point at a version that will go.
     argv = [str(Path(found).absolute()) if found else program, *arguments]
-    secrets = [text.strip() for name, text in passed.items() if _NAMES_A_SECRET.search(name)]
+    secrets = secrets_in_variables(passed)
     return Recipe(kind="command", argv=argv, cwd=str(cwd), env=usual | passed, secrets=secrets)
 
 
@@ -244,11 +248,3 @@ def _request(fields: TargetFields, environment: Mapping[str, str]) -> Recipe:
 
 def _usual_body(method: str) -> str:
     return "" if method in ("GET", "DELETE") else "{{prompt}}"
-
-
-def secrets_in(request: HttpTemplate) -> list[str]:
-    """The values of the headers and query parameters whose names say that they are secret."""
-    pairs = [*request.headers.items(), *parse_qsl(urlsplit(request.url).query)]
-    texts = [text for name, text in pairs if _NAMES_A_SECRET.search(name) and not names_in(text)]
-    # Without its scheme, as in "Bearer abc", since an error may quote the token alone.
-    return [text.split()[-1] for text in texts if text.strip()]

@@ -7,12 +7,10 @@ from typing import Any
 
 from agentcron.core.base import json_text
 from agentcron.core.base.errors import invalid
-from agentcron.core.base.instants import format_instant
 from agentcron.core.jobs.destination import Destination
 from agentcron.core.jobs.endpoints import new_endpoint
 from agentcron.core.jobs.job import Job
 from agentcron.core.management import keyed
-from agentcron.core.schedules.schedule import Once
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.targets.declared import default_settings
 from agentcron.core.targets.handler import HANDLER, handler_endpoint
@@ -20,6 +18,7 @@ from agentcron.core.targets.inbox import INBOX
 from agentcron.core.targets.webhook import WEBHOOK
 from agentcron.entrypoints.shapes.schemas import jobs as schemas
 from agentcron.entrypoints.shapes.schemas.fields import load
+from agentcron.entrypoints.shapes.schemas.owned import keyed_spec
 
 
 class Declaration:
@@ -44,17 +43,10 @@ class Declaration:
         self._body = load(schemas.OwnedJobInput(), as_json(given))
 
     def ensure(self, tx: Transaction, key: str) -> Job:
-        body, current = self._body, keyed.keyed_job(tx, key)
-        if (
-            current
-            and isinstance(current.spec.schedule, Once)
-            and set(body["schedule"]) == {"delay_sec"}
-        ):
-            # A delay counts once. Otherwise every start of the program would arm the job again.
-            body = {**body, "schedule": {"run_at": format_instant(current.spec.schedule.run_at_ms)}}
+        current = keyed.keyed_job(tx, key)
         wanted = self._destination(tx)
         defaults = default_settings(wanted.kind)
-        spec = schemas.job_spec(tx, body, current.spec if current else None, defaults)
+        spec = keyed_spec(tx, self._body, current.spec if current else None, defaults)
         return keyed.ensure_job(tx, key, spec, wanted)
 
     def _destination(self, tx: Transaction) -> Destination:

@@ -7,11 +7,10 @@ from typing import Any, Literal
 
 from agentcron.core.base import json_text
 from agentcron.core.base.errors import Refusal, invalid, near_miss
-from agentcron.entrypoints.http import too_large
 from agentcron.entrypoints.mcp.arguments import STEERING_TYPES, as_meant
 from agentcron.entrypoints.mcp.cancelling import cancellable
 from agentcron.entrypoints.operations.failures import failure_answer
-from agentcron.entrypoints.operations.operation import Answer, Call, Incoming, Operation
+from agentcron.entrypoints.operations.operation import Answer, Call, Incoming, Operation, too_large
 from agentcron.entrypoints.operations.quota import perform
 from agentcron.entrypoints.shapes.schemas.json_schema import json_schema
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from agentcron.core.access.authority import KEY_KIND
 from agentcron.core.base import json_text
+from agentcron.core.base.errors import Refusal
 from agentcron.core.storage import ledger
 from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.ledger import Outcome
@@ -108,6 +109,14 @@ class Call(Incoming):
     def perform(self) -> Answer:
         result = self.engine.transact(lambda tx: self.operation.handle(tx, self))
         return result if isinstance(result, Answer) else Answer(self.operation.status, result)
+
+
+def too_large(limit_bytes: int) -> Refusal:
+    return Refusal(
+        "payload_too_large",
+        f"The body is over {limit_bytes} bytes. Send less, or UTF-8 in place of \\u escapes.",
+        limit=limit_bytes,
+    )
 
 
 def answer_with(outcome: Outcome, *, replayed: bool = False) -> Answer:

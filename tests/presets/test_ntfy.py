@@ -18,3 +18,15 @@ def test_an_agents_answer_is_handed_on_to_a_real_ntfy(program, real_url, monkeyp
     program.wait(60)
     lines = urllib3.request("GET", f"{url}/alerts/json?poll=1").data.splitlines()
     assert [json.loads(line)["message"] for line in lines] == [prompt]
+
+
+@pytest.mark.parametrize("word", ["word", "слово", "言葉", "🙂", '"\\"'])
+def test_a_long_answer_reaches_a_real_ntfy_whole(program, real_url, word):
+    url, topic = real_url("ntfy"), word.encode().hex()
+    words = [word] * (6000 // len(f"{word} ".encode()))
+    program.ensure_target("it", command=["cat"])
+    program.ensure_target("phone", notify=f"{url.replace('http', 'ntfy')}/{topic}?mode=private")
+    run = program.once("it", prompt=" ".join(words), then="phone")
+    assert run["handed_on"][0]["status"] == "succeeded"
+    lines = urllib3.request("GET", f"{url}/{topic}/json?poll=1").data.splitlines()
+    assert " ".join(json.loads(line)["message"] for line in lines).split() == words

@@ -1,6 +1,6 @@
 """Changing a job in place. Its id, secrets and history stay."""
 
-from agentcron.core.base.errors import Refusal, invalid
+from agentcron.core.base.errors import invalid
 from agentcron.core.jobs.endpoints import new_endpoint
 from agentcron.core.management import editing, keyed, webhook_moves
 from agentcron.core.storage.transaction import Transaction
@@ -17,6 +17,7 @@ from agentcron.entrypoints.operations.operation import (
     Answer,
     Call,
     Routes,
+    too_large,
 )
 from agentcron.entrypoints.shapes.schemas import jobs as schemas
 from agentcron.entrypoints.shapes.schemas.owned import EditOwnedJob
@@ -37,12 +38,7 @@ routes = Routes()
 def edit_job(tx: Transaction, call: Call) -> Answer:
     """Change any of the fields that a job is created with, except its webhook."""
     if not call.acts_as_owner and len(call.raw_body) > JOBS_BODY_LIMIT_BYTES:
-        raise Refusal(
-            "payload_too_large",
-            f"The body is over {JOBS_BODY_LIMIT_BYTES} bytes. Send less, or UTF-8 in place of "
-            "\\u escapes.",
-            limit=JOBS_BODY_LIMIT_BYTES,
-        )
+        raise too_large(JOBS_BODY_LIMIT_BYTES)
     job = job_to_edit(tx, call)
     if "target" in call.body:
         keyed.retarget(tx, job, call.body["target"])

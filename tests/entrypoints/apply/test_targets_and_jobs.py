@@ -79,7 +79,7 @@ def test_targets_are_refused_away_from_the_services_store(world, apply, tmp_path
         (HOOK, "target 'hook': It is declared twice"),
         (JOB + JOB, "job 'hourly': It is declared twice"),
         (JOB.replace("0 * *", "61 * *"), "job 'hourly': "),
-        (JOB.replace("hourly", "a/b"), "cannot hold a /"),
+        (JOB.replace("hourly", "a/"), "cannot end with a /"),
         (JOB + 'then = "phone"\n', "'phone' is not in this file"),
         (JOB.replace('"hook"', '"phone"'), "There is no target 'phone'"),
         (JOB + "labels = { customer = 42 }\n", "needs a string"),

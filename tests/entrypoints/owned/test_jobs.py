@@ -174,3 +174,11 @@ def test_the_jobs_that_use_a_target_are_known_until_they_are_over(world, ada):
     ada.call("DELETE", gone)
     ada.put("told")
     assert (users("hook"), users("next")) == (["told"], [])
+
+
+@pytest.mark.parametrize("spelling", ["acme/42/pause", "acme%2F42%2Fpause"])
+def test_a_key_can_hold_a_slash(ada, spelling):
+    path = ada.job(spelling)
+    found = ada.call("GET", "/v1/jobs/by-key/acme/42/pause").json
+    assert (found["key"], f"/v1/jobs/{found['job_id']}") == ("acme/42/pause", path)
+    assert ada.put("acme").status_code == 201

@@ -46,6 +46,8 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.answers, self.got = [(200, "fine")], []
+        self.unsent_bytes = 0
+        """How much more than it sends each answer promises."""
         self.may_answer = threading.Event()
         self.may_answer.set()
 
@@ -77,7 +79,7 @@ class _Handler(BaseHTTPRequestHandler):
             return
         content = (body if isinstance(body, str) else json.dumps(body)).encode()
         self.send_response(status)
-        self.send_header("Content-Length", str(len(content)))
+        self.send_header("Content-Length", str(len(content) + server.unsent_bytes))
         self.end_headers()
         self.wfile.write(content)
 

@@ -160,3 +160,17 @@ def test_a_target_that_could_never_work_is_refused(program, fields, said):
     with pytest.raises(Refusal, match=said):
         program.ensure_target("it", **fields)
     assert program.targets() == []
+
+
+def test_the_password_in_a_variables_url_is_hidden_and_an_authors_name_is_not(program, monkeypatch):
+    variables = {"DATABASE_URL": "postgres://ada:very-private@db/a", "GIT_AUTHOR_NAME": "Lovelace"}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    program.ensure_target("it", command=["printenv", *variables], env=list(variables))
+    assert program.once("it")["result"]["text"] == "postgres://ada:[secret]@db/a\nLovelace\n"
+
+
+def test_a_result_that_is_too_long_for_an_argument_is_named_as_the_cause(program):
+    program.ensure_target("it", command=python("print('x' * 200_000)"))
+    program.ensure_target("next", command=["echo", "{{result}}"])
+    assert program.once("it", then="next")["handed_on"][0]["error"] == "value_does_not_fit"

@@ -55,7 +55,7 @@ def test_while_a_hand_on_is_retried_the_job_is_failing_and_the_agent_is_left_alo
     program.once("agent", then="phone")
     program.wait(3600)
     condition = program.condition("job")
-    assert (condition["state"], condition["cause"]) == ("failing", "hand_on_connection_error")
+    assert (condition["state"], condition["cause"]) == ("failing", "hand_on_not_notified")
     phone.answers = [(200, "")]
     program.wait(2 * 3600)
     assert program.last()["handed_on"][0]["status"] == "succeeded"
@@ -96,6 +96,40 @@ def test_a_result_that_cannot_be_handed_on_is_told(program, agent, phone):
     program.ensure_target("second", command=["false"])
     program.once("agent", then="second", on_failure="phone")
     assert "hand_on_command_failed" in phone.messages()[0]
+    assert program.condition("job")["cause"] == "hand_on_command_failed"
+
+
+def test_a_job_that_no_longer_hands_on_stops_failing(program, agent):
+    program.ensure_target("second", command=["false"])
+    for then, state in (("second", "failing"), (None, "fine")):
+        program.ensure_job("job", HOURLY, target="agent", then=then)
+        program.wait(3601)
+        assert program.condition("job")["state"] == state
+
+
+def test_a_result_is_not_taken_for_markup_by_a_service_that_reads_html(program, agent, phone):
+    agent.answers = [(200, "<b>1<2")]
+    program.ensure_target("chat", notify=phone.url.replace("http", "json") + "?format=html")
+    program.once("agent", then="chat")
+    assert phone.messages() == ["&lt;b&gt;1&lt;2"]
+
+
+@pytest.mark.parametrize("words", [8000, 50_000])
+def test_a_long_result_comes_in_a_few_messages_that_the_service_takes(program, agent, phone, words):
+    agent.answers = [(200, f"first {'word ' * words}last")]
+    program.once("agent", then="phone")
+    messages = phone.messages()
+    assert max(map(len, messages)) <= 32_768 and len(messages) <= 6
+    assert messages[0].startswith("first") and messages[-1].endswith("last")
+    assert ("[…]" in "".join(messages)) == (words > 8000)
+
+
+def test_a_handlers_long_result_keeps_its_start_and_its_end(program):
+    program.handler("work")(lambda _: f"first {'x' * 300_000} last")
+    program.ensure_job("job", SOON, handler="work")
+    program.wait(2)
+    result = program.last()["result"]
+    assert result["truncated"] and result["text"].split()[::4] == ["first", "last"]
 
 
 def test_what_a_handler_returns_is_its_result(program, phone):

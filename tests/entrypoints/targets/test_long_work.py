@@ -1,6 +1,7 @@
 """Work that lasts, under a worker whose turns the test takes for it."""
 
 import asyncio
+import threading
 import time
 
 import psutil
@@ -134,3 +135,41 @@ def test_a_run_that_is_asked_for_waits_for_the_one_under_way(program, server):
     server.may_answer.set()
     program.wait(10)
     assert [run["status"] for run in program.runs("job")] == ["succeeded"] * 2
+
+
+def test_a_one_time_job_waits_for_its_run_under_way(program, server):
+    server.may_answer.clear()
+    program.ensure_target("it", url=server.url)
+    program.ensure_job("job", {"delay_sec": 30}, target="it")
+    program.run_now("job")
+    turn(program, 60, until=lambda: server.got)
+    assert sorted(run["attempts"] for run in program.runs("job")) == [0, 1]
+    server.may_answer.set()
+    program.wait(10)
+    assert [run["status"] for run in program.runs("job")] == ["succeeded"] * 2
+
+
+def test_a_handler_that_may_take_long_overlaps_nothing(program):
+    may_end = threading.Event()
+    program.handler("work")(lambda _: may_end.wait(30))
+    program.ensure_job("job", {"interval_sec": 60}, handler="work", timeout_sec=600)
+    turn(program, 70)
+    program.run_now("job")
+    turn(program, 60)
+    runs = program.runs("job")
+    may_end.set()
+    assert [(run["final_reason"], run["attempts"]) for run in runs] == [
+        ("overlap", 0),
+        (None, 0),
+        (None, 1),
+    ]
+
+
+def test_deleting_a_job_stops_its_command(program, tmp_path):
+    pids = sleeper(program, tmp_path)
+    job_id = program.ensure_job("job", SOON, target="it")["job_id"]
+    turn(program, 1, until=pids)
+    program.delete(job_id)
+    turn(program, 5, until=lambda: is_gone(pids()[0]))
+    program.wait(60)
+    assert len(pids()) == 1

@@ -5,6 +5,8 @@ from urllib.parse import parse_qs, unquote, urlsplit
 import pytest
 
 from agentcron import Refusal
+from agentcron.core.ports.transport import Reply
+from agentcron.core.targets.request import RequestTarget
 from agentcron.receiver import verify_trigger
 from tests.entrypoints.targets.rig import AWKWARD, HOURLY, SOON, Program
 
@@ -136,3 +138,91 @@ def test_nothing_of_a_target_a_prompt_or_a_result_is_stored_in_the_clear(server,
     program.ensure_target("it", url=server.url + "/private-path", headers={"X-Key": "private key"})
     assert program.once("it", prompt="private prompt")["result"]["text"] == "private answer"
     assert not any(b"private" in path.read_bytes() for path in tmp_path.glob("a.db*"))
+
+
+@pytest.mark.parametrize("failure", ["tls_error", "connection_error", "timeout"])
+@pytest.mark.parametrize("is_unsent", [True, False])
+def test_only_a_request_that_never_left_is_free_to_repeat(failure, is_unsent):
+    reply = Reply("id", 1, failure=failure, is_unsent=is_unsent)
+    assert RequestTarget().judge(None, None, reply).was_away == is_unsent
+
+
+def test_an_answer_that_breaks_off_is_kept_and_is_no_success(program, server):
+    server.answers, server.unsent_bytes = [(200, "It is safe to")], 100
+    program.ensure_target("it", url=server.url)
+    run = program.once("it", then="it")
+    assert (run["final_reason"], len(server.got)) == ("answer_cut_off", 1)
+    assert run["result"] == {"text": "It is safe to", "truncated": True}
+
+
+def test_an_answer_that_is_only_too_long_is_a_success(program, server):
+    server.answers = [(200, "x" * 5_000_000)]
+    program.ensure_target("it", url=server.url)
+    run = program.once("it")
+    assert (run["status"], run["result"]["truncated"]) == ("succeeded", True)
+
+
+def task(state, text=""):
+    artifacts = [{"parts": [{"text": text}]}]
+    return 200, {"result": {"id": "t", "status": {"state": state}, "artifacts": artifacts}}
+
+
+@pytest.mark.parametrize(
+    ("state", "ending"), [("COMPLETED", ("succeeded", None)), ("WORKING", ("failed", "timeout"))]
+)
+def test_a_task_is_asked_about_after_a_sleep_past_its_timeout(program, server, state, ending):
+    server.answers = [task("TASK_STATE_WORKING")]
+    program.ensure_target("it", preset="a2a", url=server.url)
+    program.once("it")
+    server.answers = [task(f"TASK_STATE_{state}", "done")]
+    program.clock.advance(8 * 3_600_000)
+    program.wait(1)
+    assert (program.last()["status"], program.last()["final_reason"]) == ending
+    assert sum("SendMessage" in got.text for got in server.got) == 1
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "echoed"),
+    [
+        ("/?api_key=very%2Bprivate", "", "very%2Bprivate"),
+        ("/?api_key=very%2Bprivate", "", "very+private"),
+        ("/bot1234:AAEvery9private0xK2w/send", "", "bot1234:AAEvery9private0xK2w"),
+        ("/", '{"auth": {"accessToken": "very-private"}, "q": "{{prompt}}"}', "very-private"),
+        ("/", "password=very-private&q={{prompt}}", "very-private"),
+    ],
+)
+def test_a_token_is_hidden_wherever_in_the_request_it_was(program, server, path, body, echoed):
+    server.answers = [(404, f"Cannot POST {echoed}")]
+    program.ensure_target("it", url=server.url + path, body=body)
+    assert program.once("it")["result"]["text"] == "Cannot POST [secret]"
+
+
+def test_a_webhooks_token_is_hidden_in_its_answer(program, server):
+    server.answers = [(200, "Got /?token=very-private")]
+    program.ensure_target("it", webhook=f"{server.url}/?token=very-private")
+    run = program.once("it")
+    assert run["result"]["text"] == "Got /?token=[secret]" and "very-private" not in repr(run)
+
+
+def test_ordinary_words_are_not_taken_for_secrets(program, server):
+    text = "climate by Lovelace, in gothic, for claude-sonnet-4-5-20250929 and 100000 readers"
+    server.answers = [(200, text)]
+    query = "keywords=climate&author=Lovelace&design=gothic&max_tokens=100000"
+    program.ensure_target("it", url=f"{server.url}/claude-sonnet-4-5-20250929?{query}")
+    assert program.once("it")["result"]["text"] == text
+
+
+@pytest.mark.parametrize("is_removed_first", [False, True])
+def test_a_webhook_that_becomes_an_agent_has_its_jobs_paid_for_once(
+    program, server, is_removed_first
+):
+    server.answers = [(500, "")]
+    program.ensure_target("it", webhook=server.url)
+    program.ensure_job("job", SOON, target="it", retry_base_sec=7)
+    if is_removed_first:
+        program.remove_target("it")
+    program.ensure_target("it", url=server.url)
+    job = program.job("job")
+    assert (job["timeout_ms"], job["retry_base_sec"]) == (1_800_000, 7)
+    program.wait(DAY_SEC)
+    assert len(server.got) == 1

@@ -58,7 +58,8 @@ class TargetsWorkload(JobsWorkload):
         sim = self._sim
         for recipe in RECIPES:
             declare = partial(declaring_targets.declare_target, name=recipe.kind, recipe=recipe)
-            sim.after(0, partial(self._insist, partial(sim.operate, Call("declare"), declare)))
+            call = Call("declare", {"settings": {}})
+            sim.after(0, partial(self._insist, partial(sim.operate, call, declare)))
         super().start()
         # Slow runs follow one another with no gap, so nothing would ever be settled.
         sim.after(sim.faults.end_ms - sim.now_ms + 60_000, self._pause_all)
