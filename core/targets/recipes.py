@@ -176,6 +176,8 @@ def _checked_name(name: str, names: tuple[str, ...]) -> str:
 
 
 def check_url(url: str, field: str) -> None:
+    if not url.lower().startswith(("http://", "https://")):
+        raise invalid(field, "Start the URL with http:// or https://.")
     try:
         parse_url(url)
     except Refusal as refusal:
