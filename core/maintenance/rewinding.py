@@ -82,7 +82,11 @@ def _rewind_timetable(tx: Transaction, job: Job, future_ms: int) -> None:
 
 def _rewind_attempt(tx: Transaction, job: Job, run: Run) -> None:
     attempt = run.attempts[-1]
-    if attempt.sent_at_ms is None or attempt.overdue_at_ms is None:
+    if attempt.poll:
+        attempt.poll.close()  # If one is under way, to ask again costs nothing.
+        attempt.poll.due_at_ms = tx.now_ms
+        attempt.sent_at_ms = min(attempt.sent_at_ms or tx.now_ms, tx.now_ms)
+    elif attempt.sent_at_ms is None or attempt.overdue_at_ms is None:
         attempt.due_at_ms = max(run.scheduled_at_ms, min(attempt.due_at_ms, tx.now_ms))
         if run.check and run.is_checking:
             run.check.due_at_ms = attempt.due_at_ms

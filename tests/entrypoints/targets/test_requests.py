@@ -5,6 +5,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 import pytest
 
 from agentcron import Refusal
+from agentcron.core.maintenance.synchronizing import sync_schedules
 from agentcron.core.ports.transport import Reply
 from agentcron.core.targets.request import RequestTarget
 from agentcron.receiver import verify_trigger
@@ -226,3 +227,15 @@ def test_a_webhook_that_becomes_an_agent_has_its_jobs_paid_for_once(
     assert (job["timeout_ms"], job["retry_base_sec"]) == (1_800_000, 7)
     program.wait(DAY_SEC)
     assert len(server.got) == 1
+
+
+def test_a_task_is_still_asked_about_after_the_clock_is_set_back(program, server):
+    server.answers = [task("TASK_STATE_WORKING")]
+    program.ensure_target("it", preset="a2a", url=server.url)
+    program.once("it")
+    server.answers = [task("TASK_STATE_COMPLETED", "done")]
+    program.stop()
+    program.clock.set(program.clock.now_ms() - 8 * 3_600_000)
+    sync_schedules(program._engine)
+    program.wait(60)
+    assert program.last()["status"] == "succeeded"
