@@ -7,12 +7,11 @@ from typing import Any
 
 from agentcron.core.base import json_text
 from agentcron.core.base.errors import invalid
-from agentcron.core.base.instants import format_instant
 from agentcron.core.jobs.destination import Destination
 from agentcron.core.jobs.endpoints import new_endpoint
 from agentcron.core.jobs.job import Job
 from agentcron.core.management import keyed
-from agentcron.core.schedules.schedule import Once
+from agentcron.core.schedules.when import schedule_fields
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.targets.declared import default_settings
 from agentcron.core.targets.handler import HANDLER, handler_endpoint
@@ -20,6 +19,7 @@ from agentcron.core.targets.inbox import INBOX
 from agentcron.core.targets.webhook import WEBHOOK
 from agentcron.entrypoints.shapes.schemas import jobs as schemas
 from agentcron.entrypoints.shapes.schemas.fields import load
+from agentcron.entrypoints.shapes.schemas.owned import keyed_spec
 
 
 class Declaration:
@@ -44,18 +44,11 @@ class Declaration:
         self._body = load(schemas.OwnedJobInput(), as_json(given))
 
     def ensure(self, tx: Transaction, key: str) -> Job:
-        body, current = self._body, keyed.keyed_job(tx, key)
-        if (
-            current
-            and isinstance(current.spec.schedule, Once)
-            and set(body["schedule"]) == {"delay_sec"}
-        ):
-            # A delay counts once. Otherwise every start of the program would arm the job again.
-            body = {**body, "schedule": {"run_at": format_instant(current.spec.schedule.run_at_ms)}}
+        current = keyed.keyed_job(tx, key)
         wanted = self._destination(tx)
         defaults = default_settings(wanted.kind)
-        spec = schemas.job_spec(tx, body, current.spec if current else None, defaults)
-        return keyed.ensure_job(tx, key, spec, wanted, watch=body.get("watch"))
+        spec = keyed_spec(tx, self._body, current.spec if current else None, defaults)
+        return keyed.ensure_job(tx, key, spec, wanted, watch=self._body.get("watch"))
 
     def _destination(self, tx: Transaction) -> Destination:
         if self._target is not None:
@@ -78,7 +71,7 @@ def as_json(fields: Mapping[str, Any]) -> object:
 
 def _schedule_object(schedule: object) -> object:
     if isinstance(schedule, str):
-        return {"cron": schedule}
+        return schedule_fields(schedule)
     if isinstance(schedule, timedelta):
         return {"interval_sec": schedule.total_seconds()}
     if isinstance(schedule, datetime):
