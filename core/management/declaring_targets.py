@@ -21,6 +21,7 @@ from agentcron.core.storage.transaction import Transaction
 from agentcron.core.targets.declared import (
     TARGETS,
     DeclaredTarget,
+    Role,
     check_name,
     default_settings,
     find_target,
@@ -37,14 +38,14 @@ def declare_target(engine: Engine, name: str, recipe: Recipe) -> tuple[DeclaredT
     return _declare_and_refile(engine, name, recipe)
 
 
-def declare_for_job(engine: Engine, key: str, recipe: Recipe) -> None:
+def declare_for_job(engine: Engine, key: str, recipe: Recipe, role: Role = "job") -> None:
     """Declare the target that the job with this key has to itself."""
-    _declare_and_refile(engine, name_for_job(key), recipe)
+    _declare_and_refile(engine, name_for_job(key, role), recipe)
 
 
-def remove_for_job(engine: Engine, key: str) -> None:
+def remove_for_job(engine: Engine, key: str, role: Role = "job") -> None:
     """Remove that target, if there is one and no job uses it any more."""
-    tx, name = engine.begin(engine.clock.now_ms()), name_for_job(key)
+    tx, name = engine.begin(engine.clock.now_ms()), name_for_job(key, role)
     if find_target(tx, name) and next(iter(jobs_using(tx, name)), None) is None:
         remove_target(engine, name)
 

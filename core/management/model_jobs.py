@@ -3,7 +3,7 @@
 They are ordinary owned jobs with a label. Whoever replaces the labels takes the job over.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from agentcron.core.base.errors import Refusal, invalid, invalid_state, near_mis
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.jobs.spec import Spec
-from agentcron.core.management import editing, keyed, managing, wakeups
+from agentcron.core.management import editing, keyed, managing, wakeups, watching
 from agentcron.core.management.owning import has_labels, is_owned_by
 from agentcron.core.storage.table import Stored, Table
 from agentcron.core.storage.transaction import Transaction
@@ -76,22 +76,39 @@ def named_job(tx: Transaction, reach: Reach, name: str) -> Job:
     raise Refusal("not_found", f"No job is named {name!r}.{hint}")
 
 
-def create(tx: Transaction, reach: Reach, name: str, spec: Spec, target: str) -> Job:
+def create(
+    tx: Transaction,
+    reach: Reach,
+    name: str,
+    spec: Spec,
+    target: str,
+    watch: Mapping[str, str] | None,
+) -> Job:
     if keyed.keyed_job(tx, name, reach.member_id):
         raise invalid("name", f"A job that is not yours has the name {name!r}. Choose another.")
     _require_targets(reach, target, spec)
     destination = keyed.declared_destination(tx, target, reach.member_id)
     spec = replace(spec, labels=dict(MODEL_LABELS))
     return _within_limits(
-        tx, reach, lambda: keyed.ensure_job(tx, name, spec, destination, reach.member_id)
+        tx,
+        reach,
+        lambda: keyed.ensure_job(tx, name, spec, destination, reach.member_id, watch=watch),
     )
 
 
-def change(tx: Transaction, reach: Reach, job: Job, spec: Spec, target: str) -> Job:
+def change(
+    tx: Transaction,
+    reach: Reach,
+    job: Job,
+    spec: Spec,
+    target: str,
+    watch: Mapping[str, str] | None,
+) -> Job:
     _require_targets(reach, target, spec)
 
     def edit() -> Job:
         keyed.retarget(tx, job, target)
+        watching.set_watch(tx, job, watch)
         editing.edit(tx, job, replace(spec, settings=job.spec.settings))
         return job
 

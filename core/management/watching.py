@@ -7,7 +7,7 @@ from agentcron.core.delivery.dispatch import start_run
 from agentcron.core.delivery.interfaces import Probe, source_of
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.watch_state import Watch
-from agentcron.core.storage.sealing import seal_text
+from agentcron.core.storage.sealing import seal_text, unseal_text
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.watches.changes import cancel_checks
 
@@ -24,6 +24,12 @@ def set_watch(tx: Transaction, job: Job, fields: Mapping[str, str] | None) -> No
         source_of(tx, wanted).validate(tx, job, wanted)
         if job.status == "active":
             start_run(tx, job, Probe(wanted), tx.now_ms, "manual")
+
+
+def watch_fields(tx: Transaction, watch: Watch) -> dict[str, str]:
+    """The fields that would set this watch."""
+    fields = {"url": unseal_text(tx, watch.url), "target": watch.target, "select": watch.select}
+    return {name: text for name, text in fields.items() if text}
 
 
 def _wanted(tx: Transaction, job: Job, fields: Mapping[str, str]) -> Watch:

@@ -1,6 +1,7 @@
 """Targets that the operator has declared by name. Any number of jobs use one, with no challenge."""
 
 import re
+from typing import Literal, get_args
 
 import msgspec
 
@@ -35,7 +36,11 @@ REMOVED = "target_removed"
 NOT_GRANTED = "target_not_granted"
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
-_OF_ONE_JOB = "job:"
+_OF_ONE_JOB = re.compile("^(job|watch):")
+
+Role = Literal["job", "watch"]
+"""What a target that one job has to itself is for: to be woken, or to be watched."""
+ROLES: tuple[Role, ...] = get_args(Role)
 
 
 class DeclaredTarget(Stored, kw_only=True):
@@ -75,14 +80,14 @@ def check_name(name: str) -> None:
         raise invalid("name", "A target's name is up to 100 letters, digits and _ . - characters.")
 
 
-def name_for_job(key: str) -> str:
+def name_for_job(key: str, role: Role = "job") -> str:
     """The name of a target that is declared for one job alone. No other can have such a name."""
     is_plain = _NAME.fullmatch(key) and len(key) <= 80
-    return _OF_ONE_JOB + (key if is_plain else digest(ascii(key))[:16])
+    return f"{role}:{key if is_plain else digest(ascii(key))[:16]}"
 
 
 def find_target(tx: Transaction, name: str) -> DeclaredTarget | None:
-    return tx.get(TARGETS, name) if _NAME.fullmatch(name.removeprefix(_OF_ONE_JOB)) else None
+    return tx.get(TARGETS, name) if _NAME.fullmatch(_OF_ONE_JOB.sub("", name)) else None
 
 
 def usable_targets(tx: Transaction, member_id: str | None) -> list[DeclaredTarget]:
@@ -91,7 +96,7 @@ def usable_targets(tx: Transaction, member_id: str | None) -> list[DeclaredTarge
 
 def shared_targets(tx: Transaction, member_id: str | None) -> list[DeclaredTarget]:
     """The usable ones, but for those that one job has to itself."""
-    return [it for it in usable_targets(tx, member_id) if not it.name.startswith(_OF_ONE_JOB)]
+    return [it for it in usable_targets(tx, member_id) if not _OF_ONE_JOB.match(it.name)]
 
 
 def usable_target(tx: Transaction, name: str, member_id: str | None, field: str) -> DeclaredTarget:

@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 from collections.abc import Iterator
-from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,6 +15,7 @@ from agentcron.entrypoints.cli.job.text import printable, schedule_text, table
 from agentcron.entrypoints.cli.times import from_now, local
 
 if TYPE_CHECKING:
+    from agentcron.core.targets.declared import Role
     from agentcron.core.targets.recipes import Recipe
     from agentcron.entrypoints.cli.service import Service
     from agentcron.entrypoints.shapes.views.jobs import ConditionView
@@ -37,6 +38,8 @@ def add(
     command: tuple[str, ...],
     cwd: str | None,
     env: tuple[str, ...],
+    watch: str | None,
+    select: str | None,
     timezone: str | None,
     url: str | None,
     as_json: bool,
@@ -50,29 +53,60 @@ def add(
     \b
         agentcron add standup "weekdays at 9:00" -- claude -p "Summarize yesterday's commits"
         agentcron add news "every 2 hours" --to helper --prompt "Any news?" --then phone
+        agentcron add docs "every hour" --watch ./docs --to helper --prompt "Check the spelling"
     """
+    from agentcron.core.targets.declared import name_for_job
+    from agentcron.entrypoints.cli.job import own_targets
     from agentcron.entrypoints.cli.service import open_service
-    from agentcron.entrypoints.config.target_recipes import build_recipe
 
-    fields = given(options)
+    key, fields = name.strip(), given(options)
     if bool(command) == ("target" in fields):
         raise click.UsageError("Give either --to TARGET or -- COMMAND, and put WHEN in quotes.")
     if (cwd or env) and not command:
         raise click.UsageError("--cwd and --env are for a COMMAND. A target has its own.")
+    if select and not watch:
+        raise click.UsageError("--select is for --watch.")
     with open_service(url) as service:
         # What can be checked here comes first, so that a mistake starts no service.
         fields["schedule"] = _checked_schedule(when, timezone)
-        recipe = (
-            build_recipe(os.environ, command=command, cwd=cwd or "", env=env) if command else None
-        )
+        recipes: dict[Role, Recipe] = {}
+        if command:
+            fields["target"], recipes["job"] = name_for_job(key), _recipe(command, cwd, env)
+        if watch:
+            with open_service(url) as as_it_is:
+                source, recipe = own_targets.watch_of(as_it_is, key, watch)
+            fields["watch"] = source | given({"select": select})
+            recipes |= {"watch": recipe} if recipe else {}
         service.start_if_own()
-        job = _put_job(service, name.strip(), fields, recipe)
-        condition = service.owner.job(job["job_id"]).condition()
-        if as_json:
-            click.echo(json.dumps({**job, "condition": condition, "service": service.description}))
-        else:
-            click.echo("\n".join(map(printable, _lines(service, job, condition))))
-        service.warn_if_no_worker(service.owner)
+        put = partial(service.owner.ensure_job, key, **fields)
+        job = own_targets.write_job(service, key, recipes, put, partial(put, dry_run=True))
+        _report(service, job, as_json)
+
+
+def _recipe(command: tuple[str, ...], cwd: str | None, env: tuple[str, ...]) -> "Recipe":
+    from agentcron.entrypoints.config.target_recipes import build_recipe
+
+    return build_recipe(os.environ, command=command, cwd=cwd or "", env=env)
+
+
+def _report(service: "Service", job: "OwnedJob", as_json: bool) -> None:
+    from agentcron.entrypoints.cli.job.first_check import check_lines, latest_check
+
+    handle, warning = service.owner.job(job["job_id"]), service.worker_warning(service.owner)
+    check = latest_check(handle) if "watch" in job and not warning else None
+    condition = handle.condition()
+    if as_json:
+        said = {**job, "condition": condition, "service": service.description}
+        click.echo(json.dumps(said | given({"latest_check": check})))
+    else:
+        lines = [*_lines(service, job, condition), *(check_lines(check) if "watch" in job else ())]
+        click.echo("\n".join(map(printable, lines)))
+    service.warn_if_no_worker(service.owner)
+    if check and check["check"]["problem"]:
+        raise click.ClickException(
+            "The job is saved, but its check failed. Add it again with other options, or wait "
+            "for its next check."
+        )
 
 
 def _checked_schedule(when: str, timezone: str | None) -> Any:
@@ -90,39 +124,6 @@ def _checked_schedule(when: str, timezone: str | None) -> Any:
         if locate().store == "none":
             raise
     return schedule
-
-
-def _put_job(
-    service: "Service", name: str, fields: dict[str, Any], recipe: "Recipe | None"
-) -> "OwnedJob":
-    """Make the job match. Its own command is replaced only if the rest will be taken too."""
-    from agentcron.client import NotFound
-    from agentcron.core.access.authority import authenticate
-    from agentcron.core.management import declaring_targets as targets
-    from agentcron.core.targets.declared import name_for_job
-
-    owner, own_target, had_own = service.owner, name_for_job(name), False
-    with suppress(NotFound):
-        had_own = owner.job_by_key(name).get("target") == own_target
-    try:
-        if recipe:
-            fields = {**fields, "target": own_target}
-            if had_own:
-                owner.ensure_job(name, **fields, dry_run=True)
-            targets.declare_for_job(service.engine, name, recipe)
-            service.engine.transact(
-                lambda tx: targets.set_grant(
-                    tx, own_target, authenticate(tx, service.api_key).holder.id, granted=True
-                )
-            )
-        job = owner.ensure_job(name, **fields)
-    except Exception:
-        if recipe and not had_own:
-            targets.remove_for_job(service.engine, name)
-        raise
-    if had_own and not recipe:
-        targets.remove_for_job(service.engine, name)
-    return job
 
 
 def _lines(service: "Service", job: "OwnedJob", condition: "ConditionView") -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -14,7 +15,7 @@ from agentcron.entrypoints.cli.job.text import log_lines, next_run
 if TYPE_CHECKING:
     from agentcron.client import Job
     from agentcron.entrypoints.cli.job.session import Session
-    from agentcron.entrypoints.shapes.views.runs import RunDetail
+    from agentcron.entrypoints.shapes.views.runs import RunDetail, RunView
 
 _LOOK_EVERY_SEC = 0.5
 _RUNS_FOLLOWED = 50
@@ -30,7 +31,7 @@ _RUNS_FOLLOWED = 50
 def logs(session: "Session", id_or_name: str, count: int, follow: bool) -> None:
     """Show a job's latest runs, with their results."""
     job = session.job(id_or_name)
-    latest = list(islice(job.runs(), max(count, _RUNS_FOLLOWED * follow)))
+    latest = list(islice(_telling(job.runs()), max(count, _RUNS_FOLLOWED * follow)))
     runs = [job.run(run["run_id"]) for run in reversed(latest[:count])]
     if session.as_json and not follow:
         click.echo(json.dumps({"runs": runs}))
@@ -56,10 +57,15 @@ def _follow(job: "Job", shown: set[tuple[str, str | None]], as_json: bool) -> No
     while True:
         time.sleep(_LOOK_EVERY_SEC)
         with suppress(NoAnswer):  # The service may be restarting.
-            for run in reversed(list(islice(job.runs(), _RUNS_FOLLOWED))):
+            for run in reversed(list(_telling(islice(job.runs(), _RUNS_FOLLOWED)))):
                 if run["final_at"] and (ending := (run["run_id"], run["final_at"])) not in shown:
                     _print(job.run(run["run_id"]), as_json)
                     shown.add(ending)
+
+
+def _telling(runs: Iterable["RunView"]) -> Iterator["RunView"]:
+    """Without the checks that found nothing, which would bury the results."""
+    return (run for run in runs if run["final_reason"] != "unchanged")
 
 
 def _print(run: "RunDetail", as_json: bool) -> None:

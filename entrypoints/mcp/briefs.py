@@ -10,6 +10,7 @@ from agentcron.core.jobs.results import find_result
 from agentcron.core.jobs.runs import Run
 from agentcron.core.management import run_log
 from agentcron.core.management.condition import NEXT_RUNS, condition_of
+from agentcron.core.management.watching import watch_fields
 from agentcron.core.schedules.describe import describe
 from agentcron.core.schedules.schedule import Cron, Rule, zone_of
 from agentcron.core.schedules.surprises import surprises
@@ -59,6 +60,7 @@ def _brief(tx: Transaction, job: Job, zone: str, count: int) -> Json:
         schedule=describe(job.spec.schedule),
         next_runs=[_moment(tx, job, at_ms, zone) for at_ms in condition.next_runs_ms[:count]],
         target=job.target.name,
+        watch=job.watch and watch_fields(tx, job.watch),
         then=job.spec.then,
         state=condition.state != "fine" and condition.state,
         cause=condition.needs_attention and condition.cause and explain(condition.cause),
@@ -72,6 +74,7 @@ def _run(tx: Transaction, job: Job, run: Run, zone: str) -> Json:
         at=_moment(tx, job, run.scheduled_at_ms, zone),
         status=run.status,
         cause=cause and explain(cause),
+        problem=run.check and run.check.problem,
         answer=result and _cut(result.text, _CHARACTERS_OF_AN_ANSWER),
         stderr=cause and result and _cut(result.stderr or "", _CHARACTERS_OF_AN_ANSWER),
     )

@@ -13,8 +13,10 @@ from msgspec.structs import replace
 from agentcron.core.base.errors import Refusal, invalid, invalid_state
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.spec import MAX_PROMPT_BYTES
+from agentcron.core.jobs.watch_state import Watch
 from agentcron.core.management import managing, model_jobs
 from agentcron.core.management.model_jobs import Reach
+from agentcron.core.management.watching import watch_fields
 from agentcron.core.schedules.schedule import Never
 from agentcron.core.schedules.when import schedule_fields
 from agentcron.core.storage.transaction import Transaction
@@ -66,6 +68,8 @@ class Scheduling(Schema):
         MAX_PROMPT_BYTES, doc="What the target is told. It sees nothing of this conversation."
     )
     timezone = Text(64, doc="IANA name. Default: the user's.")
+    watch = Text(2048, shortest=0, doc="A URL. Wake only when it changes.")
+    select = Text(1024, shortest=0, doc="CSS or JMESPath for watch.")
     target = Text(100)
     then = Text(100, shortest=0, doc="Another target, to be sent each answer. Empty for none.")
 
@@ -198,7 +202,7 @@ def _create(tx: Transaction, asked: Asked) -> Job:
     reach.require_target(target := given["target"], "target")
     defaults = default_settings(usable_target(tx, target, reach.member_id, "target").kind)
     spec = job_spec(tx, _job_fields(asked), None, defaults)
-    return model_jobs.create(tx, reach, given["name"], spec, target)
+    return model_jobs.create(tx, reach, given["name"], spec, target, _watch(tx, asked, None))
 
 
 def _change(tx: Transaction, asked: Asked, job: Job) -> Job:
@@ -209,7 +213,16 @@ def _change(tx: Transaction, asked: Asked, job: Job) -> Job:
         current = replace(current, schedule=Never())  # So that "in an hour" counts from now.
     spec = edited_spec(tx, _job_fields(asked), current)
     target = asked.arguments.get("target", job.target.name)
-    return model_jobs.change(tx, asked.reach, job, spec, target)
+    return model_jobs.change(tx, asked.reach, job, spec, target, _watch(tx, asked, job.watch))
+
+
+def _watch(tx: Transaction, asked: Asked, current: Watch | None) -> dict[str, str] | None:
+    given, kept = asked.arguments, watch_fields(tx, current) if current else {}
+    if "watch" in given:
+        kept = {"url": given["watch"]} if given["watch"] else {}
+    if given.get("select") and not kept:
+        raise invalid("select", "Give watch along with select.")
+    return kept | {"select": given["select"]} if kept and "select" in given else kept or None
 
 
 def _job_fields(asked: Asked) -> Json:

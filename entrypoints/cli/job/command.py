@@ -1,4 +1,3 @@
-from contextlib import suppress
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +9,11 @@ from agentcron.entrypoints.cli.job.options import job_argument, with_session
 from agentcron.entrypoints.cli.job.text import job_table, run_lines
 
 if TYPE_CHECKING:
+    from agentcron.client import Job
     from agentcron.core.jobs.runs import RunStatus
     from agentcron.entrypoints.cli.job.credentials import SavedJob
     from agentcron.entrypoints.cli.job.session import Session
+    from agentcron.entrypoints.shapes.views.jobs import JobView
 
 
 @click.group(commands=[create, finish])
@@ -84,8 +85,31 @@ def edit(
             raise click.UsageError("This job's schedule has no time zone. Give WHEN too.")
     if not changes:
         raise click.UsageError("Give WHEN, or an option for each field to change.")
-    session.report_job(handle.edit(**changes))
+    is_watch_edit = changes.keys() & {"watch", "select"}
+    session.report_job(
+        _edit_watch(session, handle, changes) if is_watch_edit else handle.edit(**changes)
+    )
     session.warn_if_no_worker(id_or_name)
+
+
+def _edit_watch(session: "Session", handle: "Job", changes: dict[str, Any]) -> "JobView":
+    from agentcron.entrypoints.cli.job import own_targets
+
+    view, recipe = handle.get(), None
+    key, watch = str(view.get("key", handle.id)), dict(view.get("watch", {}))
+    if changes.get("watch"):
+        source, recipe = own_targets.watch_of(session.service, key, changes["watch"])
+        watch = dict(source)
+    elif "watch" in changes:
+        watch = {}
+    if "select" in changes:
+        if not watch:
+            raise click.UsageError("--select is for --watch.")
+        watch = given(watch | {"select": changes.pop("select")})
+    edits: Any = changes | {"watch": watch or None}
+    return own_targets.write_job(
+        session.service, key, {"watch": recipe} if recipe else {}, lambda: handle.edit(**edits)
+    )
 
 
 @job.command()
@@ -182,13 +206,10 @@ def delete(session: "Session", id_or_name: str, forget: bool) -> None:
 
 
 def _delete_owned(session: "Session", id_or_name: str) -> None:
-    from agentcron.core.management.declaring_targets import remove_for_job
-    from agentcron.core.targets.declared import name_for_job
-    from agentcron.entrypoints.cli.service import OutOfReach
+    from agentcron.entrypoints.cli.job import own_targets
 
     handle = session.job(id_or_name)
     view, deleted = handle.get(), handle.delete()
-    if (key := str(view.get("key", ""))) and view.get("target") == name_for_job(key):
-        with suppress(OutOfReach):  # From another machine, its command cannot be removed.
-            remove_for_job(session.service.engine, key)
+    key = str(view.get("key", ""))
+    own_targets.remove(session.service, key, own_targets.own_roles(view))
     session.report(deleted, [f"Deleted {key or handle.id}."])

@@ -54,6 +54,10 @@ work_options = options(
     click.option(
         "--session", type=click.Choice(["fresh", "keep"]), help="keep continues one conversation."
     ),
+    click.option(
+        "--watch", metavar="SOURCE", help="Wake only when this URL, target, file or folder changes."
+    ),
+    click.option("--select", help="The part to watch: CSS, a JSON Pointer or JMESPath."),
     click.option("--timeout-sec", type=int, help="How long a run may take.  [default: 1800]"),
     click.option(
         "--timezone", "-z", metavar="ZONE", help="The zone of WHEN.  [default: this machine's]"

@@ -81,6 +81,7 @@ def job_lines(job: "JobView", condition: "ConditionView") -> list[str]:
         "webhook": job["webhook"]["url_masked"],
         "prompt": job.get("prompt"),
         "payload": job["payload"] and json.dumps(job["payload"], ensure_ascii=False),
+        "watch": ", ".join(map(str, job.get("watch", {}).values())),
         "then": job.get("then"),
         "on failure": job.get("on_failure"),
         "labels": ", ".join(f"{name}={text}" for name, text in job.get("labels", {}).items()),
@@ -123,18 +124,20 @@ def log_lines(run: "RunDetail") -> Iterator[str]:
     title = f"Run {run['run_number']}" if run["run_number"] else "Not run"
     yield click.style(f"{title}: {', '.join(filter(None, facts))}", bold=True)
     if result:
-        yield from _text_lines(result["text"])
-        yield from (f"stderr: {line}" for line in _text_lines(result.get("stderr", "")))
+        yield from text_lines(result["text"])
+        yield from (f"stderr: {line}" for line in text_lines(result.get("stderr", "")))
     elif attempts:
-        yield from _text_lines(attempts[-1]["response_excerpt"] or "")
+        yield from text_lines(attempts[-1]["response_excerpt"] or "")
     if cause := run["final_reason"] or _last_error(run):
         yield f"{explain(cause)} ({cause})."
+    if "check" in run and run["check"]["problem"]:
+        yield printable(run["check"]["problem"])
     for it in run.get("handed_on", ()):
         error = f" ({it['error']})" if it["error"] else ""
         yield f"Handed on to {it['target']}: {it['status']}{error}"
 
 
-def _text_lines(text: str) -> list[str]:
+def text_lines(text: str) -> list[str]:
     """Other people's text, which must not move the cursor. Its colours are dropped."""
     return [printable(line.expandtabs()) for line in click.unstyle(text).rstrip().splitlines()]
 

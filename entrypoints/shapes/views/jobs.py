@@ -1,7 +1,6 @@
 """A job, as its owner sees it."""
 
 import json
-import re
 from typing import Any, Literal, NotRequired, TypedDict, cast
 
 from agentcron.core.base.instants import format_instant
@@ -13,6 +12,7 @@ from agentcron.core.jobs.job import Job, JobStatus
 from agentcron.core.jobs.settings import RANGES, CatchupPolicy
 from agentcron.core.jobs.spec import SessionMode
 from agentcron.core.management.condition import Condition, State
+from agentcron.core.management.watching import watch_fields
 from agentcron.core.schedules.describe import describe
 from agentcron.core.schedules.schedule import Cron, Interval, Once, Rule, Schedule, phrase_of
 from agentcron.core.storage.sealing import unseal_text
@@ -65,7 +65,6 @@ class WebhookState(WebhookView):
 
 class JobWatchView(TypedDict, total=False):
     url: str
-    """Without its query, which may hold a secret."""
     target: str
     select: str
 
@@ -236,9 +235,7 @@ def _agent_work(tx: Transaction, job: Job) -> AgentWorkView:
     }
     view = cast("AgentWorkView", {name: value for name, value in fields.items() if value})
     if watch := job.watch:
-        url = re.sub(r"\?.*", "?***", unseal_text(tx, watch.url))
-        given = {"url": url, "target": watch.target, "select": watch.select}
-        view["watch"] = cast("JobWatchView", {name: text for name, text in given.items() if text})
+        view["watch"] = cast("JobWatchView", watch_fields(tx, watch))
         view["wakeups_saved"] = watch.wakeups_saved
     return view
 

@@ -280,3 +280,11 @@ class TestLimit:
         monkeypatch.setattr(model_jobs, "MAX_JOBS", 2)
         made = [model.set(name, "in 9 days") for name in "abca"]
         assert ["error" in it for it in made] == [False, False, True, False]
+
+
+def test_a_model_watches_a_public_url_and_keeps_the_watch_through_an_edit(model):
+    watch = {"url": "https://shop.example/tea", "select": "#price"}
+    assert model.set("Tea", "every hour", watch=watch["url"], select="#price")["watch"] == watch
+    assert model.call("schedule_job", name="Tea", prompt="Buy it")["watch"] == watch
+    assert "public" in model.set("Tea", "every hour", watch="https://10.0.0.1/")["message"]
+    assert "watch" not in model.call("schedule_job", name="Tea", watch="")

@@ -1,0 +1,39 @@
+"""Waits for a new watch's first check, so that a wrong selector is found now and not tomorrow."""
+
+import time
+from collections.abc import Iterator
+
+from agentcron.client import Job
+from agentcron.entrypoints.cli.job.text import text_lines
+from agentcron.entrypoints.shapes.views.runs import RunDetail
+
+_PATIENCE_SEC = 40
+_LOOK_EVERY_SEC = 0.1
+
+
+def latest_check(job: Job) -> RunDetail | None:
+    """The job's latest check, once it has been answered. None if that takes too long."""
+    give_up_at_sec = time.monotonic() + _PATIENCE_SEC
+    while (run := next((it for it in job.runs() if "check" in it), None)) and (
+        time.monotonic() < give_up_at_sec
+    ):
+        if run["check"]["result"] or run["status"] != "pending":
+            return job.run(run["run_id"])
+        time.sleep(_LOOK_EVERY_SEC)
+    return None
+
+
+def check_lines(run: RunDetail | None) -> Iterator[str]:
+    if run is None:
+        yield "Its first check has yet to be made."
+        return
+    if run["check"]["problem"]:
+        yield f"Its check failed. {run['check']['problem']}"
+    elif run["check"]["result"] == "first":
+        yield "Its first check woke nobody, and saw this:"
+    else:
+        yield "Its watch goes on from where it was."
+        return
+    yield from (
+        f"  {line}" for line in text_lines(run["result"]["text"] if "result" in run else "")
+    )
