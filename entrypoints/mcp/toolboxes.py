@@ -174,10 +174,11 @@ def toolbox_for(connection: Incoming, query: Mapping[str, Any]) -> Toolbox:
 
 
 def _without_blanks(arguments: Json) -> Json:
-    """Some models fill all that they do not use with "", so `then` is emptied only by itself."""
+    """Some models fill all that they do not use with "", so a blank empties a field only by itself."""
     given = {name: it for name, it in arguments.items() if it is not None and str(it).strip()}
+    blanks = [(name, it) for name, it in arguments.items() if name not in given]
     return (
-        given | {"then": ""}
-        if arguments.keys() - given.keys() == {"then"} and arguments["then"] == ""
+        given | dict(blanks)
+        if blanks in ([("then", "")], [("watch", "")], [("select", "")])
         else given
     )
