@@ -11,6 +11,7 @@ from agentcron.entrypoints.cli.demo.command import demo
 from agentcron.entrypoints.cli.doctor import doctor
 from agentcron.entrypoints.cli.export import export
 from agentcron.entrypoints.cli.import_ import import_
+from agentcron.entrypoints.cli.import_crontab import import_crontab
 from agentcron.entrypoints.cli.job.command import job
 from agentcron.entrypoints.cli.listen import listen
 from agentcron.entrypoints.cli.logs import logs
@@ -24,7 +25,7 @@ from agentcron.entrypoints.cli.up import down, up
 from agentcron.entrypoints.cli.worker import worker
 
 SECTIONS = {
-    "Every day": [add, logs, runs, job, target, preview, console, apply],
+    "Every day": [add, logs, runs, job, target, preview, console, apply, import_crontab],
     "The service": [up, down, doctor, serve, api, worker],
     "Webhooks and inboxes": [demo, listen, pull],
     "Administration": [admin, export, import_, sync_schedules],
