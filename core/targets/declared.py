@@ -16,7 +16,13 @@ from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import save_job
 from agentcron.core.jobs.ownership import Origin
 from agentcron.core.jobs.results import find_result
-from agentcron.core.jobs.settings import DEFAULTS, PAID_DEFAULTS, DeliverySettings
+from agentcron.core.jobs.settings import (
+    DEFAULTS,
+    NOTIFY_DEFAULTS,
+    PAID_DEFAULTS,
+    DeliverySettings,
+    with_new_defaults,
+)
 from agentcron.core.jobs.spec import Spec
 from agentcron.core.ports.cipher import Sealed
 from agentcron.core.storage.table import Stored, Table
@@ -59,7 +65,9 @@ TARGETS = Table("targets", DeclaredTarget)
 
 def default_settings(kind: str) -> DeliverySettings:
     """The settings of a job that says nothing. A repeated command or request costs money."""
-    return PAID_DEFAULTS if kind in ("command", "request") else DEFAULTS
+    if kind in ("command", "request"):
+        return PAID_DEFAULTS
+    return NOTIFY_DEFAULTS if kind == "notify" else DEFAULTS
 
 
 def check_name(name: str) -> None:
@@ -79,6 +87,11 @@ def find_target(tx: Transaction, name: str) -> DeclaredTarget | None:
 
 def usable_targets(tx: Transaction, member_id: str | None) -> list[DeclaredTarget]:
     return [target for target in tx.scan(TARGETS) if target.is_granted_to(member_id)]
+
+
+def shared_targets(tx: Transaction, member_id: str | None) -> list[DeclaredTarget]:
+    """The usable ones, but for those that one job has to itself."""
+    return [it for it in usable_targets(tx, member_id) if not it.name.startswith(_OF_ONE_JOB)]
 
 
 def usable_target(tx: Transaction, name: str, member_id: str | None, field: str) -> DeclaredTarget:
@@ -130,6 +143,9 @@ class DeclaredOwner(Standalone):
             )
             return
         self.target = Destination(found.kind, name, found.endpoint, secrets=found.secrets)
+        if job.target.kind != found.kind:  # A webhook's retries would pay an agent five times.
+            old, new = default_settings(job.target.kind), default_settings(found.kind)
+            job.spec.settings = with_new_defaults(job.spec.settings, old, new)
         # Noted on the job, so that it can be shown and claimed without its target.
         job.target.kind, job.progress.lane = found.kind, found.lane
 

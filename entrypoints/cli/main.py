@@ -15,6 +15,7 @@ from agentcron.entrypoints.cli.import_crontab import import_crontab
 from agentcron.entrypoints.cli.job.command import job
 from agentcron.entrypoints.cli.listen import listen
 from agentcron.entrypoints.cli.logs import logs
+from agentcron.entrypoints.cli.mcp import mcp
 from agentcron.entrypoints.cli.preview import preview
 from agentcron.entrypoints.cli.pull.command import pull
 from agentcron.entrypoints.cli.runs import runs
@@ -25,7 +26,7 @@ from agentcron.entrypoints.cli.up import down, up
 from agentcron.entrypoints.cli.worker import worker
 
 SECTIONS = {
-    "Every day": [add, logs, runs, job, target, preview, console, apply, import_crontab],
+    "Every day": [add, logs, runs, job, target, preview, console, apply, mcp, import_crontab],
     "The service": [up, down, doctor, serve, api, worker],
     "Webhooks and inboxes": [demo, listen, pull],
     "Administration": [admin, export, import_, sync_schedules],
