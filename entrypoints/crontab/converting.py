@@ -161,7 +161,7 @@ class Converter:
             section.targets.append({"name": name, "notify": f"{_MAIL_SERVER}?to={recipients}"})
             section.warnings.append(
                 f"Fill in the target {name}, which stands for MAILTO={mailto}. Until then, no "
-                "message gets through. Any Apprise URL will do."
+                "message gets through. Any Apprise URL will do, or notify_env to name a variable."
             )
         return self._mailboxes[mailto]
 

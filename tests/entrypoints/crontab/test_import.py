@@ -225,6 +225,5 @@ def test_apply_takes_the_file_as_it_is(tmp_path):
     crontab = MIXED.replace("*/5 * * * *", "0 0 29 2 *").replace("4 */2 *", "4 */28 2")
     (tmp_path / "jobs.toml").write_text(invoke(crontab + "@yearly echo \u00e9 '{{x}}'").stdout)
     with Person(tmp_path) as person:
-        person.run("up")
         assert "Created 9" in person.run("apply", "jobs.toml")
         assert "Nothing to change" in person.run("apply", "jobs.toml")
