@@ -66,6 +66,11 @@ class DeclaredAgent:
     webhook: DeclaredWebhook | None
     schedules: list[DeclaredSchedule]
 
+    @property
+    def subject(self) -> tuple[str, str, str]:
+        """How the subject of each of its parts begins."""
+        return "agent", self.team_id or "", self.name
+
 
 def declared_schedule(key: str, given: Mapping[str, Any], now_ms: int) -> DeclaredSchedule:
     named = Named("", key, key, None, None, "UTC", enabled=True, revision=0)

@@ -5,7 +5,7 @@ from functools import partial
 
 from agentcron.entrypoints.apply.declared import DeclaredAgent
 from agentcron.entrypoints.apply.secrets_file import SecretsFile
-from agentcron.entrypoints.apply.steps import Step
+from agentcron.entrypoints.apply.steps import Step, WhyKept
 from agentcron.entrypoints.apply.webhook import (
     find_webhook,
     obtain_secret,
@@ -16,7 +16,7 @@ from agentcron.entrypoints.client.agents import Agent
 
 
 def delivery_steps(
-    declared: DeclaredAgent, agent: Agent | None, secrets: SecretsFile, prune: bool
+    declared: DeclaredAgent, agent: Agent | None, secrets: SecretsFile, why_kept: WhyKept
 ) -> Iterator[Step]:
     """The steps that change where an agent's triggers go.
 
@@ -27,7 +27,7 @@ def delivery_steps(
         yield _opening(declared.name, agent, secrets)
     elif agent and has_inbox and not (declared.webhook and find_webhook(agent)):
         yield from secret_steps(declared.name, agent, secrets)
-    yield from webhook_steps(declared, agent, secrets, prune, has_inbox=has_inbox)
+    yield from webhook_steps(declared, agent, secrets, why_kept, has_inbox=has_inbox)
     if has_inbox and not declared.inbox:
         yield Step("change", "delivery", "webhook", lambda agent: agent.set_delivery("webhook"))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from agentcron.core.agents.setup import parse_primary
 from agentcron.core.base.instants import parse_instant
@@ -14,7 +15,7 @@ from agentcron.entrypoints.apply.errors import CannotApply, about
 from agentcron.entrypoints.apply.forecasts import forecast
 from agentcron.entrypoints.apply.schedules import schedule_steps, usage_now, with_room_made
 from agentcron.entrypoints.apply.secrets_file import SecretsFile
-from agentcron.entrypoints.apply.steps import Step
+from agentcron.entrypoints.apply.steps import Step, WhyKept
 from agentcron.entrypoints.apply.webhook import would_change
 from agentcron.entrypoints.client.agents import Agent
 from agentcron.entrypoints.client.client import Client
@@ -33,7 +34,7 @@ class AgentPlan:
 
 
 def make_plan(
-    client: Client, agents: list[DeclaredAgent], secrets: SecretsFile, *, prune: bool
+    client: Client, agents: list[DeclaredAgent], secrets: SecretsFile, why_any_kept: WhyKept
 ) -> list[AgentPlan]:
     first = next(client.agents(), None)
     any_agent = client.agent(first["id"]) if first else None
@@ -41,13 +42,13 @@ def make_plan(
     plans = []
     for declared in agents:
         with about(f"agent {declared.name!r}"):
-            found = _find(client, declared)
+            found, why_kept = _find(client, declared), partial(why_any_kept, *declared.subject)
             agent = client.agent(found["id"]) if found else None
             with about("webhook"):
                 if declared.webhook and any_agent and not agent:
                     would_change(any_agent, declared.webhook)  # Asks if the address is allowed.
-                delivery = list(delivery_steps(declared, agent, secrets, prune))
-            timetable = _timetable_steps(declared, found, agent, budget, prune)
+                delivery = list(delivery_steps(declared, agent, secrets, why_kept))
+            timetable = _timetable_steps(declared, found, agent, budget, why_kept)
         steps = [*_opening(declared, found), *delivery, *timetable, *_closing(declared, found)]
         plans.append(AgentPlan(declared, agent.id if agent else None, steps))
     _check_gate(client, plans)
@@ -101,12 +102,12 @@ def _timetable_steps(
     found: AgentView | None,
     agent: Agent | None,
     budget: Budget,
-    prune: bool,
+    why_kept: WhyKept,
 ) -> list[Step]:
     existing = agent.schedules() if agent else []
     steps = [
-        *_settings_steps(declared, found, budget.now_ms, prune),
-        *schedule_steps(declared.schedules, existing, budget, prune),
+        *_settings_steps(declared, found, budget.now_ms, why_kept),
+        *schedule_steps(declared.schedules, existing, budget, why_kept),
     ]
     primary = parse_primary(found["schedule"] if found else None, budget.now_ms)
     current = [usage(primary), *(usage_now(schedule, budget) for schedule in existing)]
@@ -118,14 +119,14 @@ def _timetable_steps(
 
 
 def _settings_steps(
-    declared: DeclaredAgent, found: AgentView | None, now_ms: int, prune: bool
+    declared: DeclaredAgent, found: AgentView | None, now_ms: int, why_kept: WhyKept
 ) -> Iterator[Step]:
     current = dict(found or {})
     changes = {n: value for n, value in declared.settings.items() if current.get(n) != value}
     for name in sorted(changes.keys() & declared.left_out & _REMOVABLE_SETTINGS):
-        if found and not prune:
+        if found and (why := why_kept(name)):
             del changes[name]
-            yield Step("note", name, "not in the file. --prune removes it.")
+            yield Step("note", name, why)
     expression = found["schedule"] if found else None
     before = parse_primary(expression, now_ms)
     after = parse_primary(changes.get("schedule", expression), now_ms)

@@ -2,25 +2,16 @@
 
 import tomllib
 from collections.abc import Mapping
-from contextlib import chdir
-from datetime import date, time
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import msgspec
 
 from agentcron.core.access.workspaces import Workspace
 from agentcron.core.agents.agent import Configuration
 from agentcron.core.agents.schedules import check_key
 from agentcron.core.agents.setup import parse_primary, tidied
 from agentcron.core.agents.timing_fields import with_offset
-from agentcron.core.base import json_text
 from agentcron.core.base.errors import near_miss
 from agentcron.core.jobs.endpoints import checked_auth_header, checked_auth_value
-from agentcron.core.management.keyed import MAX_KEY_LENGTH
-from agentcron.core.schedules.when import schedule_fields
-from agentcron.core.targets.declared import check_name
-from agentcron.core.targets.recipes import check_recipe
 from agentcron.core.wire.urls import parse_url
 from agentcron.entrypoints.apply.declared import (
     DeclaredAgent,
@@ -29,57 +20,59 @@ from agentcron.entrypoints.apply.declared import (
     declared_schedule,
 )
 from agentcron.entrypoints.apply.errors import CannotApply, about
+from agentcron.entrypoints.apply.jobs import FileJob
+from agentcron.entrypoints.apply.reading_jobs import read_jobs, read_targets
+from agentcron.entrypoints.apply.tables import label, load_table, tables_in
 from agentcron.entrypoints.apply.targets import FileTarget
 from agentcron.entrypoints.client.inputs import OutgoingAuth
-from agentcron.entrypoints.config.target_recipes import TargetFields, build_recipe
+from agentcron.entrypoints.config.escaping import printable
 from agentcron.entrypoints.shapes.schemas import agents as schemas
 from agentcron.entrypoints.shapes.schemas.fields import Schema, Text, load
-from agentcron.entrypoints.shapes.schemas.owned import PutJob
 
 _DEFAULTS = Configuration(workspace=Workspace("personal", ""), name="")
 _SECTIONS = ("delivery", "webhook", "schedules")
-_NOT_TEXT: dict[str, Any] = {
-    "body": Any,
-    "command": list[str],
-    "env": list[str],
-    "grant": list[str],
-    "headers": dict[str, str],
-}
-
-
-class _FileJob(PutJob):
-    key = Text(MAX_KEY_LENGTH, required=True)
+_KINDS = ("agents", "targets", "jobs")
 
 
 class _FromEnvironment(Schema):
     value_env = Text(200, required=True)
 
 
+class _Identity(Schema):
+    id = Text(200)
+
+
 class Declared(NamedTuple):
     agents: list[DeclaredAgent]
     targets: list[FileTarget]
-    jobs: dict[str, dict[str, Any]]
-    """The fields of each, by its key."""
+    jobs: dict[str, FileJob]
+    id: str | None
+    """What the file calls itself, in place of its `path`."""
+    path: str
 
 
 def read_file(path: Path, environment: Mapping[str, str], now_ms: int) -> Declared:
     document = _read_toml(path)
-    for name in sorted(document.keys() - set(Declared._fields)):
+    for name in sorted(document.keys() - {*_KINDS, "id"}):
         raise CannotApply(
             f"{name!r} is not accepted at the top of the file. Start each agent with [[agents]], "
             "and then write [agents.webhook] and [[agents.schedules]]. Start each target with "
             "[[targets]], and each job with [[jobs]]."
         )
-    agents, targets, jobs = (_tables(document.get(name, []), name) for name in Declared._fields)
-    if not (agents or targets or jobs):
+    agents, targets, jobs = (tables_in(document.get(name, []), name) for name in _KINDS)
+    # An empty file is more often a failed redirect than a wish to prune everything.
+    if not (agents or document.keys() & {"targets", "jobs"}):
         raise CannotApply(
             "It declares no agent, target or job. Start one with [[agents]], [[targets]] or "
-            "[[jobs]]."
+            "[[jobs]]. To prune all its jobs and targets, write: jobs = []"
         )
+    identity = load_table(_Identity(), {"id": document["id"]} if "id" in document else {})
     return Declared(
         _agents(agents, environment, now_ms),
-        _targets(targets, environment, path.parent),
-        _jobs(jobs),
+        read_targets(targets, environment, path.parent),
+        read_jobs(jobs, environment, path.parent),
+        identity.get("id"),
+        printable(str(path.parent.resolve() / path.name)),
     )
 
 
@@ -88,50 +81,11 @@ def _agents(
 ) -> list[DeclaredAgent]:
     agents: dict[str, DeclaredAgent] = {}
     for number, table in enumerate(tables, start=1):
-        with about(_label("agent", table.get("name"), number)):
+        with about(label("agent", table.get("name"), number)):
             agent = _agent(table, environment, now_ms)
             if agents.setdefault(agent.name, agent) is not agent:
                 raise CannotApply("It is declared twice. Merge the two, or rename one.")
     return list(agents.values())
-
-
-def _targets(
-    tables: list[dict[str, Any]], environment: Mapping[str, str], folder: Path
-) -> list[FileTarget]:
-    targets: dict[str, FileTarget] = {}
-    for number, table in enumerate(tables, start=1):
-        with about(_label("target", table.get("name"), number)):
-            fields: Any = _with_dates_as_text(table)
-            check_name(name := fields.pop("name", ""))
-            if name in targets:
-                raise CannotApply("It is declared twice. Merge the two, or rename one.")
-            _check_types(fields)
-            members = fields.pop("grant", [])
-            with chdir(folder):  # So that its paths mean the same wherever it is applied from.
-                check_recipe(recipe := build_recipe(environment, **fields))
-            targets[name] = FileTarget(name, recipe, members)
-    return list(targets.values())
-
-
-def _check_types(fields: dict[str, Any]) -> None:
-    for name in fields.keys() & {"grant", *TargetFields.__annotations__}:
-        try:
-            msgspec.convert(fields[name], _NOT_TEXT.get(name, str))
-        except msgspec.ValidationError as problem:
-            raise CannotApply(f"{name}: {problem}.") from None
-
-
-def _jobs(tables: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    jobs: dict[str, dict[str, Any]] = {}
-    for number, table in enumerate(tables, start=1):
-        with about(_label("job", table.get("key"), number)):
-            if isinstance(table.get("schedule"), str):
-                table["schedule"] = schedule_fields(table["schedule"])
-            fields = _load(_FileJob(), table)
-            json_text.check(fields)
-            if jobs.setdefault(fields.pop("key").strip(), fields) is not fields:
-                raise CannotApply("It is declared twice. Give each its own key.")
-    return jobs
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -152,7 +106,9 @@ def _agent(table: dict[str, Any], environment: Mapping[str, str], now_ms: int) -
             raise CannotApply(f"{name!r} is not accepted here.{hint}")
     if isinstance(table.get("schedule"), list | dict):
         raise CannotApply("Start each named schedule with [[agents.schedules]], in the plural.")
-    given = tidied(_load(schemas.CreateAgent(), {n: table[n] for n in table if n not in _SECTIONS}))
+    given = tidied(
+        load_table(schemas.CreateAgent(), {n: table[n] for n in table if n not in _SECTIONS})
+    )
     parse_primary(given.get("schedule"), now_ms)
     names = [name for name in schemas.ConfigurationInput().fields if name != "name"]
     with about("webhook"):
@@ -171,15 +127,15 @@ def _agent(table: dict[str, Any], environment: Mapping[str, str], now_ms: int) -
         left_out=set(names) - given.keys(),
         inbox=inbox,
         webhook=webhook,
-        schedules=_schedules(_tables(table.get("schedules", []), "agents.schedules"), now_ms),
+        schedules=_schedules(tables_in(table.get("schedules", []), "agents.schedules"), now_ms),
     )
 
 
 def _schedules(tables: list[dict[str, Any]], now_ms: int) -> list[DeclaredSchedule]:
     schedules: dict[str, DeclaredSchedule] = {}
     for number, table in enumerate(tables, start=1):
-        with about(_label("schedule", table.get("schedule_key"), number)):
-            given = _load(schemas.CreateSchedule(), table)
+        with about(label("schedule", table.get("schedule_key"), number)):
+            given = load_table(schemas.CreateSchedule(), table)
             check_key(key := given["schedule_key"])
             if key in schedules:
                 raise CannotApply("It is declared twice. Give each its own schedule_key.")
@@ -192,7 +148,7 @@ def _webhook(table: object, environment: Mapping[str, str]) -> DeclaredWebhook:
         raise CannotApply('Write it as [agents.webhook], with url = "https://…" below that.')
     if "outgoing_auth" in table:
         table = table | {"outgoing_auth": _with_value(table["outgoing_auth"], environment)}
-    given = _load(schemas.WebhookInput(), table)
+    given = load_table(schemas.WebhookInput(), table)
     auth: OutgoingAuth | None = None
     if pair := given.get("outgoing_auth"):
         auth = {
@@ -218,26 +174,3 @@ def _with_value(auth: object, environment: Mapping[str, str]) -> dict[str, Any]:
         raise CannotApply(f"The environment variable {shown} is not set. Export it first.")
     others = {name: value for name, value in auth.items() if name != "value_env"}
     return {**others, "value": environment[variable]}
-
-
-def _load(schema: Schema, table: Mapping[str, Any]) -> dict[str, Any]:
-    return load(schema, _with_dates_as_text(table))
-
-
-def _with_dates_as_text(value: object) -> object:
-    """Turn TOML's unquoted times back into the text that the API takes."""
-    if isinstance(value, Mapping):
-        return {name: _with_dates_as_text(member) for name, member in value.items()}
-    if isinstance(value, list):
-        return [_with_dates_as_text(member) for member in value]
-    return value.isoformat() if isinstance(value, date | time) else value
-
-
-def _tables(value: object, name: str) -> list[dict[str, Any]]:
-    if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
-        raise CannotApply(f"Start each entry with [[{name}]], in double brackets.")
-    return value
-
-
-def _label(kind: str, name: object, number: int) -> str:
-    return f"{kind} {name[:80]!r}" if isinstance(name, str) and name else f"{kind} number {number}"

@@ -17,7 +17,7 @@ from agentcron.entrypoints.apply.declared import (
 )
 from agentcron.entrypoints.apply.errors import CannotApply, about
 from agentcron.entrypoints.apply.forecasts import check_has_occurrence, schedule_forecast
-from agentcron.entrypoints.apply.steps import Step
+from agentcron.entrypoints.apply.steps import Step, WhyKept
 from agentcron.entrypoints.client.agents import Agent
 from agentcron.entrypoints.client.errors import (
     ConfigurationRevisionConflict,
@@ -29,7 +29,10 @@ from agentcron.entrypoints.shapes.views.schedules import NamedSchedule
 
 
 def schedule_steps(
-    declared: list[DeclaredSchedule], existing: list[NamedSchedule], budget: Budget, prune: bool
+    declared: list[DeclaredSchedule],
+    existing: list[NamedSchedule],
+    budget: Budget,
+    why_kept: WhyKept,
 ) -> Iterator[Step]:
     by_key = {schedule["schedule_key"]: schedule for schedule in existing}
     for entry in declared:
@@ -40,10 +43,8 @@ def schedule_steps(
         yield step
     by_key.pop(CHECK_IN_KEY, None)
     for key, stray in by_key.items():
-        if prune:
-            yield _removal(stray, budget)
-        else:
-            yield Step("note", _subject(key), "not in the file. --prune removes it.")
+        why = why_kept("schedules", key)
+        yield Step("note", _subject(key), why) if why else _removal(stray, budget)
 
 
 def with_room_made(

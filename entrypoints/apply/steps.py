@@ -9,6 +9,14 @@ from agentcron.entrypoints.client.agents import Agent
 
 Verb = Literal["create", "change", "remove", "keep", "note"]
 
+Subject = tuple[str, ...]
+"""Names one thing that a file can make, such as ("job", "standup")."""
+
+WhyKept = Callable[..., str | None]
+"""Takes the name of an agent's part that the file leaves out. None means that it is to go."""
+
+MADE_ELSEWHERE = "It was made elsewhere, so --prune will leave it. --adopt makes it this file's."
+
 
 @dataclass(frozen=True)
 class Step:
@@ -31,3 +39,7 @@ class DirectStep(NamedTuple):
 
     step: Step
     write: Callable[[], object]
+
+
+def note(subject: str, detail: str) -> DirectStep:
+    return DirectStep(Step("note", subject, detail), lambda: None)

@@ -5,7 +5,7 @@ from functools import partial
 
 from agentcron.entrypoints.apply.declared import DeclaredAgent, DeclaredWebhook
 from agentcron.entrypoints.apply.secrets_file import SecretsFile
-from agentcron.entrypoints.apply.steps import Step
+from agentcron.entrypoints.apply.steps import Step, WhyKept
 from agentcron.entrypoints.client.agents import Agent
 from agentcron.entrypoints.client.errors import NotFound
 from agentcron.entrypoints.shapes.views.agents import AgentWebhook
@@ -15,7 +15,7 @@ def webhook_steps(
     declared: DeclaredAgent,
     agent: Agent | None,
     secrets: SecretsFile,
-    prune: bool,
+    why_kept: WhyKept,
     *,
     has_inbox: bool,
 ) -> Iterator[Step]:
@@ -30,12 +30,12 @@ def webhook_steps(
             yield Step("create", "webhook", detail, connect, writes_secret=True)
         return
     if not wanted:
-        if prune and (has_inbox or declared.inbox):  # The inbox goes on with the secret.
+        if why := why_kept("webhook"):
+            yield Step("note", "webhook", why)
+        elif has_inbox or declared.inbox:  # The inbox goes on with the secret.
             yield Step("remove", "webhook", write=lambda agent: agent.webhook.delete())
-        elif prune:
-            yield Step("remove", "webhook", write=partial(_disconnect, secrets))
         else:
-            yield Step("note", "webhook", "not in the file. --prune removes it.")
+            yield Step("remove", "webhook", write=partial(_disconnect, secrets))
         return
     yield from secret_steps(declared.name, agent, secrets)
     status = found["verification"]["status"]

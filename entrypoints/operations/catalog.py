@@ -3,9 +3,17 @@
 from agentcron.entrypoints.operations import service
 from agentcron.entrypoints.operations.agents import history, integrations, schedules, setup, webhook
 from agentcron.entrypoints.operations.agents import work as agent_work
-from agentcron.entrypoints.operations.jobs import editing, managing, owned, registration, runs, work
+from agentcron.entrypoints.operations.jobs import (
+    editing,
+    managing,
+    marks,
+    owned,
+    registration,
+    runs,
+    work,
+)
 
-_JOBS_API = (service, registration, managing, editing, runs, work, owned)
+_JOBS_API = (service, registration, managing, editing, runs, work, owned, marks)
 _AGENTS_API = (setup, schedules, webhook, history, agent_work, integrations)
 
 OPERATIONS = {

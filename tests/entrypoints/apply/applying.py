@@ -27,7 +27,11 @@ def apply(world, directory, content, *options, exit_code=0, **environment):
         main, ["apply", str(file), *options], env=environment, catch_exceptions=False
     )
     assert result.exit_code == exit_code, result.output
-    return result.output
+    return result.output if exit_code else result.stdout
+
+
+def writes_but_marks(world):
+    return [request for request in world.writes if request.path != "/v1/file-marks"]
 
 
 def the_agent(world):

@@ -12,6 +12,7 @@ from tests.entrypoints.apply.applying import (
     schedule,
     schedules,
     the_agent,
+    writes_but_marks,
 )
 from tests.entrypoints.client.served import served
 from tests.support.world import HOUR, MINUTE, SECOND, reply
@@ -23,8 +24,8 @@ def test_it_sets_up_activates_last_and_then_changes_nothing(world, tmp_path):
     auth = 'outgoing_auth = { value_env = "AUTH" }\n'
     content = AGENT + WEBHOOK + auth + MINUTELY
     output = apply(world, tmp_path, content, AUTH="Bearer hush")
-    assert json.loads(world.writes[0].body)["is_active"] is False
-    assert world.writes[-1].path.endswith("/activate/")
+    assert json.loads(writes_but_marks(world)[0].body)["is_active"] is False
+    assert writes_but_marks(world)[-1].path.endswith("/activate/")
     world.run(MINUTE)
     [trigger], secret = world.triggers, kept_secret(world, tmp_path)
     assert is_signed_first_with(secret, trigger)
@@ -56,7 +57,9 @@ def test_a_live_agent_is_edited_in_place(world, tmp_path):
     zoned = schedule("s", expression="0 9 * * *", timezone="europe/berlin")
     apply(world, tmp_path, AGENT + "proactive_opt_in = true\n" + zoned)
     apply(world, tmp_path, AGENT + schedule("s", expression="0 9 * * *"))
-    assert [(w.method, "If-Match" in w.headers) for w in world.writes] == [("PATCH", True)] * 2
+    assert [(w.method, "If-Match" in w.headers) for w in writes_but_marks(world)] == [
+        ("PATCH", True)
+    ] * 2
     agent = the_agent(world).get()
     assert (agent["is_active"], agent["proactive_opt_in"]) == (True, False)
     assert schedules(world, "timezone") == {"s": "UTC"}
@@ -100,7 +103,7 @@ def test_a_schedule_may_fire_between_the_read_and_the_write(world, tmp_path, is_
     apply(world, tmp_path, AGENT + WEBHOOK + schedule("s", **timing))
     world.fail(1, lambda answer: (world.run(MINUTE), answer())[1], lambda r: r.method == "PATCH")
     apply(world, tmp_path, AGENT + WEBHOOK + schedule("s", name="new", **timing))
-    assert len(world.writes) == 2
+    assert len(writes_but_marks(world)) == 2
     assert schedules(world, "name") == {"s": "new"}
     assert schedules(world, "enabled") == {"s": not is_timer}
 

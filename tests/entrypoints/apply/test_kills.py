@@ -24,10 +24,12 @@ class Killed(BaseException):
 
 
 def is_killed_at(point, world, directory):
-    """Each request has two points: before it is sent, and before its answer is used."""
+    """Each write has two points: before it is sent, and before its answer is used."""
     points, send = count(), Connection._send_once
 
     def cut_off(*arguments):
+        if arguments[1] == "GET":
+            return send(*arguments)
         if next(points) == point:
             raise Killed
         try:
@@ -65,14 +67,14 @@ def test_a_run_killed_at_any_point_finishes_when_run_again(tmp_path, earlier, pa
                 break
             world.downtime(pause_ms)
             check_rerun_finishes(world, directory)
-    assert point >= 14
+    assert point >= 10
 
 
 def test_the_rerun_may_be_killed_too(tmp_path):
     for point in count():
         (directory := tmp_path / str(point)).mkdir()
         with served() as world:
-            assert is_killed_at(11, world, directory)
+            assert is_killed_at(5, world, directory)
             assert world.requests[-1].method == "PUT"
             if not is_killed_at(point, world, directory):
                 break

@@ -10,7 +10,7 @@ import pytest
 
 from agentcron import client as public
 from agentcron.core.base.instants import format_instant
-from agentcron.entrypoints.client import inputs
+from agentcron.entrypoints.client import inputs, marks
 from agentcron.entrypoints.client.errors import api_error
 from agentcron.entrypoints.operations.agents import integrations
 from agentcron.entrypoints.operations.catalog import OPERATIONS
@@ -146,6 +146,12 @@ def use_owned_jobs(world, client):
         client.retry_runs(labels={})
 
 
+def use_marks(client):
+    written = [{"subject": f"é {n:03}", "file": "f", "fingerprint": str(n)} for n in range(101)]
+    marks.write_marks(client, [*written, {"subject": "é 100", "file": None}])
+    assert sorted(marks.read_marks(client), key=lambda it: it["subject"]) == written[:100]
+
+
 def test_it_covers_every_operation(world, monkeypatch):
     """Two routes with one handler, such as POST / and POST /v1/jobs, are one operation."""
     handlers, perform = set(), Call.perform
@@ -163,6 +169,7 @@ def test_it_covers_every_operation(world, monkeypatch):
         use_agent_inbox(world, client)
         use_agents(world, client)
         use_owned_jobs(world, client)
+        use_marks(client)
     assert [o.id for o in OPERATIONS.values() if inspect.unwrap(o.handle) not in handlers] == []
 
 
