@@ -7,6 +7,8 @@ from functools import partial
 from typing import Any
 
 from agentcron.core.base.instants import parse_instant
+from agentcron.core.jobs.options import read_options
+from agentcron.core.jobs.settings import encode_payload
 from agentcron.core.management.declaring_targets import remove_for_job
 from agentcron.core.management.model_jobs import MODEL_LABELS
 from agentcron.core.schedules.describe import describe
@@ -95,6 +97,8 @@ class JobPlanner:
                 raise CannotApply(
                     f"The target {name!r} is not in this file, and not granted to this key."
                 )
+        read_options(fields)
+        encode_payload(fields.get("payload", {}))
         given = fields["schedule"]
         if found and (given == found["schedule"] or given.keys() & {"run_at", "delay_sec"}):
             return self._forecast(found) if given == found["schedule"] else []  # It may have fired.

@@ -51,7 +51,8 @@ def read_targets(
     for number, table in enumerate(tables, start=1):
         with about(label("target", table.get("name"), number)):
             fields = with_dates_as_text(table)
-            name = fields.pop("name", "")
+            if (name := fields.pop("name", "")) == "":
+                raise CannotApply("name is required.")
             check_name(name := name.strip() if isinstance(name, str) else name)
             if name in targets:
                 raise CannotApply("It is declared twice. Merge the two, or rename one.")
