@@ -81,8 +81,8 @@ def _job(table: Table, environment: Mapping[str, str], folder: Path) -> tuple[st
         table["schedule"] = {**schedule_fields(when), "timezone": _zone(table.pop("timezone", ""))}
     fields = load_table(_FileJob(), {"target": "its own"} | table)
     json_text.check(fields)
-    if not (key := fields.pop("key").strip()).strip(".") or "/" in key:
-        raise CannotApply("key is one part of a URL's path, so it cannot hold a / or be blank.")
+    if not (key := fields.pop("key").strip()).strip(".") or key.endswith("/"):
+        raise CannotApply("key ends a URL's path, so it cannot end with a / or be blank.")
     if has_target == ("command" in command):
         raise CannotApply('Give either target = "NAME" or command = ["PROGRAM", "ARGUMENT"].')
     if has_target and command:
