@@ -85,8 +85,8 @@ def schedule_job(tx: Transaction, asked: Asked) -> Json:
     Check the schedule in the answer.
     """
     name = asked.arguments["name"]
-    if "/" in name or not name.isprintable():
-        raise invalid("name", "name must be printable, and have no /.")
+    if name.endswith("/") or not name.isprintable():
+        raise invalid("name", "name must be printable, and not end with a /.")
     job = model_jobs.find_job(tx, asked.reach, name)
     try:
         job = _change(tx, asked, job) if job else _create(tx, asked)

@@ -175,6 +175,8 @@ def own_jobs(world):
     owner.adopt(inbox.json["management_token"])
     for view in path, "/v1/jobs/by-key/a", "/v1/jobs", "/v1/runs", "/v1/targets":
         owner.call("GET", view)
+    owner.call("POST", "/v1/file-marks", {"marks": [{"subject": "a", "file": "jobs.toml"}]})
+    owner.call("GET", "/v1/file-marks")
     owner.resend()
     owner.bulk("delete", "a=b")
 
