@@ -1,5 +1,5 @@
 # agentcron on PostgreSQL, for nginx on the host to stand in front of. Settings go in .env, beside
-# this file: see docs/production.md.
+# this file: see docs/how-to/production.md.
 name: agentcron
 
 services:

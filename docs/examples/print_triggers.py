@@ -1,6 +1,6 @@
 """The least that a webhook must do: echo the challenge, and answer triggers with a 2xx.
 
-A real one also checks the signature: see docs/webhooks.md.
+A real one also checks the signature: see docs/how-to/webhooks.md.
 """
 
 import json

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from agentcron.entrypoints.config.location import Location
 
 SETTINGS_HELP = """\b
-Settings are environment variables. The usual ones (docs/settings.md has all):
+Settings are environment variables. The usual ones (docs/reference/settings.md has all):
   AGENTCRON_STORE               where data is kept [sqlite:///agentcron.db]
   AGENTCRON_SECRET_KEY          encrypts secrets [a file beside the database]
   AGENTCRON_PUBLIC_URL          where clients reach the API [the bind address]

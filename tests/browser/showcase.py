@@ -1,4 +1,4 @@
-"""A day in a deployment. `python -m tests.browser.showcase` remakes docs/console.png."""
+"""A day in a deployment. `python -m tests.browser.showcase` remakes docs/how-to/console.png."""
 
 from pathlib import Path
 

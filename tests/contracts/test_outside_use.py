@@ -24,7 +24,7 @@ def test_a_failure_shows_its_values_in_a_project_with_no_set_up(tmp_path):
 
 
 def test_the_how_to_quotes_the_store_that_it_tests():
-    page = (CHECKOUT / "docs/writing-adapters.md").read_text()
+    page = (CHECKOUT / "docs/how-to/writing-adapters.md").read_text()
     source = (CHECKOUT / "docs/examples/small_store.py").read_text()
     excerpts = re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
     assert excerpts

@@ -6,7 +6,7 @@ from tests.docs.api_reference import PAGE, current_page
 
 def test_the_page_is_current():
     is_current = PAGE.read_text(encoding="utf-8") == current_page()
-    assert is_current, "docs/api.md is stale. Run: python -m tests.docs.api_reference"
+    assert is_current, "docs/reference/api.md is stale. Run: python -m tests.docs.api_reference"
 
 
 def test_it_has_every_route():
@@ -15,7 +15,7 @@ def test_it_has_every_route():
 
 
 def test_the_mcp_page_has_every_tool():
-    page = PAGE.with_name("mcp.md").read_text(encoding="utf-8")
+    page = (PAGE.parents[1] / "how-to/mcp.md").read_text(encoding="utf-8")
     assert [
         name for name in JOB_TOOLS | AGENT_TOOLS | TARGET_TOOLS if f"`{name}`" not in page
     ] == []

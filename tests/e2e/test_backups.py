@@ -1,4 +1,4 @@
-"""The commands of docs/production.md, as they stand there, against real stores."""
+"""The commands of docs/how-to/production.md, as they stand there, against real stores."""
 
 import re
 import shutil
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.integration
 
 
 def documented(heading):
-    page = (CHECKOUT / "docs/production.md").read_text()
+    page = (CHECKOUT / "docs/how-to/production.md").read_text()
     section = page.partition(f"\n### {heading}\n")[2].partition("\n#")[0]
     return re.findall(r"^```shell\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
 

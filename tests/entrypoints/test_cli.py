@@ -31,7 +31,7 @@ def test_every_command_and_option_explains_itself(name):
 
 
 def test_the_preview_in_the_manual_is_what_the_command_prints():
-    manual = (Path(__file__).parents[2] / "docs/commands.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/commands.md").read_text()
     line, output = re.search(r"\$ agentcron (preview .*?)\n(.*?)```", manual, re.DOTALL).groups()
 
     assert invoke(line).output == output

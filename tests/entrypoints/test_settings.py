@@ -129,6 +129,6 @@ def test_a_wildcard_bind_needs_a_public_url(wildcard):
 
 
 def test_the_manual_lists_every_variable():
-    manual = (Path(__file__).parents[2] / "docs/settings.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/settings.md").read_text()
 
     assert [name for name in VARIABLES if f"| `{name}` |" not in manual] == []

@@ -16,7 +16,8 @@ from tests.presets.installing import PACKAGES
 from tests.presets.recording import RECORDED
 from tests.support.service import CHECKOUT
 
-MANUAL = (CHECKOUT / "docs/waking-agents.md").read_text()
+MANUAL = (CHECKOUT / "docs/how-to/waking-agents.md").read_text()
+FORMAT = (CHECKOUT / "docs/reference/presets.md").read_text()
 CHAT, THREAD = "/v1/chat/completions", "/threads/{{session}}/runs/wait"
 ECHO = (
     "import json, os, sys; print(json.dumps([sys.argv[1:], sys.stdin.read(), os.environ['KEY']]))"
@@ -84,7 +85,7 @@ def test_a_file_of_ones_own_gets_flags_and_a_token_that_is_in_no_argument(
 
 
 def test_the_manuals_preset_file_works(program, server, tmp_path):
-    (path := tmp_path / "bot.toml").write_text(re.search(r"```toml\n(.*?)```", MANUAL, re.S)[1])
+    (path := tmp_path / "bot.toml").write_text(re.search(r"```toml\n(.*?)```", FORMAT, re.S)[1])
     server.answers = [(200, {"reply": {"text": "Hello", "tokens": 3}})]
     program.ensure_target("it", preset=str(path), url=server.url, model='a "b"')
     result = program.once("it", prompt=AWKWARD, session="keep")["result"]

@@ -8,7 +8,7 @@ from agentcron.entrypoints.rest.openapi import openapi_document
 from tests.release.snapshots import SNAPSHOTS
 
 ADVICE = """
-What a release has published is kept for ever: see docs/compatibility.md.
+What a release has published is kept for ever: see docs/reference/compatibility.md.
 A line marked - is a promise broken, unless the line in its place allows all that it did.
 A new stored field needs a default, and no stored default may change.
 To accept an addition, run `python -m tests.release.snapshots`, and commit the result."""

@@ -13,7 +13,9 @@ from tests.support.service import CHECKOUT
 
 pytestmark = pytest.mark.integration
 
-DOCUMENTED_ACL = re.search(r"`(~agentcron:.*?)`", (CHECKOUT / "docs/stores.md").read_text())[1]
+DOCUMENTED_ACL = re.search(
+    r"`(~agentcron:.*?)`", (CHECKOUT / "docs/reference/stores.md").read_text()
+)[1]
 
 
 @pytest.fixture(scope="module")

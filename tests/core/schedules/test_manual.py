@@ -1,4 +1,4 @@
-"""The examples in docs/schedules.md hold."""
+"""The examples in docs/reference/schedules.md hold."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from agentcron.core.schedules.parsing import parse_schedule
 from agentcron.core.schedules.schedule import Cron, Interval, Once, Rule
 from agentcron.core.schedules.when import schedule_fields
 
-PAGE = (Path(__file__).parents[3] / "docs" / "schedules.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[3] / "docs/reference/schedules.md").read_text(encoding="utf-8")
 
 
 def test_schedule_objects():

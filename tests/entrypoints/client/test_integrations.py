@@ -14,7 +14,7 @@ def test_the_example_in_its_page_binds_an_agent(world, capsys):
         agent = client.agent(client.create_agent("Triage")["id"])
         it = usable_integration(world.engine, agent.id)
         it.bind(enabled=False, credential_id=None)
-        page = (CHECKOUT / "docs/integrations.md").read_text()
+        page = (CHECKOUT / "docs/how-to/integrations.md").read_text()
         [program] = re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
         exec(program, {"agent": agent, "approver_id": owner.id})
     assert capsys.readouterr().out.endswith(f"/{it.id}/agents/{agent.id}\n")

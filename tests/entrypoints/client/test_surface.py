@@ -229,7 +229,7 @@ def test_it_loads_no_framework_or_store():
 
 
 def test_the_examples_in_its_page_run(world):
-    page = (CHECKOUT / "docs/client.md").read_text()
+    page = (CHECKOUT / "docs/how-to/client.md").read_text()
     program = "".join(re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL))
     world.on_request = lambda request, answer: (answer(), world.run())[0]
     world.uses_additions = True
