@@ -137,7 +137,7 @@ def test_it_says_when_no_worker_runs(world, model):
         ({"prompt": ""}, "prompt", "required"),
         ({"prompt": "é" * 20_000}, "prompt", "Shorten"),
         ({"timezone": "Berlin"}, "timezone", "Europe/Berlin"),
-        ({"name": "a/b"}, "name", "no /"),
+        ({"name": "a/"}, "name", "end with a /"),
         ({"name": 7}, "name", "string"),
         ({"promt": "x"}, "promt", "Did you mean 'prompt'"),
         ({"target": "second"}, "target", "Use one of: hook"),
