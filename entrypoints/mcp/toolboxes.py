@@ -174,7 +174,7 @@ def toolbox_for(connection: Incoming, query: Mapping[str, Any]) -> Toolbox:
 
 
 def _without_blanks(arguments: Json) -> Json:
-    """Some models fill all that they do not use with "", so a blank empties a field only by itself."""
+    """Some models fill all that they do not use with "", so only a lone blank empties one."""
     given = {name: it for name, it in arguments.items() if it is not None and str(it).strip()}
     blanks = [(name, it) for name, it in arguments.items() if name not in given]
     return (

@@ -163,3 +163,13 @@ def test_secrets_come_from_variables_and_are_never_shown(world, apply):
     assert "change target 'bot'" in shown
     shown += apply(content.replace('"PHONE"', f'"{values["PHONE"]}"'), exit_code=1, **values)
     assert [it for it in [*values.values(), "0ther"] if it.strip() in shown] == []
+
+
+def test_a_job_watches_a_path_that_its_file_declares(world, apply, tmp_path):
+    source = '[[targets]]\nname = "notes"\npath = "."\n'
+    content = HOOK + source + JOB + 'watch = { target = "notes" }\n'
+    assert "Created 3" in apply(content)
+    assert apply(content) == "Nothing to change.\n"
+    recipe = world.engine.transact(lambda tx: find_target(tx, "notes").open_recipe(tx))
+    assert recipe.argv[-1] == str(tmp_path.resolve())
+    assert "watch" in apply(content.replace('target = "notes"', 'url = "https://a.example/"'))
