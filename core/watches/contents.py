@@ -20,7 +20,8 @@ from agentcron.core.wire.messages import Change
 
 MAX_KEPT_BYTES = 512 * 1024
 _SHOWN_CHARS = 400
-_FIRST_ELEMENT = re.compile(r"\s*+(?:<(?:!--.*?--|[?!][^>]*+)>\s*+)*+<(?:\w+:)?(\w+)", re.DOTALL)
+_PROLOG = r"<!--.*?-->|<!DOCTYPE[^>\[]*+\[.*?\]\s*+>|<[?!][^>]*+>"
+_FIRST_ELEMENT = re.compile(rf"\s*+(?:(?:{_PROLOG})\s*+)*+<(?:\w+:)?(\w+)", re.DOTALL)
 _NOT_JSON = object()
 _NAMES = {"feed": "a feed", "json": "JSON", "page": "a page", "text": "text", "files": "a folder"}
 

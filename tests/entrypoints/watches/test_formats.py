@@ -30,7 +30,11 @@ def without_ids(*numbers, built="Mon"):
     return rss(*numbers, built=built).replace("guid>", "other>")
 
 
-@pytest.mark.parametrize("feed", [rss, atom, json_feed, without_ids])
+def with_doctype(*numbers, built="Mon"):
+    return '<!DOCTYPE rss [<!ENTITY % latin PUBLIC "a" "b.ent">]>\n' + rss(*numbers, built=built)
+
+
+@pytest.mark.parametrize("feed", [rss, atom, json_feed, without_ids, with_doctype])
 def test_a_feed_changes_only_by_an_entry_never_seen_before(watcher, site, feed):
     site.put(feed(2, 1))
     first = watcher.watch(site.url)
