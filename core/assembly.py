@@ -26,7 +26,7 @@ from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Observer, Transaction
 from agentcron.core.targets.challenges import open_challenges
 from agentcron.core.targets.command import CommandTarget
-from agentcron.core.targets.declared import NOT_GRANTED, REMOVED, DeclaredOwner
+from agentcron.core.targets.declared import NOT_GRANTED, REMOVED, RESULT_EXPIRED, DeclaredOwner
 from agentcron.core.targets.hand_on import hand_on, note_hand_on
 from agentcron.core.targets.handler import HANDLER, Handler
 from agentcron.core.targets.inbox import INBOX, Inbox
@@ -56,6 +56,7 @@ EXTENSIONS = Extensions(
         "notify": NotifyTarget(),
         REMOVED: Unavailable(),
         NOT_GRANTED: Unavailable(),
+        RESULT_EXPIRED: Unavailable(),
     },
     preconditions=(halt, check_first, overlap, budget),
     sources={"url": UrlSource(), "target": TargetSource(), "integration": IntegrationSource()},

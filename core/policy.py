@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from agentcron.core.base.instants import DAY_MS
 from agentcron.core.wire.addresses import AddressGuard
+
+USUAL_RETENTION_DAYS = 30
+MAX_RETENTION_DAYS = 3650
 
 
 @dataclass(frozen=True)
@@ -26,3 +30,9 @@ class Policy:
     timer_lead_sec: int = 5
     max_commands: int = 4
     alerts_enabled: bool = False
+    retention_days: int = USUAL_RETENTION_DAYS
+    """How long a run and its result are kept, from when it ends."""
+
+    @property
+    def retention_ms(self) -> int:
+        return self.retention_days * DAY_MS

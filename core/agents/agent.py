@@ -9,7 +9,6 @@ from typing import Literal
 import msgspec
 
 from agentcron.core.access.workspaces import Workspace
-from agentcron.core.jobs.runs import RETENTION_MS
 from agentcron.core.ports.cipher import Sealed
 from agentcron.core.storage.table import Part, Stored, Table
 
@@ -107,10 +106,10 @@ class AgentName(Stored):
     agent_id: str
 
 
-def _expiry(agent: Agent) -> int | None:
-    return agent.updated_at_ms + RETENTION_MS if agent.configuration.deleted else None
+def _ended_at_ms(agent: Agent) -> int | None:
+    return agent.updated_at_ms if agent.configuration.deleted else None
 
 
-AGENTS = Table("agents", Agent, expiry=_expiry)
+AGENTS = Table("agents", Agent, ended=_ended_at_ms)
 PAST_SCHEDULES = Table("past-schedules", PastSchedule, expiry=lambda past: past.expires_at_ms)
 AGENT_NAMES = Table("agent-names", AgentName)

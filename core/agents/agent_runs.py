@@ -12,7 +12,7 @@ from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOBS, RUNS, run_of
 from agentcron.core.jobs.runs import Run, RunStatus
 from agentcron.core.management import run_log
-from agentcron.core.stats.summary import WINDOWS_MS, summarize_jobs
+from agentcron.core.stats.summary import summarize_kept
 from agentcron.core.storage.transaction import Transaction
 
 
@@ -27,8 +27,8 @@ def jobs_with_runs(tx: Transaction, agent: Agent, schedule_id: str | None = None
 def list_runs(
     tx: Transaction, jobs: list[Job], status: RunStatus | None, start: int, stop: int
 ) -> tuple[int, list[tuple[Job, Run]]]:
-    """Count the jobs' runs of the last 30 days, and return one slice of them, newest first."""
-    summary = summarize_jobs(tx, jobs, "30d")
+    """Count the jobs' runs that are kept, and return one slice of them, newest first."""
+    summary = summarize_kept(tx, jobs)
     count = summary.by_status[status] if status else summary.runs
     return count, list(islice(newest_first(tx, jobs if start < count else [], status), start, stop))
 
@@ -36,7 +36,7 @@ def list_runs(
 def newest_first(
     tx: Transaction, jobs: list[Job], status: RunStatus | None = None
 ) -> Iterator[tuple[Job, Run]]:
-    since_ms = tx.now_ms - WINDOWS_MS["30d"]
+    since_ms = tx.now_ms - tx.policy.retention_ms
     logs = [
         zip(repeat(job), run_log.newest_first(tx, job, since_ms=since_ms, status=status))
         for job in jobs
@@ -50,4 +50,4 @@ def job_of_run(tx: Transaction, agent: Agent, run_id: str) -> Job:
     tx.prefetch(RUNS.key(run_id, job.id) for job in jobs)
     for job in load_jobs(tx, [job.id for job in jobs if run_of(tx, job, run_id)]):
         return job
-    raise run_log.no_such_run()
+    raise run_log.no_such_run(tx)

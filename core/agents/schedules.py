@@ -25,7 +25,6 @@ from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOBS, save_job
 from agentcron.core.jobs.options import no_occurrence, read_options
 from agentcron.core.jobs.ownership import Named, Ownership
-from agentcron.core.jobs.runs import RETENTION_MS
 from agentcron.core.jobs.settings import DEFAULTS, read_settings
 from agentcron.core.jobs.spec import Spec
 from agentcron.core.management.rescheduling import reschedule
@@ -169,12 +168,14 @@ def delete_schedule(tx: Transaction, agent: Agent, job: Job) -> None:
     """Delete the schedule, and remember it for as long as its runs are kept."""
     lifecycle.delete_named(tx, job)
     agent.used |= job.progress.has_had_runs
-    remembered = [e for e in agent.schedules if (e.deleted_at_ms or 0) > tx.now_ms - RETENTION_MS]
+    remembered = [
+        e for e in agent.schedules if (e.deleted_at_ms or 0) > tx.now_ms - tx.policy.retention_ms
+    ]
     remembered.append(ScheduleEntry(named_of(job).id, job.id, deleted_at_ms=tx.now_ms))
     others = [entry for entry in agent.live_schedules if entry.job_id != job.id]
     agent.schedules = others + remembered[-REMEMBERED_DELETIONS:]
     for entry in remembered[:-REMEMBERED_DELETIONS]:
-        past = PastSchedule(entry.job_id, (entry.deleted_at_ms or 0) + RETENTION_MS)
+        past = PastSchedule(entry.job_id, (entry.deleted_at_ms or 0) + tx.policy.retention_ms)
         tx.put(PAST_SCHEDULES, entry.id, past, scope=agent.id)
     save_job(tx, job)
     save_agent(tx, agent)

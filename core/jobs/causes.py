@@ -44,6 +44,7 @@ _CAUSES = {
     "answer_cut_off": "The answer broke off, or outlasted timeout_sec. The result has its start",
     "not_notified": "The chat, phone or mail service did not take it. Check the target's URL",
     "value_does_not_fit": "The prompt or payload does not fit the target. The result says why",
+    "result_expired": "It waited for longer than results are kept",
     # A run
     "unreadable_directive": "Its reply did not say when to run next in a form that can be read",
     "clock_set_back": "The clock was far ahead, and has been set back",

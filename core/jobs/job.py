@@ -14,7 +14,7 @@ from agentcron.core.jobs.options import NO_OPTIONS
 from agentcron.core.jobs.ownership import Named, Origin, Ownership
 from agentcron.core.jobs.pacing import budget_wait_ms
 from agentcron.core.jobs.progress import Failures, Progress
-from agentcron.core.jobs.runs import RETENTION_MS, Run
+from agentcron.core.jobs.runs import Run
 from agentcron.core.jobs.spec import Spec
 from agentcron.core.jobs.watch_state import Watch
 from agentcron.core.schedules.schedule import Once, Schedule
@@ -131,9 +131,14 @@ class Job(Stored, kw_only=True):
     def expires_at_ms(self) -> int | None:
         if self.status == "pending_verification" and self.target.verification:
             return self.target.verification.expires_at_ms + UNVERIFIED_RETENTION_MS
+        return None
+
+    @property
+    def ended_at_ms(self) -> int | None:
+        """Since when it has been kept only for the sake of its runs."""
         is_spent_hand_on = self.origin and self.status == "completed" and not self.progress.runs
         is_over = is_spent_hand_on or self.status == "deleted"
-        return self.updated_at_ms + RETENTION_MS if is_over else None
+        return self.updated_at_ms if is_over else None
 
     def resumes_after_ms(self, now_ms: int) -> int:
         """Where it goes on from after a stop: a timetable from now, and a timer however late."""

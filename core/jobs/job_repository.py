@@ -3,7 +3,7 @@
 from agentcron.core.base.identifiers import is_id
 from agentcron.core.jobs.events import JobSaved, RunSaved
 from agentcron.core.jobs.job import Job
-from agentcron.core.jobs.runs import RETENTION_MS, Run
+from agentcron.core.jobs.runs import Run
 from agentcron.core.storage.table import Stored, Table
 from agentcron.core.storage.transaction import Transaction
 
@@ -17,8 +17,10 @@ def _wake(job: Job) -> tuple[int | None, str]:
     return job.wake_at_ms, endpoint.lane if endpoint else job.progress.lane
 
 
-JOBS = Table("jobs", Job, wake=_wake, expiry=lambda job: job.expires_at_ms)
-RUNS = Table("runs", Run, expiry=lambda run: (run.final_at_ms or 0) + RETENTION_MS)
+JOBS = Table(
+    "jobs", Job, wake=_wake, expiry=lambda job: job.expires_at_ms, ended=lambda job: job.ended_at_ms
+)
+RUNS = Table("runs", Run, ended=lambda run: run.final_at_ms or 0)
 JOB_KEYS = Table("job-keys", JobKey)
 
 

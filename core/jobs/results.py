@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from agentcron.core.jobs.runs import RETENTION_MS
 from agentcron.core.ports.cipher import Sealed
 from agentcron.core.storage.sealing import seal_text, unseal_text
 from agentcron.core.storage.table import Stored, Table
@@ -54,7 +53,7 @@ def save_result(tx: Transaction, job_id: str, run_id: str, answer: Answer) -> No
         exit_code=answer.exit_code,
         stderr=seal_text(tx, shortened(answer.stderr, MAX_STDERR_BYTES)),
         usage=answer.usage,
-        expires_at_ms=tx.now_ms + RETENTION_MS,
+        expires_at_ms=tx.now_ms + tx.policy.retention_ms,
     )
     tx.put(RESULTS, run_id, result, scope=job_id)
 

@@ -4,13 +4,11 @@ from typing import Literal
 
 import msgspec
 
-from agentcron.core.base.instants import DAY_MS
 from agentcron.core.jobs.request_state import RequestState
 from agentcron.core.jobs.watch_state import Check
 from agentcron.core.ports.cipher import Sealed
 from agentcron.core.storage.table import Part, Stored
 
-RETENTION_MS = 30 * DAY_MS
 ON_TIME_MS = 1000
 
 RunKind = Literal["scheduled", "catchup", "manual"]

@@ -70,7 +70,7 @@ def index_job(tx: Transaction, event: JobSaved) -> None:
     note_use(tx, stored, job)
     if job.origin:  # A hand-on is shown with the run that caused it.
         return
-    before, after = _listing(stored) if stored else None, _listing(job)
+    before, after = _listing(tx, stored) if stored else None, _listing(tx, job)
     if before != after:
         move(tx, _job_places(tx, job, before), _job_places(tx, job, after))
 
@@ -80,12 +80,13 @@ def index_agent(tx: Transaction, event: AgentChanged) -> None:
     move(tx, _agent_places(agent.id, event.before), _agent_places(agent.id, agent.configuration))
 
 
-def _listing(job: Job) -> _Listing:
+def _listing(tx: Transaction, job: Job) -> _Listing:
     is_failing = trouble_of(job) is not None
     until_ms = trouble_shown_until_ms(job) if is_failing else None
     member_id, name = job.access.member_id, job.spec.name or job.key
     owned = _Owned(member_id, job.spec.labels, job.target.name) if member_id else None
-    return _Listing(job.status, name, job.expires_at_ms, is_failing, until_ms, owned)
+    expires_at_ms = JOBS.expires_at_ms(job, tx.policy.retention_ms)
+    return _Listing(job.status, name, expires_at_ms, is_failing, until_ms, owned)
 
 
 def _job_places(tx: Transaction, job: Job, listing: _Listing | None) -> set[Place]:

@@ -8,7 +8,7 @@ from itertools import groupby, islice
 from agentcron.core.jobs.events import RunSaved
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOBS, RUNS, run_of
-from agentcron.core.jobs.runs import RETENTION_MS, Run, RunStatus
+from agentcron.core.jobs.runs import Run, RunStatus
 from agentcron.core.management import run_log
 from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.table import Stored, Table
@@ -72,7 +72,7 @@ def entries(
 
 
 def _put(tx: Transaction, job: Job, run: Run) -> None:
-    expires_at_ms = None if run.final_at_ms is None else run.final_at_ms + RETENTION_MS
+    expires_at_ms = None if run.final_at_ms is None else run.final_at_ms + tx.policy.retention_ms
     section = _section(job.access.member_id or "", run.status)
     tx.put(RUN_INDEX, run.id, RunEntry(run.id, job.id, expires_at_ms), section)
 

@@ -25,11 +25,12 @@ class RunPage(NamedTuple):
 def find_run(tx: Transaction, job: Job, run_id: str) -> Run:
     if run := run_of(tx, job, run_id):
         return run
-    raise no_such_run()
+    raise no_such_run(tx)
 
 
-def no_such_run() -> Refusal:
-    return Refusal("not_found", "There is no such run here. Runs are kept for 30 days.")
+def no_such_run(tx: Transaction) -> Refusal:
+    days = tx.policy.retention_days
+    return Refusal("not_found", f"There is no such run here. Runs are kept for {days} days.")
 
 
 def first_page(runs: Iterator[Run], limit: int = DEFAULT_PAGE_SIZE) -> RunPage:

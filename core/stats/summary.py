@@ -63,11 +63,20 @@ class Summary:
 
 
 def summarize_jobs(tx: Transaction, jobs: list[Job], window: Window) -> Summary:
-    """Summarize the jobs' runs over the window.
+    """Summarize the jobs' runs over the window, or as much of it as runs are kept for."""
+    return _summarize(tx, jobs, min(WINDOWS_MS[window], tx.policy.retention_ms))
+
+
+def summarize_kept(tx: Transaction, jobs: list[Job]) -> Summary:
+    return _summarize(tx, jobs, tx.policy.retention_ms)
+
+
+def _summarize(tx: Transaction, jobs: list[Job], span_ms: int) -> Summary:
+    """Summarize the runs of the last `span_ms`.
 
     Exact: whole periods come from tallies, and the part before them from the log.
     """
-    from_ms = tx.now_ms - WINDOWS_MS[window]
+    from_ms = tx.now_ms - span_ms
     whole_from_ms = tallies.next_period_start(from_ms, tallies.JOB_PERIOD_MS)
     after, before = id_floor("run", from_ms), id_floor("run", whole_from_ms)
     samples: Counter[Sample] = Counter()

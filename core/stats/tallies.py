@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from agentcron.core.base.instants import DAY_MS, HOUR_MS, MINUTE_MS
 from agentcron.core.jobs.causes import OUTSIDE_WINDOW, PERIODS_SKIPPED, SKIPPED_BY_POLICY
 from agentcron.core.jobs.events import RunSaved
-from agentcron.core.jobs.runs import RETENTION_MS, Run, RunStatus, Sample
+from agentcron.core.jobs.runs import Run, RunStatus, Sample
 from agentcron.core.ports.store import Tally
 from agentcron.core.storage.transaction import Transaction
 
@@ -52,7 +52,9 @@ def count_run(tx: Transaction, event: RunSaved) -> None:
         # A job's open runs are read from the job, which saves a write at dispatch.
         if counted.status != "pending":
             name = _name(period_start(run.scheduled_at_ms, JOB_PERIOD_MS), counted)
-            tx.add(Tally((_job_partition(job_id), name), amount, tx.now_ms + RETENTION_MS))
+            tx.add(
+                Tally((_job_partition(job_id), name), amount, tx.now_ms + tx.policy.retention_ms)
+            )
     run.counted = sample
 
 

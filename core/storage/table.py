@@ -22,7 +22,10 @@ T = TypeVar("T", bound=Stored)
 
 
 class Table(Generic[T]):
-    """A partition, or with a `scope` such as a job's id, one partition for each."""
+    """A partition, or with a `scope` such as a job's id, one partition for each.
+
+    A record goes at its `expiry`, or once the retention period has passed since it `ended`.
+    """
 
     def __init__(
         self,
@@ -30,11 +33,13 @@ class Table(Generic[T]):
         kind: type[T],
         *,
         expiry: Callable[[T], int | None] = lambda _: None,
+        ended: Callable[[T], int | None] = lambda _: None,
         wake: Callable[[T], tuple[int | None, str]] = lambda _: (None, ""),
     ) -> None:
         self._name = name
         self._decoder = msgspec.json.Decoder(kind)
         self._expiry = expiry
+        self._ended = ended
         self._wake = wake
 
     def partition(self, scope: str = "") -> str:
@@ -46,6 +51,12 @@ class Table(Generic[T]):
     def decode(self, record: Record) -> T:
         return self._decoder.decode(record.body)
 
-    def encode(self, key: Key, version: str, value: T) -> Record:
+    def encode(self, key: Key, version: str, value: T, retention_ms: int = 0) -> Record:
         body = msgspec.json.encode(value).decode()
-        return Record(key, version, body, *self._wake(value), self._expiry(value))
+        return Record(
+            key, version, body, *self._wake(value), self.expires_at_ms(value, retention_ms)
+        )
+
+    def expires_at_ms(self, value: T, retention_ms: int) -> int | None:
+        ended_at_ms = self._ended(value)
+        return self._expiry(value) if ended_at_ms is None else ended_at_ms + retention_ms

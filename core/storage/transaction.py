@@ -120,7 +120,9 @@ class Transaction:
     def put(self, table: Table[T], name: str, value: T, scope: str = "") -> None:
         key = table.key(name, scope)
         self._objects[key] = value
-        self._writes[key] = table.encode(key, new_nonce(self.random), value)
+        self._writes[key] = table.encode(
+            key, new_nonce(self.random), value, self.policy.retention_ms
+        )
 
     def delete(self, table: Table[T], name: str, scope: str = "") -> None:
         key = table.key(name, scope)

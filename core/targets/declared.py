@@ -16,7 +16,7 @@ from agentcron.core.jobs.endpoints import Endpoint
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import save_job
 from agentcron.core.jobs.ownership import Origin
-from agentcron.core.jobs.results import find_result
+from agentcron.core.jobs.results import RESULTS, find_result
 from agentcron.core.jobs.settings import (
     DEFAULTS,
     NOTIFY_DEFAULTS,
@@ -34,6 +34,7 @@ COMMAND_LANE = "command:"
 """All commands share one lane, whose slots bound how many run at once."""
 REMOVED = "target_removed"
 NOT_GRANTED = "target_not_granted"
+RESULT_EXPIRED = "result_expired"
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 _OF_ONE_JOB = re.compile("^(job|watch):")
@@ -117,7 +118,7 @@ def recipe_of(tx: Transaction, job: Job) -> Recipe | None:
 
 
 def wake_once(tx: Transaction, name: str, spec: Spec, origin: Origin, member_id: str | None) -> Job:
-    """Start a one-time job on the target. It is in no list, and goes 30 days after it has run."""
+    """Start a one-time job on the target. It is in no list, and is kept as long as its run is."""
     job = Job(
         id=new_id("job", tx.now_ms, tx.random),
         status="active",
@@ -153,6 +154,13 @@ class DeclaredOwner(Standalone):
             job.spec.settings = with_new_defaults(job.spec.settings, old, new)
         # Noted on the job, so that it can be shown and claimed without its target.
         job.target.kind, job.progress.lane = found.kind, found.lane
+        origin = job.origin
+        if (
+            origin
+            and origin.purpose == "then"
+            and not tx.get(RESULTS, origin.run_id, origin.job_id)
+        ):
+            self.target = Destination(RESULT_EXPIRED, name)
 
     def prompt(self) -> str:
         origin = self._job.origin

@@ -74,7 +74,7 @@ class Templated(ABC):
 
 
 class Unavailable(Webhook):
-    """Stands in for a declared target that is gone or no longer granted, and fails each run."""
+    """Fails each run whose target is gone or no longer granted, or whose prompt has expired."""
 
     def begin(self, tx: Transaction, job: Job, run: Run, owner: Owner) -> None:
         attempts.fail_unsent(tx, job, run, owner.target.kind)

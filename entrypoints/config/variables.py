@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from agentcron.core.base.errors import CannotStart, near_miss
+from agentcron.core.policy import MAX_RETENTION_DAYS
 from agentcron.entrypoints.config.keys import parse_keys
 
 _PREFIX = "AGENTCRON_"
@@ -47,10 +48,10 @@ def _near_miss_among_names(name: str) -> str:
 # Each parser's ValueError completes a sentence that begins with the variable's name.
 
 
-def _whole_number(minimum: int) -> Callable[[str], int]:
+def _whole_number(minimum: int, maximum: int = 999_999_999) -> Callable[[str], int]:
     def parse(text: str) -> int:
-        if not re.fullmatch(r"[0-9]{1,9}", text) or int(text) < minimum:
-            raise ValueError(f"must be a whole number from {minimum} to 999999999, not {text!r}.")
+        if not re.fullmatch(r"[0-9]{1,9}", text) or not minimum <= int(text) <= maximum:
+            raise ValueError(f"must be a whole number from {minimum} to {maximum}, not {text!r}.")
         return int(text)
 
     return parse
@@ -142,6 +143,7 @@ VARIABLES: Mapping[str, tuple[str, Callable[[str], Any]]] = {
     "API_CONFIGURATION_ENABLED": ("configuration_enabled", _switch),
     "API_ADMISSION_ENABLED": ("admission_enabled", _switch),
     "AGENTCRON_REQUESTS_PER_MINUTE": ("requests_per_minute", _whole_number(1)),
+    "AGENTCRON_RETENTION_DAYS": ("retention_days", _whole_number(1, MAX_RETENTION_DAYS)),
     "AGENTCRON_RECEIPT_RETENTION_SEC": ("receipt_retention_sec", _whole_number(1)),
     "AGENTCRON_AGENT_MAX_SCHEDULES": ("max_schedules", _whole_number(2)),
     "AGENTCRON_AGENT_MAX_ENABLED_SCHEDULES": ("max_enabled_schedules", _whole_number(2)),

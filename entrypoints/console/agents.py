@@ -30,6 +30,7 @@ def show_agent(tx: Transaction, visit: Visit) -> Page:
         "workspace": labels.workspace_name(tx, agent.workspace),
         "checks": check_readiness(tx, agent),
         "wakeups_saved": sum(watch.wakeups_saved for watch in watches) if watches else None,
+        "retention_days": tx.policy.retention_days,
         "runs": list(islice(runs, RECENT_RUNS)),
         "may_change": visit.visitor.may_change(tx, agent),
     }

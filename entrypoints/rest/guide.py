@@ -7,9 +7,8 @@ from string import Template
 from typing import Any
 
 from agentcron.core.base import json_text
-from agentcron.core.base.instants import DAY_MS, MINUTE_MS
+from agentcron.core.base.instants import MINUTE_MS
 from agentcron.core.jobs.lifecycle import FAILURES_TO_DISABLE
-from agentcron.core.jobs.runs import RETENTION_MS
 from agentcron.core.jobs.settings import MAX_PAYLOAD_BYTES
 from agentcron.core.jobs.verification import CHALLENGE_LIFETIME_MS
 from agentcron.core.policy import Policy
@@ -85,7 +84,7 @@ def _field(name: str, schema: dict[str, Any]) -> str:
 def _limits(policy: Policy) -> list[str]:
     limits = [
         f"{JOBS_BODY_LIMIT_BYTES} bytes in a request, and {MAX_PAYLOAD_BYTES} in a payload",
-        f"Runs are kept for {RETENTION_MS // DAY_MS} days",
+        f"Runs are kept for {policy.retention_days} days",
         f"Per agent: {policy.max_schedules} schedules, {policy.max_enabled_schedules} enabled, "
         f"{policy.max_runs_per_day} recurring runs a day",
         f"An agent's timer must be at least {policy.timer_lead_sec} s ahead",

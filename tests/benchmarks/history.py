@@ -11,7 +11,7 @@ from agentcron.core.base.instants import DAY_MS, MINUTE_MS
 from agentcron.core.delivery.dispatch import start_run
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.job_repository import find_job, save_job
-from agentcron.core.jobs.runs import RETENTION_MS
+from agentcron.core.policy import Policy
 from agentcron.core.worker.outlets import Outlets
 from agentcron.core.worker.worker import Worker
 from tests.benchmarks.api_client import TimedClient
@@ -29,7 +29,7 @@ CHECKED_DAYS = (15, 30, 45, 90)
 
 
 def history(bench):
-    store_url, run_count = bench.sqlite_with(()), bench.scaled(RETENTION_MS // MINUTE_MS)
+    store_url, run_count = bench.sqlite_with(()), bench.scaled(Policy().retention_ms // MINUTE_MS)
     job, token = _job_with_history(store_url, *bench.nginx.urls(), run_count)
     options = {
         "settings": bench.settings(bench.transports[0]),

@@ -30,7 +30,7 @@ def with_source(tx: Transaction, job: Job, detail: RunDetail) -> views.AgentRunD
 
 @routes.keyed("listAgentRuns", "GET /agents/{id}/runs/", query=schemas.AgentRunsQuery())
 def list_runs(tx: Transaction, call: Call, subject: Subject) -> Page[views.AgentRun]:
-    """The last 30 days of runs of all its schedules, newest first."""
+    """The kept runs of all its schedules, newest first."""
     jobs = agent_runs.jobs_with_runs(tx, subject.agent, call.query.get("schedule_id"))
     wanted = wanted_slice(call)
     count, found = agent_runs.list_runs(

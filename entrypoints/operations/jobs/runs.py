@@ -40,7 +40,7 @@ def page_of_runs(tx: Transaction, job: Job, query: Mapping[str, Any]) -> run_log
 
 @routes.add("listRuns", "GET /v1/jobs/{id}/runs", "management_token", query=schemas.RunsQuery())
 def list_runs(tx: Transaction, call: Call) -> views.RunsPage:
-    """The last 30 days of runs, newest first."""
+    """The runs that are kept, newest first."""
     job = managed_job(tx, call)
     runs, next_cursor = page_of_runs(tx, job, call.query)
     return {"job_id": job.id, "runs": list(map(views.run_view, runs)), "next_cursor": next_cursor}
