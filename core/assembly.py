@@ -21,13 +21,14 @@ from agentcron.core.policy import Policy
 from agentcron.core.ports.cipher import Cipher
 from agentcron.core.ports.clock import Clock
 from agentcron.core.ports.store import Store
-from agentcron.core.stats import tallies, totals
+from agentcron.core.stats import tallies, totals, usage
 from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Observer, Transaction
+from agentcron.core.targets import spending
 from agentcron.core.targets.challenges import open_challenges
 from agentcron.core.targets.command import CommandTarget
 from agentcron.core.targets.declared import NOT_GRANTED, REMOVED, RESULT_EXPIRED, DeclaredOwner
-from agentcron.core.targets.hand_on import hand_on, note_hand_on
+from agentcron.core.targets.hand_on import hand_on, note_hand_on, tell_of_cap
 from agentcron.core.targets.handler import HANDLER, Handler
 from agentcron.core.targets.inbox import INBOX, Inbox
 from agentcron.core.targets.notify import NotifyTarget
@@ -58,7 +59,7 @@ EXTENSIONS = Extensions(
         NOT_GRANTED: Unavailable(),
         RESULT_EXPIRED: Unavailable(),
     },
-    preconditions=(halt, check_first, overlap, budget),
+    preconditions=(halt, check_first, spending.spend_cap, overlap, budget),
     sources={"url": UrlSource(), "target": TargetSource(), "integration": IntegrationSource()},
     owner_of=_owner_of,
     requests=(open_attempts, open_polls, open_checks, open_challenges),
@@ -68,10 +69,11 @@ OBSERVERS: Mapping[type, Sequence[Observer]] = {
     events.JobSaved: (indexing.index_job, reports.report_trouble, snapshots.drop_unused),
     events.JobDisabled: (reports.report_disabled,),
     # The index goes first: it learns a run's last status from what the tallies then replace.
-    events.RunSaved: (run_index.index_run, tallies.count_run, note_hand_on),
+    events.RunSaved: (run_index.index_run, tallies.count_run, note_hand_on, tell_of_cap),
     events.RunArrived: (totals.count_delay,),
     events.RunEnded: (
         totals.count_ending,
+        usage.count_wakeup_saved,
         reports.report_missed,
         last_told.note_delivered,
         hand_on,
@@ -79,6 +81,7 @@ OBSERVERS: Mapping[type, Sequence[Observer]] = {
     ),
     events.AttemptStarted: (last_told.note_sent,),
     events.AttemptEnded: (totals.count_attempt,),
+    events.UsageReported: (usage.count_usage, spending.note_report),
     AgentChanged: (indexing.index_agent, unbind_deleted),
 }
 

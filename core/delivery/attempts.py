@@ -20,9 +20,9 @@ from agentcron.core.delivery.retries import (
     shortest_away_wait_ms,
 )
 from agentcron.core.jobs import lifecycle
-from agentcron.core.jobs.events import AttemptEnded, AttemptStarted, RunArrived
+from agentcron.core.jobs.events import AttemptEnded, AttemptStarted, RunArrived, UsageReported
 from agentcron.core.jobs.job import Job
-from agentcron.core.jobs.results import Answer, save_result
+from agentcron.core.jobs.results import NO_USAGE, Answer, save_result
 from agentcron.core.jobs.runs import ON_TIME_MS, Attempt, AttemptOutcome, Poll, Run
 from agentcron.core.ports.transport import Reply
 from agentcron.core.storage.sealing import seal_text
@@ -98,7 +98,7 @@ def start(tx: Transaction, job: Job, run: Run) -> None:
         lifecycle.number_run(tx, job, run)
         lifecycle.apply_run_limit(tx, job)
     attempt = run.attempts[-1]
-    attempt.outcome, attempt.sent_at_ms = "in_flight", tx.now_ms
+    attempt.outcome, attempt.sent_at_ms, run.held_by = "in_flight", tx.now_ms, None
     tx.announce(AttemptStarted(job, run))
 
 
@@ -157,6 +157,8 @@ def apply_result(
     error = result.error or result_code(reply)
     if result.answer:
         keep_answer(tx, job, run, result.answer)
+        if result.answer.usage != NO_USAGE:
+            tx.announce(UsageReported(job, run, result.answer.usage))
     if got_through and options.steerable:
         said = reply._replace(body=result.answer.text.encode()) if result.answer else reply
         steering.steer(tx, job, run, directive_in_reply(said, answered_at_ms))

@@ -7,6 +7,7 @@ cause or not at all. `core/assembly.py` says who hears what.
 from typing import NamedTuple
 
 from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.results import Usage
 from agentcron.core.jobs.runs import AttemptOutcome, Run
 
 
@@ -45,3 +46,11 @@ class AttemptStarted(NamedTuple):
 
 class AttemptEnded(NamedTuple):
     outcome: AttemptOutcome
+
+
+class UsageReported(NamedTuple):
+    """The run's latest attempt has said what it used, whether or not it succeeded."""
+
+    job: Job
+    run: Run
+    usage: Usage

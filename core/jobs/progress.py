@@ -54,6 +54,8 @@ class Failures(Part):
     alerted_at_ms: int | None = None
     told_at_ms: int | None = None
     """When its `on_failure` target was last told."""
+    told_of_cap: tuple[int, int] | None = None
+    """When it was last told of a spent cap, and that cap's amount."""
     hand_on: tuple[int, str] | None = None
     """Since when its results have failed to reach their `then` target, and why."""
 

@@ -95,6 +95,8 @@ class Run(Stored):
     final_reason: str | None = None
     missed_in_host_pause: bool = False
     found_missed_at_ms: int | None = None
+    held_by: str | None = None
+    """The spent cap for which its attempt is waiting."""
     has_result: bool = False
     hand_on_ids: list[str] = msgspec.field(default_factory=list)
     """The jobs that carry its result, or its failure, to the next target."""

@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from agentcron.core.jobs.caps import Caps
 from agentcron.core.jobs.options import NO_OPTIONS, Options
 from agentcron.core.jobs.settings import DeliverySettings
 from agentcron.core.ports.cipher import Sealed
@@ -32,6 +33,7 @@ class Spec(Part, kw_only=True):
     """The declared target that gets each result."""
     on_failure: str | None = None
     """The declared target that is told of failures."""
+    caps: Caps | None = None
 
     @property
     def is_loop(self) -> bool:

@@ -15,6 +15,7 @@ from agentcron.core.jobs.trouble import trouble_of, trouble_shown_until_ms
 from agentcron.core.schedules.schedule import Once
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.targets.declared import NOT_GRANTED, REMOVED, find_target
+from agentcron.core.targets.spending import Hold, hold_on
 
 NEXT_RUNS = 3
 
@@ -41,18 +42,30 @@ class Condition(NamedTuple):
     retry_at_ms: int | None = None
     needs_attention: bool = False
     """Something has gone wrong, and it is not old news."""
+    room_at_ms: int | None = None
+    """While a cap is spent: when it has room again."""
 
 
 def condition_of(tx: Transaction, job: Job) -> Condition:
+    hold = hold_on(tx, job) if job.status != "deleted" else None
+    condition = _condition(tx, job, hold)
+    return condition._replace(room_at_ms=hold.room_at_ms) if hold else condition
+
+
+def _condition(tx: Transaction, job: Job, hold: Hold | None) -> Condition:
     stop = _stop(tx, job)
     if stop and (job.status == "deleted" or stop.state == "unverified"):
         return stop
-    coming_ms = () if stop else _next_runs_ms(job)
+    coming_ms = () if stop else _next_runs_ms(job, hold.room_at_ms if hold else 0)
     if not stop and (obstacle := _target_obstacle(tx, job) or _watch_obstacle(tx, job)):
         return Condition(
             "failing", obstacle, job.failures.since_ms, coming_ms, needs_attention=True
         )
-    trouble = trouble_of(job)
+    trouble, next_ms = trouble_of(job), job.progress.next_run_at_ms
+    if hold and not stop and (trouble is None or trouble.state == "retrying"):
+        is_waiting = any(run.is_waiting and not run.is_checking for run in job.open_runs)
+        if is_waiting or (next_ms is not None and next_ms < hold.room_at_ms):
+            return Condition("held", hold.cause, None, coming_ms)
     # A stopped agent's retries wait, and nobody can take from its inbox.
     if stop and job.is_suspended and trouble and trouble.state in ("retrying", "unattended"):
         return stop
@@ -112,10 +125,12 @@ def _watch_obstacle(tx: Transaction, job: Job) -> str | None:
     return None
 
 
-def _next_runs_ms(job: Job) -> tuple[int, ...]:
+def _next_runs_ms(job: Job, room_at_ms: int) -> tuple[int, ...]:
     most, per_day = job.spec.settings.max_runs, job.spec.options.max_runs_per_day
     count = min(NEXT_RUNS, most - job.progress.run_count) if most else NEXT_RUNS
     spent_at_ms, at_ms = [*job.progress.budget_spent_at_ms], job.progress.next_run_at_ms
+    if at_ms is not None and at_ms < room_at_ms:
+        at_ms = room_at_ms if job.spec.fires_once else job.timing.next_after(room_at_ms - 1)
     coming_ms: list[int] = []
     while at_ms is not None and len(coming_ms) < count:
         if not (wait_ms := budget_wait_ms(spent_at_ms, per_day, at_ms)):

@@ -5,7 +5,7 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from agentcron.core.base.errors import Refusal, near_miss
+from agentcron.core.base.errors import Refusal, invalid, near_miss
 from agentcron.core.delivery.interfaces import extensions_of
 from agentcron.core.jobs.credentials import issue_secret
 from agentcron.core.jobs.endpoints import Endpoint
@@ -28,7 +28,9 @@ from agentcron.core.targets.declared import (
     name_for_job,
     wake_once,
 )
-from agentcron.core.targets.recipes import Recipe, check_recipe
+from agentcron.core.targets.recipes import Recipe, check_measurable, check_recipe
+from agentcron.core.targets.spending import hold_on_target, refuse_if_held
+from agentcron.core.watches.sources import HAS_CAP
 from agentcron.core.wire.urls import parse_url
 
 
@@ -61,6 +63,23 @@ def _declare_and_refile(
     return declared
 
 
+def check_users(tx: Transaction, name: str, recipe: Recipe) -> None:
+    """Refuse a recipe under which the target's jobs would spend past a cap unnoticed."""
+    current = find_target(tx, name)
+    if current and current.open_recipe(tx).measures <= recipe.measures and not recipe.caps:
+        return
+    for job in jobs_using(tx, name):
+        shown = repr(job.key or job.id)
+        if recipe.caps and job.watch and job.watch.target == name:
+            raise invalid("name", f"The job {shown} watches it. {HAS_CAP}")
+        try:
+            if job.target.name == name and not job.origin:
+                check_measurable(job.spec.caps, recipe)
+        except Refusal as refusal:
+            advice = f"The job {shown} has a cap, so take that off first. {refusal.message}"
+            raise Refusal(refusal.code, advice, **refusal.details) from None
+
+
 def named_target(tx: Transaction, name: str) -> DeclaredTarget:
     if target := find_target(tx, name):
         return target
@@ -85,7 +104,9 @@ def remove_target(engine: Engine, name: str) -> None:
 
 def start_test(tx: Transaction, name: str, prompt: str, payload_json: str) -> Job:
     """Have a worker wake the target once, now, with no retry."""
-    usual = default_settings(named_target(tx, name).kind)
+    target = named_target(tx, name)
+    refuse_if_held(tx, hold_on_target(tx, target))
+    usual = default_settings(target.kind)
     spec = Spec(
         name=f"test of {name}",
         schedule=Once(tx.now_ms),
@@ -100,11 +121,13 @@ def _declare(tx: Transaction, name: str, recipe: Recipe) -> tuple[DeclaredTarget
     current = find_target(tx, name)
     if current and current.open_recipe(tx) == recipe:
         return current, None
+    check_users(tx, name, recipe)
     target = DeclaredTarget(
         name=name,
         kind=recipe.kind,
         recipe=tx.cipher.seal(msgspec.json.encode(recipe).decode()),
         member_ids=current.member_ids if current else [],
+        caps=recipe.caps,
     )
     secret = None
     if recipe.kind == "webhook":

@@ -11,6 +11,7 @@ from agentcron.core.jobs.job_repository import RUNS, save_job
 from agentcron.core.jobs.runs import Run, RunStatus
 from agentcron.core.storage.rate_limits import spend
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.targets.spending import hold_on, refuse_if_held
 
 PER_MINUTE = 6
 MAX_OPEN = 10
@@ -26,6 +27,7 @@ def run_now(tx: Transaction, job: Job) -> Run:
     if job.status == "completed":
         raise invalid_state(_COMPLETED)
     _require_room(tx, job)
+    refuse_if_held(tx, hold_on(tx, job))
     _admit(tx, job)
     run = start_run(tx, job, first_objection(tx, job), tx.now_ms, "manual")
     run.is_requested = True
@@ -59,6 +61,7 @@ def check_resendable(tx: Transaction, job: Job, run: Run) -> None:
         raise invalid_state(f"The run has had {MAX_ATTEMPTS} attempts. Start a new one.")
     if not run.number:
         _require_room(tx, job)
+    refuse_if_held(tx, hold_on(tx, job))
 
 
 def reopen(tx: Transaction, job: Job, run: Run, due_at_ms: int) -> None:

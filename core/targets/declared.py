@@ -10,6 +10,7 @@ from agentcron.core.base.errors import Refusal, invalid, near_miss
 from agentcron.core.base.identifiers import digest, new_id
 from agentcron.core.delivery.standalone import Standalone
 from agentcron.core.jobs import lifecycle
+from agentcron.core.jobs.caps import Caps
 from agentcron.core.jobs.credentials import Access, Credential
 from agentcron.core.jobs.destination import Destination
 from agentcron.core.jobs.endpoints import Endpoint
@@ -53,6 +54,8 @@ class DeclaredTarget(Stored, kw_only=True):
     endpoint: Endpoint | None = None
     secrets: list[Credential] = msgspec.field(default_factory=list)
     """A webhook's, which sign the triggers of all its jobs."""
+    caps: Caps | None = None
+    """Its recipe's, where they can be read without unsealing it."""
 
     @property
     def lane(self) -> str:

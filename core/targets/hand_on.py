@@ -7,7 +7,7 @@ survives a crash, and is retried and logged like any other run.
 from typing import Literal
 
 from agentcron.core.base.instants import DAY_MS, format_instant
-from agentcron.core.jobs import lifecycle
+from agentcron.core.jobs import caps, lifecycle
 from agentcron.core.jobs.causes import HAND_ON_PREFIX, explain
 from agentcron.core.jobs.events import RunEnded, RunSaved
 from agentcron.core.jobs.job import Job
@@ -20,6 +20,7 @@ from agentcron.core.schedules.schedule import Once
 from agentcron.core.storage.sealing import seal_text
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.targets.declared import default_settings, find_target, wake_once
+from agentcron.core.targets.spending import hold_on
 
 _NOTHING_TO_SAY = ("", "NO_REPLY", "[SILENT]", "HEARTBEAT_OK")
 _QUOTED_BYTES = 1000
@@ -44,12 +45,16 @@ def hand_on(tx: Transaction, event: RunEnded) -> None:
 def note_hand_on(tx: Transaction, event: RunSaved) -> None:
     """Show on a job whether its results are getting through to their next target."""
     origin, run = event.job.origin, event.run
-    if origin is None or not origin.job_id or not (run.status != "pending" or run.is_retrying):
+    if origin is None or not origin.job_id:
+        return
+    # The job's own cap shows in its condition, but that of the next target would not.
+    is_held = run.status == "pending" and (run.held_by or "").startswith(caps.OF_TARGET_PREFIX)
+    if not (run.status != "pending" or run.is_retrying or is_held):
         return
     job = tx.get(JOBS, origin.job_id)
     if job is None or job.status == "deleted":
         return
-    before, cause = job.failures.hand_on, run.last_error or run.status
+    before, cause = job.failures.hand_on, (is_held and run.held_by) or run.last_error or run.status
     if run.status != "succeeded":
         job.failures.hand_on = before[0] if before else tx.now_ms, cause
     elif origin.purpose == "then" or not job.spec.then:  # To tell of a lost result cures nothing.
@@ -57,6 +62,29 @@ def note_hand_on(tx: Transaction, event: RunSaved) -> None:
     is_lost = run.status == "failed" and origin.purpose == "then"
     is_told = is_lost and _tell_of_failure(tx, job, run, HAND_ON_PREFIX + cause, "")
     if is_told or job.failures.hand_on != before:
+        save_job(tx, job)
+
+
+def tell_of_cap(tx: Transaction, event: RunSaved) -> None:
+    """Tell `on_failure` that a cap holds a run back: once a day, or again if the cap is changed."""
+    held, run = event
+    if (run.held_by if run.status == "pending" else run.final_reason) not in caps.CAUSES:
+        return
+    origin = held.origin
+    job = tx.get(JOBS, origin.job_id) if origin and origin.purpose == "then" else held
+    if job is None or job.status == "deleted" or not job.spec.on_failure:
+        return
+    hold, told = hold_on(tx, held), job.failures.told_of_cap
+    if hold is None or (told and told[1] == hold.limit and abs(tx.now_ms - told[0]) < DAY_MS):
+        return
+    job.failures.told_of_cap = tx.now_ms, hold.limit
+    what = "runs" if job is held else "results"
+    text = (
+        f"The {what} of {_name_of(job)} are held back from {held.target.name} ({hold.cause}). "
+        f"{hold.sentence}"
+    )
+    run.hand_on_ids.append(_start(tx, job, run.id, "on_failure", job.spec.on_failure, text))
+    if job is not held:
         save_job(tx, job)
 
 
@@ -98,6 +126,7 @@ def _start(
         settings=default_settings(target.kind if target else ""),
         payload=parent.spec.payload,
         prompt=seal_text(tx, prompt),
+        caps=parent.spec.caps,
     )
     origin = Origin(purpose, parent.id, run_id)
     return wake_once(tx, target_name, spec, origin, parent.access.member_id).id

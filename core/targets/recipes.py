@@ -9,6 +9,7 @@ from jmespath.exceptions import JMESPathError
 
 from agentcron.core.base import json_text
 from agentcron.core.base.errors import Refusal, invalid
+from agentcron.core.jobs.caps import FIELD_OF, Caps, Measure
 from agentcron.core.ports.transport import Method
 from agentcron.core.wire import templates
 from agentcron.core.wire.urls import parse_url
@@ -83,6 +84,13 @@ class Recipe(Strict, kw_only=True):
     answer: AnswerRules = msgspec.field(default_factory=AnswerRules)
     secrets: list[str] = []
     """Text that must appear in no result or error."""
+    caps: Caps | None = None
+    """Shared by all its jobs."""
+
+    @property
+    def measures(self) -> set[Measure]:
+        """What its results report, and so what a cap can be counted in."""
+        return {"cost" if name == "cost_usd" else "tokens" for name in self.answer.usage}
 
     @property
     def keeps_session(self) -> bool:
@@ -107,8 +115,23 @@ def check_session(recipe: Recipe, session: str) -> None:
         )
 
 
+def check_measurable(caps: Caps | None, recipe: Recipe | None) -> None:
+    """Refuse a cap that would never be reached, since the target's results lack its figure."""
+    measures = recipe.measures if recipe else set()
+    for measure in caps.limits if caps else ():
+        if measure not in measures:
+            who = f"The preset {recipe.preset}" if recipe and recipe.preset else "This target"
+            other = next((FIELD_OF[it] for it in measures), "max_runs_per_day on a job")
+            raise invalid(
+                FIELD_OF[measure],
+                f"{who} reports no {measure}, so {FIELD_OF[measure]} cannot be kept. "
+                f"Use {other}, or a preset that reports {measure}.",
+            )
+
+
 def check_recipe(recipe: Recipe) -> None:
     """Refuse a recipe that could never work, or that would let a job choose where it goes."""
+    check_measurable(recipe.caps, recipe)
     if recipe.kind == "webhook":
         check_url(recipe.url, "webhook")
     if recipe.kind == "command":

@@ -20,7 +20,8 @@ from agentcron.core.ports.transport import Reply
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.targets.answers import session_of
 from agentcron.core.targets.declared import REMOVED, recipe_of
-from agentcron.core.targets.recipes import Recipe
+from agentcron.core.targets.recipes import Recipe, check_measurable
+from agentcron.core.targets.spending import waits_for_room
 from agentcron.core.targets.webhook import Webhook
 from agentcron.core.wire.templates import Values, payload_text
 
@@ -42,11 +43,13 @@ class Templated(ABC):
         lifecycle.number_run(tx, job, run)
 
     def begin(self, tx: Transaction, job: Job, run: Run, owner: Owner) -> Action | None:
-        if waits_its_turn(tx, job, run):
+        if waits_its_turn(tx, job, run) or waits_for_room(tx, job, run):
             return None
         recipe = recipe_of(tx, job)
         assert recipe
         try:
+            if job.spec.caps and not job.origin:  # It may have been set as the target changed.
+                check_measurable(job.spec.caps, recipe)
             action = self.build(recipe, values_of(tx, job, run, owner, recipe), job)
         except Refusal as refusal:
             attempts.keep_answer(tx, job, run, Answer(refusal.message))

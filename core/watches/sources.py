@@ -30,6 +30,7 @@ from agentcron.core.wire.messages import USER_AGENT, PlainMessage
 
 _HEADERS = {"Accept": "*/*", "Accept-Encoding": "gzip, deflate", "User-Agent": USER_AGENT}
 _NOT_A_SOURCE = "Only a command or a request has a result to watch."
+HAS_CAP = "A target that has a cap cannot be watched, since a check would not count toward it."
 
 
 class UrlSource:
@@ -62,6 +63,8 @@ class TargetSource:
         target = usable_target(tx, watch.target or "", job.access.member_id, "watch.target")
         if target.kind not in ("command", "request"):
             raise invalid("watch.target", _NOT_A_SOURCE)
+        if target.caps:
+            raise invalid("watch.target", HAS_CAP)
 
     def require_usable(self, tx: Transaction, job: Job, watch: Watch) -> None:
         self._target(tx, job, watch)
@@ -88,6 +91,8 @@ class TargetSource:
             raise Refusal(NOT_GRANTED, "The target that it watches is no longer granted.")
         if target.kind not in ("command", "request"):
             raise Refusal("not_a_source", _NOT_A_SOURCE)
+        if target.caps:
+            raise Refusal("not_a_source", HAS_CAP)
         return target
 
 

@@ -21,7 +21,7 @@ from agentcron.entrypoints.apply.declared import (
 )
 from agentcron.entrypoints.apply.errors import CannotApply, about
 from agentcron.entrypoints.apply.jobs import FileJob
-from agentcron.entrypoints.apply.reading_jobs import read_jobs, read_targets
+from agentcron.entrypoints.apply.reading_jobs import check_caps, read_jobs, read_targets
 from agentcron.entrypoints.apply.tables import label, load_table, tables_in
 from agentcron.entrypoints.apply.targets import FileTarget
 from agentcron.entrypoints.client.inputs import OutgoingAuth
@@ -67,13 +67,15 @@ def read_file(path: Path, environment: Mapping[str, str], now_ms: int) -> Declar
             "[[jobs]]. To prune all its jobs and targets, write: jobs = []"
         )
     identity = load_table(_Identity(), {"id": document["id"]} if "id" in document else {})
-    return Declared(
+    declared = Declared(
         _agents(agents, environment, now_ms),
         read_targets(targets, environment, path.parent),
         read_jobs(jobs, environment, path.parent),
         identity.get("id"),
         printable(str(path.parent.resolve() / path.name)),
     )
+    check_caps(declared.jobs, declared.targets)
+    return declared
 
 
 def _agents(

@@ -9,10 +9,11 @@ import msgspec
 
 from agentcron.core.base import json_text
 from agentcron.core.base.errors import near_miss
+from agentcron.core.jobs.caps import read_caps
 from agentcron.core.management.keyed import MAX_KEY_LENGTH
 from agentcron.core.schedules.when import schedule_fields
 from agentcron.core.targets.declared import check_name, name_for_job
-from agentcron.core.targets.recipes import Recipe, check_recipe
+from agentcron.core.targets.recipes import Recipe, check_measurable, check_recipe
 from agentcron.entrypoints.apply.errors import CannotApply, about
 from agentcron.entrypoints.apply.jobs import FileJob
 from agentcron.entrypoints.apply.tables import Table, label, load_table, with_dates_as_text
@@ -31,6 +32,8 @@ _TARGET_FIELDS: dict[str, Any] = {
     "grant": list[str],
     "headers": dict[str, str],
     "headers_env": dict[str, str],
+    "max_cost_usd_per_day": float,
+    "max_tokens_per_day": int,
 }
 _OF_A_COMMAND = ("command", "cwd", "env")
 _ADVICE = {"when": "Call it schedule.", "to": "Call it target."}
@@ -74,6 +77,15 @@ def read_jobs(
     return jobs
 
 
+def check_caps(jobs: Mapping[str, FileJob], targets: list[FileTarget]) -> None:
+    """Refuse a job's cap that the file's own target cannot measure, before anything is written."""
+    recipes = {target.name: target.recipe for target in targets}
+    for key, job in jobs.items():
+        if recipe := recipes.get(job.fields["target"]):
+            with about(f"job {key!r}"):
+                check_measurable(read_caps(job.fields), recipe)
+
+
 def _job(table: Table, environment: Mapping[str, str], folder: Path) -> tuple[str, FileJob]:
     command = {name: table.pop(name) for name in _OF_A_COMMAND if name in table}
     has_target = "target" in table
@@ -89,6 +101,7 @@ def _job(table: Table, environment: Mapping[str, str], folder: Path) -> tuple[st
         raise CannotApply("cwd and env are for a command. A target has its own.")
     if has_target:
         return key, FileJob(fields)
+    check_measurable(read_caps(fields), None)  # A plain command reports no usage.
     _check_fields(command)
     if not command["command"]:
         raise CannotApply("command is empty. Give the program, and then its arguments.")

@@ -10,7 +10,12 @@ import msgspec
 from agentcron.core.access.authority import OPERATOR_ID, Member, authenticate
 from agentcron.core.access.names import find_member
 from agentcron.core.base.errors import Refusal
-from agentcron.core.management.declaring_targets import declare_for_job, declare_target, set_grant
+from agentcron.core.management.declaring_targets import (
+    check_users,
+    declare_for_job,
+    declare_target,
+    set_grant,
+)
 from agentcron.core.storage.engine import Engine
 from agentcron.core.targets.declared import find_target, name_for_job
 from agentcron.core.targets.recipes import Recipe
@@ -71,6 +76,7 @@ def plan_targets(
             members = {
                 it.id: it.name for it in [*own, *(find_member(tx, m) for m in wanted.members)]
             }
+            check_users(tx, wanted.name, wanted.recipe)
         found = find_target(tx, wanted.name)
         new_ids = sorted(members.keys() - set(found.member_ids if found else ()))
         changes = ["definition"] if found and found.open_recipe(tx) != wanted.recipe else []
@@ -85,7 +91,8 @@ def plan_targets(
             writes_secret=writes_secret,
         )
         plan.steps.append(DirectStep(step, partial(_write, engine, wanted, new_ids, secrets)))
-        if found is None or new_ids or found.kind != wanted.recipe.kind:
+        measures_more = found and wanted.recipe.measures - found.open_recipe(tx).measures
+        if found is None or new_ids or found.kind != wanted.recipe.kind or measures_more:
             plan.unready.add(wanted.name)
     return plan
 

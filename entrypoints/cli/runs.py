@@ -2,6 +2,7 @@
 
 import heapq
 import json
+from datetime import datetime
 from itertools import islice
 from operator import itemgetter
 from typing import Any
@@ -11,6 +12,7 @@ import click
 from agentcron.entrypoints.cli.job.fields import given, label_option
 from agentcron.entrypoints.cli.job.options import json_option, url_option
 from agentcron.entrypoints.cli.job.text import run_lines
+from agentcron.entrypoints.cli.job.usage import local_zone, usage_lines
 from agentcron.entrypoints.cli.times import PastTime
 
 _USUAL_COUNT = 50
@@ -33,7 +35,7 @@ _USUAL_COUNT = 50
 def runs(
     failed: bool, count: int | None, retry: bool, url: str | None, as_json: bool, **options: Any
 ) -> None:
-    """List the runs of all your jobs, newest first."""
+    """List the runs of all your jobs, newest first, and then their usage by day."""
     from agentcron.core.management.requested_runs import RESENDABLE
     from agentcron.entrypoints.cli.service import note, open_service
 
@@ -57,8 +59,17 @@ def runs(
         lists = (service.owner.runs(**query) for query in queries)
         matching = heapq.merge(*lists, key=itemgetter("run_id"), reverse=True)
         found = list(islice(matching, count or _USUAL_COUNT))
-        click.echo(
-            json.dumps({"runs": found}) if as_json else "\n".join(run_lines(found, with_jobs=True))
-        )
+        usage = service.owner.usage(days=_days_since(filters.get("since")), timezone=local_zone())
+        lines = [*run_lines(found, with_jobs=True), *usage_lines(usage, "ALL JOBS")]
+        click.echo(json.dumps({"runs": found, "usage": usage}) if as_json else "\n".join(lines))
         if next(matching, None):
             note("There are more. Raise --count to see them.")
+
+
+def _days_since(since: datetime | None) -> int | None:
+    from agentcron.core.policy import MAX_RETENTION_DAYS
+
+    if since is None:
+        return None
+    days = (datetime.now().astimezone().date() - since.date()).days + 1
+    return min(max(days, 1), MAX_RETENTION_DAYS)

@@ -80,6 +80,8 @@ class OwnedJobFields(JobFields, total=False):
     then: str | None
     on_failure: str | None
     watch: JobWatch | None
+    max_tokens_per_day: int | None
+    max_cost_usd_per_day: float | None
 
 
 class JobEdits(OwnedJobFields, total=False):

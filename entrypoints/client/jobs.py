@@ -26,6 +26,7 @@ from agentcron.entrypoints.shapes.views.registration import (
     RetryResult,
 )
 from agentcron.entrypoints.shapes.views.runs import RunDetail, RunView, Stats
+from agentcron.entrypoints.shapes.views.usage import DailyUsage
 from agentcron.entrypoints.shapes.views.work import LeasedTrigger
 
 
@@ -149,3 +150,7 @@ class Job(_JobHandle):
 
     def stats(self, *, window: Window | None = None) -> Stats:
         return cast(Stats, self._read("/stats", window=window))
+
+    def usage(self, *, days: int | None = None, timezone: str | None = None) -> DailyUsage:
+        """Its tokens, cost and wake-ups saved, by day. It needs the owner's API key."""
+        return cast(DailyUsage, self._read("/usage", days=days, timezone=timezone))

@@ -13,6 +13,7 @@ from agentcron.entrypoints.client.inputs import OwnedJobFields, Timing, schedule
 from agentcron.entrypoints.client.keyed import KeyedApi, retry_key
 from agentcron.entrypoints.shapes.views.owned import OwnedJob, OwnedRun, ResendResult
 from agentcron.entrypoints.shapes.views.targets import TargetView
+from agentcron.entrypoints.shapes.views.usage import DailyUsage
 
 Labels = Mapping[str, str]
 
@@ -89,6 +90,11 @@ class OwnedCalls:
         body = _given(label=_pairs(labels), status=status, since=since, until=until)
         headers = retry_key(idempotency_key)
         return cast(ResendResult, self._send("POST", "/v1/runs/retry", body, headers=headers))
+
+    def usage(self, *, days: int | None = None, timezone: str | None = None) -> DailyUsage:
+        """The tokens, cost and wake-ups saved of all its jobs, by day."""
+        query = {"days": days, "timezone": timezone}
+        return cast(DailyUsage, self._send("GET", "/v1/usage", query=query))
 
     def _pages(self, name: str, **query: object) -> Iterator[Any]:
         query["limit"] = run_log.PAGE_SIZES[-1]

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from agentcron.adapters.notifier import is_known_service
 from agentcron.core.base import json_text
 from agentcron.core.base.errors import invalid, near_miss
+from agentcron.core.jobs.caps import read_caps
 from agentcron.core.targets.recipes import (
     AnswerRules,
     HttpTemplate,
@@ -66,11 +67,20 @@ class TargetFields(TypedDict, total=False):
     notify: str
     path: str
     """A file or a folder, for a job to watch."""
+    max_tokens_per_day: int | None
+    max_cost_usd_per_day: float | None
 
 
 def build_recipe(environment: Mapping[str, str], **fields: Unpack[TargetFields]) -> Recipe:
     """The recipe for a `preset`, or for exactly one of the other ways in `_FIELDS_OF`."""
     _check_fields(fields)
+    caps = read_caps(fields)
+    fields.pop("max_tokens_per_day", None)
+    fields.pop("max_cost_usd_per_day", None)
+    return replace(_uncapped(fields, environment), caps=caps)
+
+
+def _uncapped(fields: TargetFields, environment: Mapping[str, str]) -> Recipe:
     if fields.get("preset"):
         return _from_preset(fields, environment)
     way = _way_of(fields)

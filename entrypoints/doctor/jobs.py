@@ -3,6 +3,7 @@
 from collections import defaultdict
 from itertools import islice
 
+from agentcron.core.jobs.caps import CAUSES
 from agentcron.core.jobs.causes import explain
 from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.listing.lists import conditions_of
@@ -15,7 +16,9 @@ _SEE_THE_RUNS = "See the runs in the console, or with `agentcron job runs`."
 _ADVICE = {
     "ssrf_blocked": "List its network there, as when the job was made, and restart the service.",
     "not_taken": "Start `agentcron pull`, or whatever takes these triggers.",
-    "max_runs_per_day": "Raise that limit, or wait until the day has room.",
+    **dict.fromkeys(
+        ["max_runs_per_day", *CAUSES], "Raise that limit, or wait until the day has room."
+    ),
     "agent_halted": "`agentcron admin agent reset` or `admin org reset` frees it.",
 }
 

@@ -12,13 +12,16 @@ from agentcron.core.jobs.job import Job
 from agentcron.core.listing.lists import each_job
 from agentcron.core.management import keyed, managing, requested_runs, run_log
 from agentcron.core.management.condition import condition_of
+from agentcron.core.stats.usage import EVERY_JOB, USUAL_DAYS
 from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.library.declaring import Declaration
 from agentcron.entrypoints.shapes.schemas import jobs as schemas
 from agentcron.entrypoints.shapes.schemas.fields import load
+from agentcron.entrypoints.shapes.schemas.owned import UsageQuery
 from agentcron.entrypoints.shapes.views.jobs import ConditionView, JobView, condition_view, job_view
 from agentcron.entrypoints.shapes.views.runs import RunDetail, run_detail
+from agentcron.entrypoints.shapes.views.usage import DailyUsage, daily_usage
 
 
 class KeyedJob(JobView):
@@ -81,6 +84,17 @@ class JobCalls:
             ]
 
         return self._engine.transact(latest)
+
+    def usage(
+        self, key: str | None = None, *, days: int = USUAL_DAYS, timezone: str = "UTC"
+    ) -> DailyUsage:
+        """Tokens, cost and wake-ups saved by day, of one job or of every job in the store."""
+        query = load(UsageQuery(), {"days": days, "timezone": timezone})
+        return self._engine.transact(
+            lambda tx: daily_usage(
+                tx, EVERY_JOB if key is None else keyed.any_job(tx, key).id, query
+            )
+        )
 
     def run_now(self, key: str) -> RunDetail:
         """Start a run beside the timetable. The worker delivers it."""

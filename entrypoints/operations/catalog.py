@@ -10,10 +10,11 @@ from agentcron.entrypoints.operations.jobs import (
     owned,
     registration,
     runs,
+    usage,
     work,
 )
 
-_JOBS_API = (service, registration, managing, editing, runs, work, owned, marks)
+_JOBS_API = (service, registration, managing, editing, runs, work, owned, usage, marks)
 _AGENTS_API = (setup, schedules, webhook, history, agent_work, integrations)
 
 OPERATIONS = {

@@ -6,7 +6,8 @@ import click
 from agentcron.entrypoints.cli.job.create import create, finish
 from agentcron.entrypoints.cli.job.fields import given, schedule_of, setting_options, work_options
 from agentcron.entrypoints.cli.job.options import job_argument, with_session
-from agentcron.entrypoints.cli.job.text import job_table, run_lines
+from agentcron.entrypoints.cli.job.text import job_lines, job_table, run_lines
+from agentcron.entrypoints.cli.job.usage import local_zone, usage_lines
 
 if TYPE_CHECKING:
     from agentcron.client import Job
@@ -55,8 +56,15 @@ def _summary(session: "Session", saved: "SavedJob") -> dict[str, Any]:
 @job_argument
 @with_session
 def show(session: "Session", id_or_name: str) -> None:
-    """Show a job's settings and status."""
-    session.report_job(session.job(id_or_name).get())
+    """Show a job's settings and status, and its last week's tokens, cost and wake-ups saved."""
+    handle = session.job(id_or_name)
+    view = handle.get()
+    if not session.is_owned(id_or_name):
+        session.report_job(view)
+        return
+    condition, usage = handle.condition(), handle.usage(timezone=local_zone())
+    lines = [*job_lines(view, condition), *usage_lines(usage)]
+    session.report({**view, "condition": condition, "usage": usage}, lines)
 
 
 @job.command()

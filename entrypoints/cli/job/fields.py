@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from agentcron.entrypoints.cli.caps import cost_cap_option, token_cap_option
 from agentcron.entrypoints.cli.times import machine_zone
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -63,6 +64,8 @@ work_options = options(
         "--timezone", "-z", metavar="ZONE", help="The zone of WHEN.  [default: this machine's]"
     ),
     label_option,
+    token_cap_option,
+    cost_cap_option,
 )
 setting_options = options(
     click.option("--payload", metavar="JSON", callback=_json_object, help="Sent with every run."),

@@ -76,6 +76,8 @@ def job_lines(job: "JobView", condition: "ConditionView") -> list[str]:
         **{name: job["schedule"].get(name) for name in ("cron", "phrase", "rrule")},
         "next run": next_run(condition) or "none",
         "runs": str(job["run_count"]),
+        "daily cap": _caps_text(job),
+        "room again": local_and_from_now(condition.get("room_at")),
         "delivery": job.get("delivery"),
         "target": job.get("target"),
         "webhook": job["webhook"]["url_masked"],
@@ -87,6 +89,12 @@ def job_lines(job: "JobView", condition: "ConditionView") -> list[str]:
         "labels": ", ".join(f"{name}={text}" for name, text in job.get("labels", {}).items()),
     }
     return table([row for row in rows.items() if row[1]])
+
+
+def _caps_text(job: "JobView") -> str:
+    tokens, cost_usd = job.get("max_tokens_per_day"), job.get("max_cost_usd_per_day")
+    dollars = cost_usd and f"${cost_usd:,.{2 if round(cost_usd, 2) == cost_usd else 4}f}"
+    return ", ".join(str(it) for it in (tokens and f"{tokens:,} tokens", dollars) if it)
 
 
 def run_lines(runs: Sequence["RunView"], *, with_jobs: bool = False) -> list[str]:

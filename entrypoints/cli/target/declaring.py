@@ -9,15 +9,19 @@ import click
 from agentcron.core.access.authority import MEMBERS
 from agentcron.core.access.names import find_member
 from agentcron.core.base.errors import invalid
+from agentcron.core.base.instants import format_instant
+from agentcron.core.jobs.caps import cap_fields
 from agentcron.core.management import declaring_targets as targets
 from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.targets.answers import without_secrets
 from agentcron.core.targets.declared import DeclaredTarget, check_name, usable_targets
 from agentcron.core.targets.recipes import check_recipe
+from agentcron.core.targets.spending import hold_on_target
 from agentcron.core.wire.urls import parse_url
 from agentcron.entrypoints.cli.admin.output import Row, print_result
 from agentcron.entrypoints.cli.admin.running import in_transaction, json_option, on_engine, opened
+from agentcron.entrypoints.cli.caps import cost_cap_option, token_cap_option
 from agentcron.entrypoints.cli.service import open_service
 from agentcron.entrypoints.config.escaping import printable
 from agentcron.entrypoints.config.preset_files import preset_names
@@ -43,6 +47,8 @@ _JOBS_NAMED = 5
 @click.option("--notify", metavar="APPRISE_URL", help="Send messages to a chat, phone or mailbox.")
 @click.option("--path", help="A file or a folder, for jobs to watch.")
 @click.option("--grant", "members", metavar="MEMBER", multiple=True, help="Let their keys use it.")
+@token_cap_option
+@cost_cap_option
 @json_option
 def add(name: str, members: list[str], as_json: bool, **options: Any) -> None:
     """Declare a target, or update the one of this name.
@@ -147,4 +153,7 @@ def _detail(tx: Transaction, target: DeclaredTarget) -> Row:
         row["url"] = f"{target.endpoint.origin}/***"
     else:
         row["url"] = f"{recipe.url.partition(':')[0]}://***"
+    row |= cap_fields(target.caps)
+    if hold := hold_on_target(tx, target):
+        row["room_at"] = format_instant(hold.room_at_ms)
     return row

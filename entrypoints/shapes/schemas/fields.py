@@ -67,6 +67,22 @@ class Whole(fields.Integer):
         return super()._deserialize(whole, *args, **kwargs)
 
 
+class Number(fields.Float):
+    default_error_messages = {  # noqa: RUF012
+        **dict.fromkeys(["invalid", "special", "too_large"], "must be a number, without quotes."),
+        **_PRESENCE,
+    }
+
+    def __init__(self, least: float, most: float, *, doc: str = "", **kwargs: Any) -> None:
+        bounds = validate.Range(least, most, error="must be from {min} to {max}.")
+        super().__init__(validate=bounds, metadata=_described(doc), **kwargs)
+
+    def _deserialize(self, value: Any, *args: Any, **kwargs: Any) -> float:
+        if isinstance(value, str):
+            raise self.make_error("invalid")
+        return super()._deserialize(value, *args, **kwargs)
+
+
 class Digits(Whole):
     """A whole number in a query string, where everything is text."""
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from agentcron.core.base.errors import invalid
 from agentcron.core.jobs import credentials
+from agentcron.core.jobs.caps import COST_USD, TOKENS, read_caps
 from agentcron.core.jobs.endpoints import OutgoingAuth
 from agentcron.core.jobs.options import Delivery, read_options
 from agentcron.core.jobs.runs import RunStatus
@@ -44,6 +45,7 @@ from agentcron.entrypoints.shapes.schemas.fields import (
     Flag,
     Labels,
     Nested,
+    Number,
     Object,
     Schema,
     Text,
@@ -147,6 +149,8 @@ class AgentWork(Schema):
     then = Text(100, allow_none=True, doc="A target that gets each result.")
     on_failure = Text(100, allow_none=True, doc="A target that is told of a failure.")
     watch = Nested(JobWatchInput, allow_none=True, doc="Wake it only when this has changed.")
+    max_tokens_per_day = Whole(TOKENS, allow_none=True, doc="A cap for any 24 hours.")
+    max_cost_usd_per_day = Number(*COST_USD, allow_none=True, doc="The same, in dollars.")
 
 
 class OwnedJobInput(JobInput, AgentWork):
@@ -238,6 +242,7 @@ def job_spec(
         name=body.get("name"),
         payload=seal_payload(tx, payload_json, current.payload if current else None),
         options=read_options(body),
+        caps=read_caps(body),
         prompt=_sealed_prompt(tx, body.get("prompt"), current),
         **{name: body[name] for name in _PLAIN_FIELDS if name in body},
     )
@@ -257,6 +262,7 @@ def edited_spec(tx: Transaction, body: Mapping[str, Any], current: Spec) -> Spec
         name=body.get("name", current.name),
         payload=payload,
         options=read_options(body, current.options),
+        caps=read_caps(body, current.caps),
         prompt=_sealed_prompt(tx, body["prompt"], current) if "prompt" in body else current.prompt,
         **{name: body[name] for name in _PLAIN_FIELDS if name in body},
     )

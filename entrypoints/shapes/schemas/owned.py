@@ -14,7 +14,9 @@ from agentcron.core.management import run_log
 from agentcron.core.management.keyed import MAX_KEY_LENGTH
 from agentcron.core.management.owning import BulkAction
 from agentcron.core.management.requested_runs import RESENDABLE
+from agentcron.core.policy import MAX_RETENTION_DAYS
 from agentcron.core.schedules.schedule import Once
+from agentcron.core.stats.usage import USUAL_DAYS
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.shapes.schemas.fields import Choice, Digits, Schema, Text
 from agentcron.entrypoints.shapes.schemas.jobs import AgentWork, EditJob, OwnedJobInput, job_spec
@@ -104,6 +106,11 @@ class OwnedRunsQuery(_Period, _Paged):
 class Resend(_Period):
     status = Choice(RESENDABLE, doc="Default: all three, without the misses that were meant.")
     label = LabelFilter()
+
+
+class UsageQuery(Schema):
+    days = Digits(range(1, MAX_RETENTION_DAYS + 1), load_default=USUAL_DAYS, doc="Today included.")
+    timezone = Text(64, load_default="UTC", doc="The IANA zone whose days these are.")
 
 
 def keyed_spec(

@@ -5,6 +5,7 @@ from typing import Any, Literal, NotRequired, TypedDict, cast
 
 from agentcron.core.base.instants import format_instant
 from agentcron.core.delivery.interfaces import Target, target_of
+from agentcron.core.jobs.caps import cap_fields
 from agentcron.core.jobs.causes import explain
 from agentcron.core.jobs.credentials import Credential, Issued, live
 from agentcron.core.jobs.endpoints import Endpoint
@@ -81,6 +82,8 @@ class AgentWorkView(TypedDict, total=False):
     on_failure: str
     watch: JobWatchView
     wakeups_saved: int
+    max_tokens_per_day: int
+    max_cost_usd_per_day: float
 
 
 class JobView(OptionsView, AgentWorkView):
@@ -119,6 +122,7 @@ class ConditionView(TypedDict):
     since: str | None
     next_runs: list[str]
     retry_at: str | None
+    room_at: NotRequired[str]
 
 
 class DeletedJob(TypedDict):
@@ -197,7 +201,7 @@ def job_view(tx: Transaction, job: Job) -> JobView:
 
 
 def condition_view(condition: Condition) -> ConditionView:
-    return {
+    view: ConditionView = {
         "state": condition.state,
         "cause": condition.cause,
         "explanation": condition.cause and explain(condition.cause),
@@ -205,6 +209,9 @@ def condition_view(condition: Condition) -> ConditionView:
         "next_runs": list(map(format_instant, condition.next_runs_ms)),
         "retry_at": instant(condition.retry_at_ms),
     }
+    if condition.room_at_ms:
+        view["room_at"] = format_instant(condition.room_at_ms)
+    return view
 
 
 def webhook_state(tx: Transaction, job: Job) -> WebhookState:
@@ -232,6 +239,7 @@ def _agent_work(tx: Transaction, job: Job) -> AgentWorkView:
         "session": spec.session == "keep" and spec.session,
         "then": spec.then,
         "on_failure": spec.on_failure,
+        **cap_fields(spec.caps),
     }
     view = cast("AgentWorkView", {name: value for name, value in fields.items() if value})
     if watch := job.watch:
