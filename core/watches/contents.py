@@ -57,7 +57,7 @@ def find(
         if now.kind != "files" and len((now.text or "").encode()) > MAX_KEPT_BYTES:
             now.text = None
     if told:
-        _require_same_kind(told, now)
+        _require_same_kind(told, now, is_printed=reply.exit_code is not None)
     return Finding(
         identity=digest(identity),
         size_bytes=len(reply.body),
@@ -116,10 +116,10 @@ def _root_of(text: str) -> str:
     return found[1].lower() if found else ""
 
 
-def _require_same_kind(told: Snapshot, now: Snapshot) -> None:
-    """An error page with a 200 is no change. Only plain text comes and goes."""
+def _require_same_kind(told: Snapshot, now: Snapshot, *, is_printed: bool) -> None:
+    """An error page with a 200 is no change. A command fails by its exit code, and may vary."""
     kinds = {told.kind, now.kind}
-    if len(kinds) > 1 and ("feed" in kinds or "text" not in kinds):
+    if len(kinds) > 1 and ("feed" in kinds or not is_printed):
         raise Refusal(
             "format_changed",
             f"It was {_NAMES[told.kind]}, and is now {_NAMES[now.kind]}. If that is meant, remove "

@@ -138,6 +138,7 @@ def test_a_long_text_gives_a_short_diff_or_says_that_it_cannot(watcher, site):
         ('{"a": 1}', "a", '{"b": 1}', "target_missing"),
         ('{"a": 1}', "/a", '{"b": 1}', "target_missing"),
         ('{"a": 1}', "a", "Back soon", "select_invalid"),
+        ('{"a": 1}', "", "", "format_changed"),
         ('{"a": 1}', "", "<html><p>Back soon", "format_changed"),
         ('{"a": 1}', "", "[" * 300 + "]" * 300, "too_deep"),
         ("<html><main>a</main>", "main", "<html><p>Back soon", "target_missing"),
