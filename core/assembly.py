@@ -16,7 +16,7 @@ from agentcron.core.jobs import events
 from agentcron.core.jobs.job import Job
 from agentcron.core.listing import indexing, run_index
 from agentcron.core.maintenance.upgrade import upgraded
-from agentcron.core.management import resending
+from agentcron.core.management import backfills, resending
 from agentcron.core.policy import Policy
 from agentcron.core.ports.cipher import Cipher
 from agentcron.core.ports.clock import Clock
@@ -78,6 +78,7 @@ OBSERVERS: Mapping[type, Sequence[Observer]] = {
         last_told.note_delivered,
         hand_on,
         resending.start_next,
+        backfills.note_ended,
     ),
     events.AttemptStarted: (last_told.note_sent,),
     events.AttemptEnded: (totals.count_attempt,),

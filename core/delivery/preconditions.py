@@ -28,7 +28,10 @@ def first_objection(
 
 def overlap(tx: Transaction, job: Job) -> Skip | None:
     """Skip an occurrence while an earlier run is under way, if the job wants that."""
-    is_busy = any(run.is_under_way for run in job.open_runs)
+    # A backfill is always busy, so an occurrence waits its turn behind that run, if it can.
+    backfill = job.progress.backfill
+    gives_way = backfill.run_id if backfill and may_take_long(job) else None
+    is_busy = any(run.is_under_way and run.id != gives_way for run in job.open_runs)
     return Skip("overlap") if is_busy and forbids_overlap(tx, job) else None
 
 

@@ -54,6 +54,7 @@ _CAUSES = {
     "not_taken": "Nobody took it from the inbox",
     "unchanged": "The watched value had not changed",
     "first_check": "The first check noted how things stand",
+    "backfill_stopped": "Its backfill was stopped",
     "watch_changed": "Its watch was changed",
     # A watch's check, after its "check_"
     "reply_too_large": "The reply was too large",

@@ -123,6 +123,7 @@ class Job(Stored, kw_only=True):
             self.access.claim_by_ms,
             challenge.wake_at_ms if challenge else None,
             self.untaken_at_ms,
+            self.progress.backfill_at_ms,
             *(run.wake_at_ms for run in self.unheld_runs),
         ]
         return min((at_ms for at_ms in duties_ms if at_ms is not None), default=None)

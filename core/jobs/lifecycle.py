@@ -197,6 +197,8 @@ def disarm(tx: Transaction, job: Job, cause: str, *, keeps_timer: bool = False) 
 def _stop(tx: Transaction, job: Job, cause: str, *, cancel_runs: bool = True) -> None:
     disarm(tx, job, cause, keeps_timer=job.status != "deleted")
     job.progress.edit_count += 1
+    if job.progress.backfill:
+        job.progress.backfill.stop(cause)
     for run in job.open_runs if cancel_runs else ():
         overtake(tx, job, run, "cancelled", cause)
 
@@ -260,6 +262,11 @@ def reopen_run(tx: Transaction, job: Job, run: Run) -> None:
 def number_run(tx: Transaction, job: Job, run: Run) -> None:
     """Give the run its number. From here on it counts, toward max_runs and the budget."""
     job.progress.run_count += 1
+    if (
+        job.progress.run_count == 1
+        or tx.policy.retention_days < job.progress.shortest_retention_days
+    ):
+        job.progress.shortest_retention_days = tx.policy.retention_days
     run.number, run.edit_count = job.progress.run_count, job.progress.edit_count
     # By its instant, so that a daily job's budget has room again at the same time each day.
     is_punctual = run.kind == "scheduled" and tx.now_ms - run.scheduled_at_ms < MIN_SPACING_MS

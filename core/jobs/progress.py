@@ -5,6 +5,7 @@ import msgspec
 from agentcron.core.jobs.pacing import Steering
 from agentcron.core.jobs.results import Usage
 from agentcron.core.jobs.runs import Run
+from agentcron.core.policy import USUAL_RETENTION_DAYS
 from agentcron.core.storage.table import Part
 
 
@@ -15,6 +16,30 @@ class Session(Part):
     id: str
     usage: Usage
     """As the agent last reported it, for one whose figures add up over a conversation."""
+
+
+class Backfill(Part, kw_only=True):
+    """The job's latest backfill."""
+
+    waiting_ms: list[int] = msgspec.field(default_factory=list)
+    """The occurrences that have yet to start, oldest first."""
+    due_at_ms: int
+    run_id: str | None = None
+    """Of the one that is open."""
+    total: int
+    succeeded: int = 0
+    failed: int = 0
+    stopped_by: str | None = None
+    first_started_at_ms: int
+    """When the job's first backfill started."""
+
+    @property
+    def is_under_way(self) -> bool:
+        return bool(self.waiting_ms or self.run_id)
+
+    def stop(self, cause: str) -> None:
+        if self.is_under_way:
+            self.waiting_ms, self.stopped_by = [], cause
 
 
 class Progress(Part):
@@ -34,10 +59,19 @@ class Progress(Part):
     steering: Steering | None = None
     budget_spent_at_ms: list[int] = msgspec.field(default_factory=list)
     session: Session | None = None
+    backfill: Backfill | None = None
+    shortest_retention_days: int = USUAL_RETENTION_DAYS
+    """Of the settings under which it has run. Its log is surely whole for this long."""
     snapshot_ids: list[str] = msgspec.field(default_factory=list)
     """Those that are stored for its watch."""
     lane: str = ""
     """For a job with no endpoint of its own: the lane in which it is likely to send next."""
+
+    @property
+    def backfill_at_ms(self) -> int | None:
+        """When its backfill's next run may open. That waits for every other run to end."""
+        backfill = self.backfill
+        return backfill.due_at_ms if backfill and backfill.waiting_ms and not self.runs else None
 
     @property
     def has_had_runs(self) -> bool:

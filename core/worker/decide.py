@@ -5,6 +5,7 @@ from agentcron.core.delivery.interfaces import Halt, Uptime, extensions_of, targ
 from agentcron.core.delivery.preconditions import first_objection
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.job import Job
+from agentcron.core.management import backfills
 from agentcron.core.storage.transaction import Transaction
 
 
@@ -19,6 +20,7 @@ def decide(tx: Transaction, job: Job, uptime: Uptime) -> list[requests.Send]:
     if isinstance(objection, Halt):
         lifecycle.suspend(tx, job, objection.cause, cancel_runs=True)
     owner.dispatch_due(uptime, objection)
+    backfills.advance(tx, job)
     sends = requests.begin_due(tx, job, owner)
     if sends and job.target.shown_endpoint is None:
         job.progress.lane = sends[0].action.lane  # A plan waits for room in this one.

@@ -27,6 +27,7 @@ from agentcron.entrypoints.shapes.formats import clock, day
 
 # These follow from the rest, or move as the job runs.
 _NOT_COMPARED = (
+    "backfill",
     "consecutive_failures",
     "credentials",
     "next_run_at",

@@ -9,6 +9,7 @@ import click
 from agentcron.core.base.instants import SECOND_MS
 
 _AGO = re.compile(r"(\d{1,5}) *(m|min|minute|h|hour|d|day|w|week)s?(?: ago)?")
+_DAY = re.compile(r"today|yesterday|[0-8]\d{3}-?\d\d-?\d\d")
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
@@ -46,10 +47,21 @@ class PastTime(click.ParamType[datetime]):
 
     name = "time"
 
+    def __init__(self, *, ends_day: bool = False) -> None:
+        """With `ends_day`, a day stands for its last moment, and not its first."""
+        self._ends_day = ends_day
+
     def convert(
         self, value: str, param: click.Parameter | None, ctx: click.Context | None
     ) -> datetime:
-        text, now = " ".join(value.lower().split()), datetime.now()  # noqa: DTZ005
+        text = " ".join(value.lower().split())
+        moment = self._moment(text)
+        if self._ends_day and _DAY.fullmatch(text):
+            return datetime.combine(moment.date(), datetime.max.time()).astimezone()
+        return moment
+
+    def _moment(self, text: str) -> datetime:
+        now = datetime.now()  # noqa: DTZ005
         if text in ("today", "yesterday"):
             midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
             return (midnight - timedelta(days=text == "yesterday")).astimezone()

@@ -12,6 +12,7 @@ from agentcron.core.targets.inbox import DEFAULT_LEASE_SEC
 from agentcron.entrypoints.client.connection import Connection, bearer, segment
 from agentcron.entrypoints.client.inputs import JobChanges, JobEdits, OutgoingAuth, schedule_object
 from agentcron.entrypoints.client.work import first_trigger
+from agentcron.entrypoints.shapes.views.backfills import BackfillPlan
 from agentcron.entrypoints.shapes.views.jobs import (
     ConditionView,
     DeletedJob,
@@ -100,6 +101,24 @@ class Job(_JobHandle):
 
     def retry_run(self, run_id: str) -> RunDetail:
         return cast(RunDetail, self._write("POST", f"/runs/{segment(run_id)}/retry"))
+
+    def backfill(
+        self, since: str | datetime, until: str | datetime, *, dry_run: bool = False
+    ) -> BackfillPlan:
+        """Run the past occurrences that have not succeeded. It needs the owner's API key."""
+        body, query = {"since": since, "until": until}, {"dry_run": "true"} if dry_run else None
+        reply = self._connection.send(
+            "POST",
+            f"{self._path}/backfill",
+            self._headers,
+            body=body,
+            query=query,
+            repeatable=dry_run,
+        )
+        return cast(BackfillPlan, reply.body)
+
+    def stop_backfill(self) -> JobView:
+        return cast(JobView, self._write("DELETE", "/backfill"))
 
     def take(
         self, *, wait_sec: int = 0, lease_sec: int = DEFAULT_LEASE_SEC

@@ -6,19 +6,21 @@ from itertools import islice
 from typing import Any
 
 from agentcron.core.base.errors import invalid_state
+from agentcron.core.base.instants import parse_instant
 from agentcron.core.delivery.interfaces import extensions_of
 from agentcron.core.jobs.credentials import signing_secrets
 from agentcron.core.jobs.job import Job
 from agentcron.core.listing.lists import each_job
-from agentcron.core.management import keyed, managing, requested_runs, run_log
+from agentcron.core.management import backfills, keyed, managing, requested_runs, run_log
 from agentcron.core.management.condition import condition_of
 from agentcron.core.stats.usage import EVERY_JOB, USUAL_DAYS
 from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Transaction
-from agentcron.entrypoints.library.declaring import Declaration
+from agentcron.entrypoints.library.declaring import Declaration, as_json
 from agentcron.entrypoints.shapes.schemas import jobs as schemas
 from agentcron.entrypoints.shapes.schemas.fields import load
-from agentcron.entrypoints.shapes.schemas.owned import UsageQuery
+from agentcron.entrypoints.shapes.schemas.owned import BackfillInput, UsageQuery
+from agentcron.entrypoints.shapes.views.backfills import BackfillPlan, backfill_plan
 from agentcron.entrypoints.shapes.views.jobs import ConditionView, JobView, condition_view, job_view
 from agentcron.entrypoints.shapes.views.runs import RunDetail, run_detail
 from agentcron.entrypoints.shapes.views.usage import DailyUsage, daily_usage
@@ -115,6 +117,26 @@ class JobCalls:
             return run_detail(tx, job.id, run)
 
         return self._engine.transact(retry)
+
+    def backfill(
+        self, key: str, since: str | datetime, until: str | datetime, *, dry_run: bool = False
+    ) -> BackfillPlan:
+        """Run the past occurrences that have not succeeded, oldest first and one at a time."""
+        span = load(BackfillInput(), as_json({"since": since, "until": until}))
+        since_ms = parse_instant(span["since"], "since")
+        until_ms = parse_instant(span["until"], "until", round_down=True)
+
+        def start(tx: Transaction) -> BackfillPlan:
+            job = keyed.any_job(tx, key)
+            plan = backfills.plan(tx, job, since_ms, until_ms)
+            if not dry_run:
+                backfills.start(tx, job, plan)
+            return backfill_plan(plan)
+
+        return self._engine.transact(start)
+
+    def stop_backfill(self, key: str) -> KeyedJob:
+        return self._act(key, backfills.stop)
 
     def hmac_secret(self, key: str) -> str:
         """What the job's webhook needs to check signatures."""

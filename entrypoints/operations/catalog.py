@@ -4,6 +4,7 @@ from agentcron.entrypoints.operations import service
 from agentcron.entrypoints.operations.agents import history, integrations, schedules, setup, webhook
 from agentcron.entrypoints.operations.agents import work as agent_work
 from agentcron.entrypoints.operations.jobs import (
+    backfills,
     editing,
     managing,
     marks,
@@ -14,7 +15,7 @@ from agentcron.entrypoints.operations.jobs import (
     work,
 )
 
-_JOBS_API = (service, registration, managing, editing, runs, work, owned, usage, marks)
+_JOBS_API = (service, registration, managing, editing, runs, work, owned, usage, backfills, marks)
 _AGENTS_API = (setup, schedules, webhook, history, agent_work, integrations)
 
 OPERATIONS = {

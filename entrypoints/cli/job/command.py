@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from agentcron.entrypoints.cli.job.backfill import backfill
 from agentcron.entrypoints.cli.job.create import create, finish
 from agentcron.entrypoints.cli.job.fields import given, schedule_of, setting_options, work_options
 from agentcron.entrypoints.cli.job.options import job_argument, with_session
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from agentcron.entrypoints.shapes.views.jobs import JobView
 
 
-@click.group(commands=[create, finish])
+@click.group(commands=[backfill, create, finish])
 def job() -> None:
     """List, change and remove jobs, or create one for a webhook.
 

@@ -76,6 +76,7 @@ def job_lines(job: "JobView", condition: "ConditionView") -> list[str]:
         **{name: job["schedule"].get(name) for name in ("cron", "phrase", "rrule")},
         "next run": next_run(condition) or "none",
         "runs": str(job["run_count"]),
+        "backfill": backfill_text(job),
         "daily cap": _caps_text(job),
         "room again": local_and_from_now(condition.get("room_at")),
         "delivery": job.get("delivery"),
@@ -89,6 +90,14 @@ def job_lines(job: "JobView", condition: "ConditionView") -> list[str]:
         "labels": ", ".join(f"{name}={text}" for name, text in job.get("labels", {}).items()),
     }
     return table([row for row in rows.items() if row[1]])
+
+
+def backfill_text(job: "JobView") -> str | None:
+    if (it := job.get("backfill")) is None:
+        return None
+    reason = f" ({it['status_reason']})" if it["status_reason"] else ""
+    counts = f"{it['succeeded']:,} of {it['count']:,} succeeded, {it['failed']:,} failed"
+    return f"{it['status']}{reason}: {counts}"
 
 
 def _caps_text(job: "JobView") -> str:

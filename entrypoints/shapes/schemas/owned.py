@@ -108,6 +108,11 @@ class Resend(_Period):
     label = LabelFilter()
 
 
+class BackfillInput(Schema):
+    since = Text(64, required=True, doc="The earliest occurrence, ISO 8601.")
+    until = Text(64, required=True, doc="The latest, ISO 8601.")
+
+
 class UsageQuery(Schema):
     days = Digits(range(1, MAX_RETENTION_DAYS + 1), load_default=USUAL_DAYS, doc="Today included.")
     timezone = Text(64, load_default="UTC", doc="The IANA zone whose days these are.")

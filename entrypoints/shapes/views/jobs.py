@@ -18,6 +18,7 @@ from agentcron.core.schedules.describe import describe
 from agentcron.core.schedules.schedule import Cron, Interval, Once, Rule, Schedule, phrase_of
 from agentcron.core.storage.sealing import unseal_text
 from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.shapes.views.backfills import BackfillView, backfill_view
 from agentcron.entrypoints.shapes.views.common import instant
 from agentcron.entrypoints.shapes.views.options import OptionsView, options_view
 from agentcron.entrypoints.shapes.views.registration import (
@@ -82,6 +83,7 @@ class AgentWorkView(TypedDict, total=False):
     on_failure: str
     watch: JobWatchView
     wakeups_saved: int
+    backfill: BackfillView
     max_tokens_per_day: int
     max_cost_usd_per_day: float
 
@@ -240,6 +242,7 @@ def _agent_work(tx: Transaction, job: Job) -> AgentWorkView:
         "then": spec.then,
         "on_failure": spec.on_failure,
         **cap_fields(spec.caps),
+        "backfill": job.progress.backfill and backfill_view(job.progress.backfill),
     }
     view = cast("AgentWorkView", {name: value for name, value in fields.items() if value})
     if watch := job.watch:

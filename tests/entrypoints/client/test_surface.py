@@ -140,6 +140,11 @@ def use_owned_jobs(world, client):
     assert len(list(client.jobs(labels=labels))) == len(list(client.runs(status="failed"))) == 201
     assert client.retry_runs(since=datetime(2020, 1, 1, tzinfo=UTC))["count"] == 201
     assert client.change_jobs("delete", labels) == 201
+    job = client.job(client.ensure_job("daily", "@daily", target="hook")["job_id"])
+    span = datetime(2020, 1, 1, tzinfo=UTC), "2020-01-03T00:00:00Z"
+    assert job.backfill(*span, dry_run=True)["count"] == job.backfill(*span)["count"] == 3
+    assert job.stop_backfill()["backfill"]["status"] == "stopped"
+    assert len(job.usage(days=2)["days"]) + len(client.usage(timezone="Asia/Tokyo")["days"]) == 9
     issued = world.api(api_key=None).create_inbox_job({"delay_sec": 5})
     assert client.adopt_job(issued["management_token"], key="old")["key"] == "old"
     with pytest.raises(ValueError, match="every job"):

@@ -177,6 +177,10 @@ def own_jobs(world):
         owner.call("GET", view)
     owner.call("POST", "/v1/file-marks", {"marks": [{"subject": "a", "file": "jobs.toml"}]})
     owner.call("GET", "/v1/file-marks")
+    owner.call("GET", "/v1/usage")
+    owner.call("GET", f"{path}/usage")
+    owner.call("POST", f"{path}/backfill", {"since": world.at(0), "until": world.at(MINUTE)})
+    owner.call("DELETE", f"{path}/backfill")
     owner.resend()
     owner.bulk("delete", "a=b")
 
