@@ -4,11 +4,11 @@ from agentcron.core.base.instants import parse_instant
 from agentcron.core.jobs.job import Job
 from agentcron.core.management import backfills, owning
 from agentcron.core.storage.transaction import Transaction
-from agentcron.entrypoints.operations.jobs.managing import owner_of
-from agentcron.entrypoints.operations.operation import Call, Routes
+from agentcron.entrypoints.operations.jobs.managing import owner_of, tagged_for_owner
+from agentcron.entrypoints.operations.operation import Answer, Call, Routes
 from agentcron.entrypoints.shapes.schemas.owned import BackfillInput, PutQuery
 from agentcron.entrypoints.shapes.views.backfills import BackfillPlan, backfill_plan
-from agentcron.entrypoints.shapes.views.owned import OwnedJob, owned_job
+from agentcron.entrypoints.shapes.views.owned import OwnedJob
 
 routes = Routes()
 
@@ -32,12 +32,12 @@ def start_backfill(tx: Transaction, call: Call) -> BackfillPlan:
     return backfill_plan(plan)
 
 
-@routes.add("stopBackfill", "DELETE /v1/jobs/{id}/backfill", "api_key")
-def stop_backfill(tx: Transaction, call: Call) -> OwnedJob:
+@routes.add("stopBackfill", "DELETE /v1/jobs/{id}/backfill", "api_key", response=OwnedJob)
+def stop_backfill(tx: Transaction, call: Call) -> Answer:
     """Stop the job's backfill, if one is under way. An attempt in flight finishes."""
     job = _job(tx, call)
     backfills.stop(tx, job)
-    return owned_job(tx, job)
+    return tagged_for_owner(tx, job)
 
 
 def _job(tx: Transaction, call: Call) -> Job:

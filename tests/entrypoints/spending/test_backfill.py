@@ -43,7 +43,7 @@ def test_it_runs_in_order_under_each_occurrences_id_what_has_not_succeeded():
     assert progress(world, path) == ("finished", 5, 0)
     assert [run["status"] for run in world.ada.listed("runs")] == ["succeeded"] * 6
     assert backfill(world, path, -2 * HOUR, DAY).json["count"] == world.ada.resend()["count"] == 0
-    assert world.status()["state"] == "ok"
+    assert world.ada.call("GET", f"{path}/condition").json["state"] == "fine"
 
 
 def test_it_goes_one_at_a_time_and_on_after_a_crash_and_the_timetable_keeps_its_turn():

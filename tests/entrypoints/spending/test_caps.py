@@ -120,7 +120,7 @@ def test_a_cap_that_cannot_be_measured_is_refused_however_it_would_come_about(pr
         lambda: program.ensure_target("agent", **chat),
         lambda: (program.remove_target("agent"), program.ensure_target("agent", **chat)),
     ):
-        with pytest.raises(Refusal, match="reports no (cost|tokens)"):
+        with pytest.raises(Refusal, match=r"reports no (cost|tokens)"):
             refused()
     assert [job["target"] for job in program.jobs()] == ["agent"]
 
