@@ -54,6 +54,9 @@ class AttemptRequest(NamedTuple):
         return self.job.spec.settings.timeout_ms
 
     def begin(self, tx: Transaction, owner: Owner) -> Action | None:
+        if not self.run.is_on_offer and (until_ms := held_until_ms(tx, self.job, self.run)):
+            self.state.due_at_ms = until_ms
+            return None
         if owner.target.name:
             self.state.via = owner.target.kind
         return target_of(tx, owner.target).begin(tx, self.job, self.run, owner)
@@ -90,6 +93,13 @@ class AttemptRequest(NamedTuple):
 
 def open_attempts(job: Job) -> list[AttemptRequest]:
     return [AttemptRequest(job, run) for run in job.open_runs if not run.is_checking]
+
+
+def held_until_ms(tx: Transaction, job: Job, run: Run) -> int | None:
+    """The end of the quiet hours that the run must wait out, unless someone asked for it."""
+    if run.is_requested:
+        return None
+    return job.spec.options.held_until_ms(run.scheduled_at_ms, tx.now_ms)
 
 
 def start(tx: Transaction, job: Job, run: Run) -> None:
@@ -210,7 +220,8 @@ def _retry(
         if attempt.found_away and failures >= most:
             wait_ms = max(wait_ms, shortest_away_wait_ms(failing_for_ms))
         # A failure may be reported to a host whose clock is behind.
-        run.attempts.append(Attempt(due_at_ms=max(failed_at_ms + wait_ms, run.scheduled_at_ms)))
+        due_at_ms = max(failed_at_ms + wait_ms, run.scheduled_at_ms)
+        run.attempts.append(Attempt(due_at_ms=job.spec.options.after_quiet_ms(due_at_ms)))
 
 
 def _note_arrival(tx: Transaction, run: Run) -> None:

@@ -17,8 +17,8 @@ ORDINARY_LATENESS_MS = MINUTE_MS
 def by_policy(tx: Transaction, job: Job, uptime: Uptime, objection: Objection | None) -> None:
     """Follow the job's `catchup_policy` and `catchup_window_sec`."""
     progress, settings = job.progress, job.spec.settings
-    first_ms = job.next_dispatch_at_ms
-    if first_ms is None or first_ms > tx.now_ms:
+    first_ms, due_ms = progress.next_run_at_ms, job.next_dispatch_at_ms
+    if first_ms is None or due_ms is None or due_ms > tx.now_ms:
         return
 
     def miss(until_ms: int, cause: str) -> None:
@@ -49,7 +49,9 @@ def by_policy(tx: Transaction, job: Job, uptime: Uptime, objection: Objection | 
     oldest_ms = progress.next_run_at_ms
     if oldest_ms is None or oldest_ms > newest_ms:
         return
-    if oldest_ms > late_until_ms:
+    if held_until_ms := job.spec.options.held_until_ms(oldest_ms, tx.now_ms):
+        progress.held_until_ms = held_until_ms
+    elif oldest_ms > late_until_ms:
         fire(newest_ms, "scheduled", 0)
     elif settings.catchup_policy == "run_once":
         fire(newest_ms, "catchup", unrecorded(job, until_ms=newest_ms).size)
@@ -69,7 +71,11 @@ def oldest_once(tx: Transaction, job: Job, uptime: Uptime, objection: Objection 
         job.named.last_fired_at_ms = tx.now_ms
     _log_late(tx, job, uptime, job.timing.stretch(at_ms, tx.now_ms), PERIODS_SKIPPED)
     if isinstance(job.spec.schedule, Interval):
-        anchor_ms = tx.now_ms - tx.now_ms % SECOND_MS - job.spec.options.offset_ms(job.id)
+        anchor_ms = (
+            tx.now_ms
+            - tx.now_ms % SECOND_MS
+            - job.spec.options.offset_ms(job.id, job.spec.schedule)
+        )
         job.spec.schedule = job.spec.schedule.started_at(anchor_ms)
     if job.named:
         job.mark_revised(tx.now_ms)

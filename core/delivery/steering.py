@@ -59,11 +59,12 @@ def _set_next(
     at_ms = max(
         asked_ms, tx.now_ms + 1, max(began_ms, job.progress.last_occurrence_ms) + MIN_SPACING_MS
     )
-    if job.spec.options.ends_at_ms is not None and at_ms > job.spec.options.ends_at_ms:
-        result.not_applied = f"{format_instant(at_ms)} is after ends_at."
+    next_ms = job.spec.options.earliest_ms(at_ms)
+    if job.spec.options.ends_at_ms is not None and next_ms > job.spec.options.ends_at_ms:
+        result.not_applied = f"{format_instant(next_ms)} is after ends_at."
         state.pace_ms = at_ms - tx.now_ms  # Or a loop would wake sooner than it asked to.
         return
-    result.next_at_ms = max(at_ms, job.spec.options.starts_at_ms or 0)
+    result.next_at_ms = next_ms
     result.postponed = result.next_at_ms > asked_ms
     lifecycle.disarm(tx, job, "steered")
     # This host's clock may be behind the one by which the run began.

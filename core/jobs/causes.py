@@ -14,6 +14,7 @@ _CAUSES = {
     "paused_by_operator": "The operator paused it",
     "webhook_gone_410": "The webhook answered 410 Gone",
     "stopped_by_reply": "The receiver asked it to stop",
+    "quiet_hours": "A late run waits until its quiet hours or days are over",
     "consecutive_failures": "It failed for too long without a success",
     "schedule_finished": "Its schedule has no occurrence left",
     "max_runs_reached": "It has made its max_runs",

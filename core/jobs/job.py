@@ -52,13 +52,20 @@ class Job(Stored, kw_only=True):
 
     @property
     def timing(self) -> Schedule | Timing:
-        """Its schedule, as its bounds, its jitter and the last directive have moved it."""
+        """Its schedule, as its bounds, jitter, quiet hours and last directive have moved it."""
         schedule, options, steering = self.spec.schedule, self.spec.options, self.progress.steering
         steered_at_ms = steering.at_ms if steering else None
         if options is NO_OPTIONS and steered_at_ms is None:
             return schedule
-        offset_ms = options.offset_ms(self.id)
-        return Timing(schedule, offset_ms, options.starts_at_ms, options.ends_at_ms, steered_at_ms)
+        offset_ms = options.offset_ms(self.id, schedule)
+        return Timing(
+            schedule,
+            offset_ms,
+            options.starts_at_ms,
+            options.ends_at_ms,
+            steered_at_ms,
+            options.quiet,
+        )
 
     @property
     def is_enabled(self) -> bool:
@@ -111,7 +118,7 @@ class Job(Stored, kw_only=True):
     @property
     def next_dispatch_at_ms(self) -> int | None:
         """Its next occurrence, unless that must wait for a late run to end."""
-        return None if self.progress.backlogged and self.open_runs else self.progress.next_run_at_ms
+        return None if self.progress.backlogged and self.open_runs else self.progress.next_due_at_ms
 
     @property
     def wake_at_ms(self) -> int | None:

@@ -192,6 +192,7 @@ def disarm(tx: Transaction, job: Job, cause: str, *, keeps_timer: bool = False) 
     if not (keeps_timer and isinstance(job.spec.schedule, Once)):
         log_missed(tx, job, unrecorded(job, until_ms=tx.now_ms), cause)
     job.progress.next_run_at_ms, job.progress.backlogged = None, False
+    job.progress.held_until_ms = 0
 
 
 def _stop(tx: Transaction, job: Job, cause: str, *, cancel_runs: bool = True) -> None:
@@ -233,7 +234,7 @@ def open_run(tx: Transaction, job: Job, at_ms: int, kind: RunKind, missed_count:
         kind=kind,
         missed_count=missed_count,
         # Lateness counts from when the job was free to fire.
-        attempts=[Attempt(due_at_ms=max(at_ms, min(progress.armed_at_ms, tx.now_ms)))],
+        attempts=[Attempt(due_at_ms=max(at_ms, min(progress.free_at_ms, tx.now_ms)))],
         edit_count=progress.edit_count,
     )
     progress.runs.append(run)
@@ -353,8 +354,8 @@ def _keep_pace(job: Job, now_ms: int) -> int | None:
     """The next time of a loop whose run could not say: its last delay from now."""
     if job.progress.steering is None or job.progress.steering.pace_ms is None:
         return None
-    job.progress.steering.at_ms = max(
-        now_ms + job.progress.steering.pace_ms, job.spec.options.starts_at_ms or 0
+    job.progress.steering.at_ms = job.spec.options.earliest_ms(
+        now_ms + job.progress.steering.pace_ms
     )
     return job.timing.next_after(now_ms)
 

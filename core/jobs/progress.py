@@ -24,6 +24,8 @@ class Progress(Part):
     """The latest one recorded. Only a clock set back by over an hour can bring it back."""
     armed_at_ms: int = 0
     """When it was last set going. A timer that was overdue by then is not late on our account."""
+    held_until_ms: int = 0
+    """The end of the quiet hours in which it was last found overdue."""
     backlogged: bool = False
     """Late occurrences are going out one at a time."""
     run_count: int = 0
@@ -38,6 +40,16 @@ class Progress(Part):
     """Those that are stored for its watch."""
     lane: str = ""
     """For a job with no endpoint of its own: the lane in which it is likely to send next."""
+
+    @property
+    def next_due_at_ms(self) -> int | None:
+        """Its next occurrence or, for one that is held, the end of the quiet hours."""
+        return self.next_run_at_ms and max(self.next_run_at_ms, self.held_until_ms)
+
+    @property
+    def free_at_ms(self) -> int:
+        """Since when neither a stop nor quiet hours have kept it from firing."""
+        return max(self.armed_at_ms, self.held_until_ms)
 
     @property
     def has_had_runs(self) -> bool:

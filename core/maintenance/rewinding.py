@@ -33,6 +33,7 @@ def rewind(tx: Transaction, job: Job, tolerance_ms: int) -> bool:
         return False
     job.updated_at_ms = min(job.updated_at_ms, tx.now_ms)
     job.progress.armed_at_ms = min(job.progress.armed_at_ms, tx.now_ms)
+    job.progress.held_until_ms = 0
     job.target.attended_at_ms = min(job.target.attended_at_ms, tx.now_ms)
     job.progress.budget_spent_at_ms = [
         min(at_ms, tx.now_ms) for at_ms in job.progress.budget_spent_at_ms
@@ -49,7 +50,8 @@ def rewind(tx: Transaction, job: Job, tolerance_ms: int) -> bool:
 def _latest_mark_ms(job: Job, run: Run) -> int:
     """The latest time that the run shows a clock to have reached."""
     marks_ms = [run.scheduled_at_ms, *(attempt.sent_at_ms or 0 for attempt in run.attempts)]
-    if run.is_waiting and run.attempts_made:
+    # Quiet hours put a retry off for longer than any backoff.
+    if run.is_waiting and run.attempts_made and not job.spec.options.quiet:
         marks_ms.append(run.attempts[-1].due_at_ms - _longest_wait_ms(job, run))
     return max(marks_ms)
 
@@ -69,7 +71,7 @@ def _rewind_timetable(tx: Transaction, job: Job, future_ms: int) -> None:
     state = job.progress.steering
     if state and state.at_ms and state.at_ms > last_ms:
         state.at_ms = min(state.at_ms, tx.now_ms + (state.pace_ms or state.at_ms))
-        state.at_ms = max(state.at_ms, job.spec.options.starts_at_ms or 0)
+        state.at_ms = job.spec.options.earliest_ms(state.at_ms)
     elif last_ms > future_ms and job.spec.is_loop:
         # Its latest time is used up, and must not come round again.
         job.progress.steering = state or Steering()

@@ -11,7 +11,7 @@ from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOBS, save_job
 from agentcron.core.maintenance.rewinding import rewind
 from agentcron.core.ports.store import Change, Record
-from agentcron.core.schedules.schedule import Cron, Rule, Schedule
+from agentcron.core.schedules.schedule import Cron, Interval, Rule, Schedule
 from agentcron.core.schedules.timing import Timing
 from agentcron.core.stats.setbacks import LARGE_SETBACK_MS
 from agentcron.core.storage.engine import Engine
@@ -71,8 +71,9 @@ def _sync(tx: Transaction, job_id: str, tolerance_ms: int) -> bool:
         job.progress.next_run_at_ms,
         tx.stored_wake_ms(JOBS.key(job_id)),
     )
-    # Timers and intervals owe nothing to zones, and an occurrence that is due stays due.
-    if isinstance(job.spec.schedule, Cron | Rule) and stored_next_ms and stored_next_ms > tx.now_ms:
+    # Timers and plain intervals owe nothing to zones, and an occurrence that is due stays due.
+    zoned = (Cron, Rule, Interval) if job.spec.options.quiet else (Cron, Rule)
+    if isinstance(job.spec.schedule, zoned) and stored_next_ms and stored_next_ms > tx.now_ms:
         job.progress.next_run_at_ms = _next_ms(job, job.timing, stored_next_ms, tx.now_ms)
     if job.progress.next_run_at_ms == stored_next_ms and _wakes_on_time(
         job, stored_wake_ms, tx.now_ms

@@ -67,6 +67,8 @@ def condition_of(tx: Transaction, job: Job) -> Condition:
         max(job.progress.next_run_at_ms, tx.now_ms)
     ):
         return Condition("held", "max_runs_per_day", None, coming_ms)
+    if job.progress.held_until_ms > tx.now_ms:
+        return Condition("held", "quiet_hours", None, coming_ms)
     return Condition("fine", next_runs_ms=coming_ms)
 
 
@@ -115,7 +117,7 @@ def _watch_obstacle(tx: Transaction, job: Job) -> str | None:
 def _next_runs_ms(job: Job) -> tuple[int, ...]:
     most, per_day = job.spec.settings.max_runs, job.spec.options.max_runs_per_day
     count = min(NEXT_RUNS, most - job.progress.run_count) if most else NEXT_RUNS
-    spent_at_ms, at_ms = [*job.progress.budget_spent_at_ms], job.progress.next_run_at_ms
+    spent_at_ms, at_ms = [*job.progress.budget_spent_at_ms], job.progress.next_due_at_ms
     coming_ms: list[int] = []
     while at_ms is not None and len(coming_ms) < count:
         if not (wait_ms := budget_wait_ms(spent_at_ms, per_day, at_ms)):

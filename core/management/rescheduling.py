@@ -48,10 +48,13 @@ def _set_options(tx: Transaction, job: Job, options: Options) -> None:
 def _follow_bounds(tx: Transaction, job: Job, options: Options) -> None:
     last_ms, state = job.progress.last_occurrence_ms, job.progress.steering
     if state and state.at_ms and state.at_ms > last_ms:
-        state.at_ms = max(state.at_ms, options.starts_at_ms or 0)
+        state.at_ms = options.earliest_ms(state.at_ms)
     elif last_ms and not (state and state.at_ms == last_ms):
         # The timetable's last point moves with the jitter, so that it cannot fire again.
-        moved_ms = last_ms + options.offset_ms(job.id) - job.spec.options.offset_ms(job.id)
+        old_ms, new_ms = (
+            it.offset_ms(job.id, job.spec.schedule) for it in (job.spec.options, options)
+        )
+        moved_ms = last_ms + new_ms - old_ms
         if moved_ms != last_ms:
             # Never back past a recorded one, which is ahead of us if our clock is behind.
             ahead = run_log.newest_first(tx, job, since_ms=tx.now_ms)

@@ -19,7 +19,8 @@ def busiest_day(tx: Transaction, jobs: Sequence[Job], past_ms: Sequence[int], li
     steady, counted_ms, endless = 0, [], []
     for job in (job for job in jobs if job.status == "active"):
         if (coming_ms := _all_coming_ms(tx, job, limit)) is None:
-            steady += runs_per_day(job.spec.schedule) * _wakeups_per_run(job)
+            count = job.spec.options.quiet.runs_per_day if job.spec.options.quiet else runs_per_day
+            steady += count(job.spec.schedule) * _wakeups_per_run(job)
             endless.append(job)
         else:
             counted_ms += coming_ms * _wakeups_per_run(job)
@@ -60,7 +61,7 @@ def _all_coming_ms(tx: Transaction, job: Job, limit: int) -> list[int] | None:
 
 def _coming_ms(tx: Transaction, job: Job) -> Iterator[int]:
     """What is overdue counts once, as of now."""
-    at_ms = job.progress.next_run_at_ms
+    at_ms = job.progress.next_due_at_ms
     while at_ms is not None:
         yield (at_ms := max(at_ms, tx.now_ms))
         at_ms = job.timing.next_after(at_ms)

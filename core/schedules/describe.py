@@ -14,15 +14,39 @@ from agentcron.core.schedules.fields import (
     WEEKDAY_NAMES,
 )
 from agentcron.core.schedules.pattern import Pattern
+from agentcron.core.schedules.quiet import Quiet
 from agentcron.core.schedules.recurrence import BUSINESS_DAYS, Recurrence, as_grid
 from agentcron.core.schedules.schedule import Interval, Never, Once, Rule, Schedule
 from agentcron.core.schedules.zones import local_time
 
 _MOST_TIMES_LISTED = 6
+_MOST_DATES_LISTED = 3
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 
 
-def describe(schedule: Schedule) -> str:
+def describe(schedule: Schedule, quiet: Quiet | None = None) -> str:
+    text = _schedule(schedule)
+    if quiet is None:
+        return text
+    zone = f" ({quiet.timezone})"
+    limits = ", ".join(_quiet(quiet))
+    if isinstance(schedule, Once):
+        return f"{text.removesuffix(zone)}, or as soon after as it may run: {limits}{zone}"
+    return f"{text.removesuffix(zone)}, {limits}{zone}"
+
+
+def _quiet(quiet: Quiet) -> Iterator[str]:
+    if quiet.active_hours:
+        yield f"only within {_join(quiet.hours_text.split(', '))}"
+    if days_off := quiet.days_off:
+        days = [text.replace("..", " to ") for text in days_off.date_texts]
+        if len(days) > _MOST_DATES_LISTED:
+            days = [f"{len(days)} listed dates or ranges"]
+        holidays = [f"holidays in {days_off.place}"] if days_off.place else []
+        yield f"skipping {_join(holidays + days)}"
+
+
+def _schedule(schedule: Schedule) -> str:
     if isinstance(schedule, Never):
         return "Never"
     if isinstance(schedule, Once) and schedule.phrase:

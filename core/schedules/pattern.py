@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from calendar import SATURDAY, SUNDAY, monthrange
+from calendar import SATURDAY, monthrange
 from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
@@ -10,6 +10,7 @@ from typing import Literal
 
 from agentcron.core.base.errors import near_miss
 from agentcron.core.base.instants import HOUR_MS, MINUTE_MS
+from agentcron.core.schedules.days_off import DaysOff
 from agentcron.core.schedules.fields import (
     DAY,
     FIELDS,
@@ -55,6 +56,7 @@ class Pattern:
     """One of the two day fields is enough; otherwise both must match."""
     makes_up_skipped: bool
     fires_in_both_passes: bool
+    days_off: DaysOff | None = None
 
     def times_on(self, day: date) -> tuple[int, ...]:
         return self.times_ms if self.matches(day) else ()
@@ -65,7 +67,10 @@ class Pattern:
         by_date = (
             day.day in self.days
             or (self.last_day and day.day == _month_length(day))
-            or any(day.day == _nearest_weekday(day, near) for near in self.nearest_weekdays)
+            or any(
+                day.day == _nearest_weekday(day, near, self.days_off)
+                for near in self.nearest_weekdays
+            )
         )
         weekday = day.isoweekday() % 7
         by_weekday = (
@@ -80,18 +85,17 @@ def _month_length(day: date) -> int:
     return monthrange(day.year, day.month)[1]
 
 
-def _nearest_weekday(month: date, near: int) -> int | None:
-    """The day from Monday to Friday that is nearest to `near`, without leaving the month."""
+def _nearest_weekday(month: date, near: int, days_off: DaysOff | None) -> int | None:
+    """The business day that is nearest to `near` within the month, or the earlier of two."""
     length = _month_length(month)
     near = length if near == LAST else near
-    if near > length:
-        return None
-    weekday = month.replace(day=near).weekday()
-    if weekday == SATURDAY:
-        return near - 1 if near > 1 else near + 2
-    if weekday == SUNDAY:
-        return near + 1 if near < length else near - 2
-    return near
+    for distance in range(length if near <= length else 0):
+        for number in (near - distance, near + distance):
+            if 1 <= number <= length:
+                day = month.replace(day=number)
+                if day.weekday() < SATURDAY and not (days_off and day in days_off):
+                    return number
+    return None
 
 
 def split_words(expression: str) -> list[str]:

@@ -40,7 +40,7 @@ _ADVICE = {
     "twice": "Name the days or the times, as in 'every day at 9:00 and 17:00'.",
     r"utc|gmt|z|[a-z]{1,2}[sd]t|[ecmp]t|cet|europe|america|asia": "Give the time zone separately.",
     r"[0-9]+([/.][0-9]+){2}|[0-9]+/[0-9]+": "Write a date as 2040-05-06 or as '6 May'.",
-    "holidays?": "Holidays are not known.",
+    "holidays?": "Leave holidays out of the phrase, and give skip_holidays.",
 }
 _OTHER_WORDS = ("hourly", "today", "tomorrow", "midnight", "other", "between", "except", "next")
 _KNOWN_WORDS = sorted(

@@ -29,7 +29,7 @@ def times_of_day(said: Said, *, is_every_day: bool) -> tuple[int, ...]:
         raise BadExpression("has a span of hours, but no step in it. Add 'every hour' or the like.")
     if said.part_of_day:
         return _in_part_of_day(said.times or (), said.part_of_day, is_every_day)
-    _refuse_either_half(said.times or ())
+    refuse_either_half(said.times or ())
     return tuple(sorted({clock.minute for clock in said.times or ()})) or (0,)
 
 
@@ -44,7 +44,7 @@ def _steps(said: Said, step_sec: int, is_every_day: bool) -> tuple[int, ...]:
         )
     first, last = said.minute_of_hour or 0, DAY_MINUTES - 1
     if said.window:
-        _refuse_either_half(said.window)
+        refuse_either_half(said.window)
         first, last = (clock.minute for clock in said.window)
         if first == last:
             raise BadExpression("has a span of hours that ends where it starts: remove it.")
@@ -76,7 +76,7 @@ def _in_part_of_day(clocks: tuple[Clock, ...], part: str, is_every_day: bool) ->
     return tuple(sorted(times))
 
 
-def _refuse_either_half(clocks: tuple[Clock, ...]) -> None:
+def refuse_either_half(clocks: tuple[Clock, ...]) -> None:
     """Refuse the 5 of "9 to 5", and the 1 of "1 to 5pm"."""
     for before, after in pairwise(clocks):
         if after.form == "open" and after.minute <= before.minute < after.minute + _HALF_DAY:

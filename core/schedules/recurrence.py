@@ -15,6 +15,7 @@ from typing import Literal, TypeVar
 from msgspec import Struct
 
 from agentcron.core.base.instants import MINUTE_MS
+from agentcron.core.schedules.days_off import DaysOff
 
 Unit = Literal["minute", "hour", "day", "week", "month", "year"]
 _Item = TypeVar("_Item")
@@ -53,6 +54,8 @@ class Recurrence(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     positions: tuple[int, ...] = ()
     """Which of a period's matching days to keep."""
     week_start: int = 1
+    days_off: DaysOff | None = None
+    """Days that `positions` do not count. A job's options supply them, so they are not stored."""
 
     @property
     def makes_up_skipped(self) -> bool:
@@ -119,7 +122,8 @@ def _chosen_days(rule: Recurrence, year: int) -> int:
             days = _matching_days(rule, year - 1)[-6:] + days + _matching_days(rule, year + 1)[:6]
         periods: dict[int, list[date]] = {}
         for day in days:
-            periods.setdefault(rule.period(day), []).append(day)
+            if not (rule.days_off and day in rule.days_off):
+                periods.setdefault(rule.period(day), []).append(day)
         days = [day for within in periods.values() for day in at_positions(within, rule.positions)]
     return sum(1 << (day - new_year).days for day in days if day.year == year)
 

@@ -1,5 +1,6 @@
 """The kinds of schedule, as they are stored. `parsing` builds them from a request."""
 
+import dataclasses
 from datetime import date, timedelta
 from functools import lru_cache
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agentcron.core.base.instants import DAY_MS, SECOND_MS
+from agentcron.core.schedules.days_off import DaysOff
 from agentcron.core.schedules.occurrences import Timetable, batches
 from agentcron.core.schedules.pattern import Dialect as Dialect
 from agentcron.core.schedules.pattern import Pattern, compile_pattern
@@ -43,10 +45,13 @@ class Cron(Struct, frozen=True, omit_defaults=True, tag_field="kind", tag="cron"
     timezone: str
     dialect: Dialect
     phrase: Phrase | None = None
+    days_off: DaysOff | None = None
+    """Days that `W` passes over. A job's options supply them, so they are not stored."""
 
     @property
     def pattern(self) -> Pattern:
-        return compile_pattern(self.expression, self.dialect)
+        pattern = compile_pattern(self.expression, self.dialect)
+        return dataclasses.replace(pattern, days_off=self.days_off) if self.days_off else pattern
 
     def next_after(self, instant_ms: int) -> int | None:
         """The first occurrence strictly after the instant, if there is one within the horizon."""

@@ -94,7 +94,8 @@ def take(tx: Transaction, inbox: Destination, jobs: list[Job], lease_sec: int) -
 def _can_take(tx: Transaction, job: Job, run: Run) -> bool:
     """Whether the run is on offer, and the job's limits have room for it."""
     has_room = not job.has_run_enough and not job.budget_wait_ms(tx.now_ms)
-    return run.is_on_offer and (run.number > 0 or has_room)
+    is_allowed = run.is_on_offer and (run.number > 0 or has_room)
+    return is_allowed and not attempts.held_until_ms(tx, job, run)
 
 
 def _lease(tx: Transaction, job: Job, run: Run, lease_sec: int) -> Lease:

@@ -8,6 +8,7 @@ from typing import Any
 
 from agentcron.core.base.instants import parse_instant
 from agentcron.core.jobs.options import read_options
+from agentcron.core.jobs.quiet_fields import read_when
 from agentcron.core.jobs.settings import encode_payload
 from agentcron.core.management.declaring_targets import remove_for_job
 from agentcron.core.management.model_jobs import MODEL_LABELS
@@ -15,6 +16,7 @@ from agentcron.core.schedules.describe import describe
 from agentcron.core.schedules.other_schedulers import refuse_ambiguous
 from agentcron.core.schedules.parsing import parse_schedule
 from agentcron.core.schedules.schedule import Once, Schedule
+from agentcron.core.schedules.timing import Timing
 from agentcron.core.schedules.zones import canonical_zone
 from agentcron.core.targets.declared import name_for_job
 from agentcron.core.targets.recipes import Recipe
@@ -102,11 +104,12 @@ class JobPlanner:
         given = fields["schedule"]
         if found and (given == found["schedule"] or given.keys() & {"run_at", "delay_sec"}):
             return self._forecast(found) if given == found["schedule"] else []  # It may have fired.
-        schedule = parse_schedule(**given, now_ms=self.now_ms)
+        schedule, options = read_when(fields, self.now_ms)
         refuse_ambiguous(schedule, "schedule.cron", None)
+        timing = Timing(schedule, 0, None, None, None, options.quiet)
         is_shifted = fields.keys() & {"starts_at", "ends_at", "jitter_sec"}
-        next_ms = None if is_shifted else schedule.next_after(self.now_ms)
-        return [self._line(describe(schedule), next_ms, given)]
+        next_ms = None if is_shifted else timing.next_after(self.now_ms)
+        return [self._line(describe(schedule, options.quiet), next_ms, given)]
 
     def _forecast(self, view: View) -> list[str]:
         said = view.get("schedule_description") or describe(

@@ -68,7 +68,7 @@ def add(
         raise click.UsageError("--select is for --watch.")
     with open_service(url) as service:
         # What can be checked here comes first, so that a mistake starts no service.
-        fields["schedule"] = _checked_schedule(when, timezone)
+        fields["schedule"] = _checked_schedule(when, timezone, fields)
         recipes: dict[Role, Recipe] = {}
         if command:
             fields["target"], recipes["job"] = name_for_job(key), _recipe(command, cwd, env)
@@ -109,14 +109,14 @@ def _report(service: "Service", job: "OwnedJob", as_json: bool) -> None:
         )
 
 
-def _checked_schedule(when: str, timezone: str | None) -> Any:
+def _checked_schedule(when: str, timezone: str | None, fields: dict[str, Any]) -> Any:
     from agentcron.adapters.clock import SystemClock
     from agentcron.core.base.errors import Refusal
-    from agentcron.core.schedules.parsing import parse_schedule
+    from agentcron.core.jobs.quiet_fields import read_when
 
     schedule = schedule_of(when, timezone)
     try:
-        parse_schedule(**schedule, now_ms=SystemClock().now_ms())
+        read_when(fields | {"schedule": schedule}, SystemClock().now_ms())
     except Refusal:
         from agentcron.entrypoints.config.location import locate
 

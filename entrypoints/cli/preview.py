@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from agentcron.entrypoints.cli.job.fields import schedule_of
+from agentcron.entrypoints.cli.job.fields import given, quiet_options, schedule_of
+from agentcron.entrypoints.cli.times import machine_zone
 
 if TYPE_CHECKING:
     from agentcron.core.schedules.schedule import Dialect
@@ -49,6 +50,7 @@ _OPTION_BY_FIELD = {
     show_default=True,
     help="Whose cron rules apply: a job's or a named schedule's.",
 )
+@quiet_options
 def preview(
     words: tuple[str, ...],
     timezone: str | None,
@@ -57,6 +59,7 @@ def preview(
     after: str | None,
     count: int,
     dialect: "Dialect",
+    **quiet: Any,
 ) -> None:
     """Show what a schedule means and when it fires.
 
@@ -66,8 +69,9 @@ def preview(
     from agentcron.adapters.clock import SystemClock
     from agentcron.core.base.errors import Refusal
     from agentcron.core.base.instants import format_instant, parse_instant
-    from agentcron.core.schedules.parsing import parse_schedule
+    from agentcron.core.jobs.quiet_fields import read_when
     from agentcron.core.schedules.preview import preview as preview_schedule
+    from agentcron.core.schedules.timing import Timing
     from agentcron.core.schedules.when import schedule_fields
 
     if [bool(words), interval_sec is not None, run_at is not None].count(True) != 1:
@@ -75,18 +79,14 @@ def preview(
     members: dict[str, Any] = schedule_fields(" ".join(words)) if words else {}
     if members.keys() & {"phrase", "rrule"}:
         timezone = schedule_of(" ".join(words), timezone).get("timezone")
+    elif interval_sec is not None and any(quiet.values()):
+        timezone = timezone or machine_zone()
+    members |= given({"timezone": timezone, "interval_sec": interval_sec, "run_at": run_at})
     try:
         after_ms = SystemClock().now_ms()
         if after is not None:
             after_ms = parse_instant(after, "--after", round_down=True)
-        schedule = parse_schedule(
-            **members,
-            timezone=timezone,
-            interval_sec=interval_sec,
-            run_at=run_at,
-            now_ms=after_ms,
-            dialect=dialect,
-        )
+        schedule, options = read_when({"schedule": members, **quiet}, after_ms, dialect=dialect)
     except Refusal as refusal:
         message = refusal.message
         for field, option in _OPTION_BY_FIELD.items():
@@ -95,7 +95,8 @@ def preview(
             message += " Put CRON in quotes, or the shell turns each * into file names."
         raise click.ClickException(message) from None
 
-    result = preview_schedule(schedule, after_ms=after_ms, count=count, timezone=timezone)
+    timing = Timing(schedule, 0, None, None, None, options.quiet)
+    result = preview_schedule(timing, after_ms=after_ms, count=count, timezone=timezone)
     click.secho(result.description, bold=True)
     for occurrence in result.occurrences:
         click.echo(f"  {format_instant(occurrence.at_ms)}  {occurrence.local}")

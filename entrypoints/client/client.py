@@ -13,6 +13,7 @@ from agentcron.entrypoints.client.inputs import (
     AgentOptions,
     JobFields,
     JobOptions,
+    QuietFields,
     Steering,
     Timing,
     schedule_object,
@@ -71,6 +72,7 @@ class Client(OwnedCalls):
         after: str | datetime | None = None,
         count: int | None = None,
         dialect: Dialect | None = None,
+        **quiet: Unpack[QuietFields],
     ) -> PreviewView:
         """When a schedule would fire. Nothing is stored."""
         fields = {
@@ -78,6 +80,7 @@ class Client(OwnedCalls):
             "after": after,
             "count": count,
             "dialect": dialect,
+            **quiet,
         }
         body = {name: value for name, value in fields.items() if value is not None}
         path = "/v1/schedules/preview"

@@ -5,7 +5,7 @@ import random
 import re
 import time
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import date, datetime
 from itertools import count
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
@@ -134,7 +134,7 @@ def _checked_url(base_url: str) -> str:
 
 
 def _iso(value: object) -> str:
-    if not isinstance(value, datetime):
+    if not isinstance(value, date):
         raise TypeError(f"A {type(value).__name__} cannot be sent as JSON.")
     return value.isoformat()
 

@@ -1,6 +1,7 @@
 """The keyword arguments of each write, for type checkers. The service validates them."""
 
-from datetime import datetime
+from collections.abc import Sequence
+from datetime import date, datetime
 from typing import Any, NotRequired, TypedDict, cast
 
 from agentcron.core.agents.agent import ApprovalMode, Tier, WhitelistPolicy
@@ -53,7 +54,13 @@ class AttemptSettings(TypedDict, total=False):
     signature_in_body: bool
 
 
-class JobFields(AttemptSettings, total=False):
+class QuietFields(TypedDict, total=False):
+    active_hours: str | None
+    skip_holidays: str | None
+    skip_dates: Sequence[str | date] | None
+
+
+class JobFields(AttemptSettings, QuietFields, total=False):
     name: str | None
     payload: dict[str, Any]
     max_runs: int | None

@@ -131,7 +131,9 @@ def rule(job: Job) -> str:
         when = f"{formats.day(at_ms, zone(job))} at {formats.clock(at_ms, zone(job))}"
         return f"On {when}, then when its replies ask" if job.spec.is_loop else f"Once, on {when}"
     return (
-        "Only on request" if isinstance(job.spec.schedule, Never) else describe(job.spec.schedule)
+        "Only on request"
+        if isinstance(job.spec.schedule, Never)
+        else describe(job.spec.schedule, job.spec.options.quiet)
     )
 
 

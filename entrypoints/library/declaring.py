@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from agentcron.core.base import json_text
@@ -80,4 +80,7 @@ def _schedule_object(schedule: object) -> object:
 
 
 def _with_times_as_text(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {n: v.isoformat() if isinstance(v, datetime) else v for n, v in fields.items()}
+    texts = {n: v.isoformat() if isinstance(v, datetime) else v for n, v in fields.items()}
+    if isinstance(days := texts.get("skip_dates"), list | tuple):
+        texts["skip_dates"] = [day.isoformat() if isinstance(day, date) else day for day in days]
+    return texts

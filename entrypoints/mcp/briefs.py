@@ -57,7 +57,7 @@ def _brief(tx: Transaction, job: Job, zone: str, count: int) -> Json:
     condition = condition_of(tx, job)
     return _given(
         name=job.key,
-        schedule=describe(job.spec.schedule),
+        schedule=describe(job.spec.schedule, job.spec.options.quiet),
         next_runs=[_moment(tx, job, at_ms, zone) for at_ms in condition.next_runs_ms[:count]],
         target=job.target.name,
         watch=job.watch and watch_fields(tx, job.watch),

@@ -1,9 +1,10 @@
 """The routes that need no credential: the service's status, and the preview of a schedule."""
 
 from agentcron.core.base.instants import parse_instant
+from agentcron.core.jobs.quiet_fields import read_when
 from agentcron.core.ports.store import StoreLost
-from agentcron.core.schedules.parsing import parse_schedule
 from agentcron.core.schedules.preview import preview
+from agentcron.core.schedules.timing import Timing
 from agentcron.core.stats.health import check_health, health_without_data
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.operations.failures import log_store_failure
@@ -32,7 +33,8 @@ def preview_schedule(tx: Transaction, call: Call) -> views.PreviewView:
     body, after_ms = call.body, tx.now_ms
     if "after" in body:
         after_ms = parse_instant(body["after"], "after", round_down=True)
-    schedule = parse_schedule(**body["schedule"], now_ms=after_ms, dialect=body["dialect"])
+    schedule, options = read_when(body, after_ms, dialect=body["dialect"])
+    timing = Timing(schedule, 0, None, None, None, options.quiet)
     timezone = body["schedule"].get("timezone")
-    shown = preview(schedule, after_ms=after_ms, count=body["count"], timezone=timezone)
+    shown = preview(timing, after_ms=after_ms, count=body["count"], timezone=timezone)
     return views.preview_view(shown, tx.now_ms)

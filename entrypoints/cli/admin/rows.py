@@ -115,7 +115,7 @@ def job_detail(tx: Transaction, job: Job) -> Row:
     return {
         **job_row(tx, job),
         "key": job.key,
-        "schedule": describe(job.spec.schedule),
+        "schedule": describe(job.spec.schedule, job.spec.options.quiet),
         "max_runs": job.spec.settings.max_runs,
         "open_runs": len(job.open_runs),
         "consecutive_failures": job.failures.in_a_row,

@@ -7,6 +7,7 @@ from agentcron.entrypoints.cli.job.create import create, finish
 from agentcron.entrypoints.cli.job.fields import given, schedule_of, setting_options, work_options
 from agentcron.entrypoints.cli.job.options import job_argument, with_session
 from agentcron.entrypoints.cli.job.text import job_table, run_lines
+from agentcron.entrypoints.cli.times import machine_zone
 
 if TYPE_CHECKING:
     from agentcron.client import Job
@@ -74,14 +75,18 @@ def edit(
     """
     handle = session.job(id_or_name)
     changes: Any = {name: None if it == "" else it for name, it in given(options).items()}
-    if when or timezone:
+    is_quiet = any(map(changes.get, ("active_hours", "skip_holidays", "skip_dates")))
+    if when or timezone or is_quiet:
         current = handle.get()["schedule"]
+        if is_quiet and "interval_sec" in current and "timezone" not in current:
+            timezone = timezone or machine_zone()
         if when:
             changes["schedule"] = schedule_of(when, timezone, current.get("timezone"))
-        elif "timezone" in current:
+        elif timezone and ("timezone" in current or (is_quiet and "interval_sec" in current)):
             said = {name: current.get(name) for name in ("cron", "phrase", "rrule")}
-            changes["schedule"] = given(said) | {"timezone": timezone}
-        else:
+            said = given(said) or {"interval_sec": current["interval_sec"]}
+            changes["schedule"] = said | {"timezone": timezone}
+        elif timezone:
             raise click.UsageError("This job's schedule has no time zone. Give WHEN too.")
     if not changes:
         raise click.UsageError("Give WHEN, or an option for each field to change.")

@@ -32,6 +32,10 @@ def _pairs(_context: click.Context, _option: click.Parameter, texts: tuple[str, 
     return dict(text.split("=", 1) for text in texts) or None
 
 
+def _dates(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> Any:
+    return [part for text in texts for part in text.split(",") if part.strip()] if texts else None
+
+
 def options(*each: Callable[[Any], Any]) -> Callable[[Command], Command]:
     """Several options as one decorator, in the order in which help lists them."""
 
@@ -64,7 +68,19 @@ work_options = options(
     ),
     label_option,
 )
+quiet_options = options(
+    click.option("--active-hours", metavar="SPAN", help="Run only within these: 09:00-18:00."),
+    click.option("--skip-holidays", metavar="PLACE", help="A country or region: US, DE-BY."),
+    click.option(
+        "--skip-dates",
+        metavar="DATES",
+        multiple=True,
+        callback=_dates,
+        help="Days with no run: 2040-05-06,2040-12-24..2041-01-02.",
+    ),
+)
 setting_options = options(
+    quiet_options,
     click.option("--payload", metavar="JSON", callback=_json_object, help="Sent with every run."),
     click.option("--starts-at", metavar="TIME", help="No occurrence before this ISO 8601 time."),
     click.option("--ends-at", metavar="TIME", help="No occurrence after this ISO 8601 time."),

@@ -74,6 +74,7 @@ def job_lines(job: "JobView", condition: "ConditionView") -> list[str]:
         "condition": why,
         "schedule": schedule_text(job),
         **{name: job["schedule"].get(name) for name in ("cron", "phrase", "rrule")},
+        "skip dates": ", ".join(job.get("skip_dates", ())),
         "next run": next_run(condition) or "none",
         "runs": str(job["run_count"]),
         "delivery": job.get("delivery"),

@@ -120,9 +120,9 @@ class Labels(Object):
 class Items(fields.List[Any]):
     default_error_messages = {"invalid": "must be a JSON array.", **_PRESENCE}  # noqa: RUF012
 
-    def __init__(self, item: fields.Field[Any], most: int, *, doc: str = "") -> None:
+    def __init__(self, item: fields.Field[Any], most: int, *, doc: str = "", **kwargs: Any) -> None:
         length = validate.Length(max=most, error="must have at most {max} items.")
-        super().__init__(item, validate=length, metadata=_described(doc))
+        super().__init__(item, validate=length, metadata=_described(doc), **kwargs)
 
 
 class Nested(fields.Nested):

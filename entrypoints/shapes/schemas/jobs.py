@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from agentcron.core.base.errors import invalid
 from agentcron.core.jobs import credentials
 from agentcron.core.jobs.endpoints import OutgoingAuth
-from agentcron.core.jobs.options import Delivery, read_options
+from agentcron.core.jobs.options import Delivery, Options
+from agentcron.core.jobs.quiet_fields import read_when
 from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.jobs.settings import (
     DEFAULTS,
@@ -30,7 +31,6 @@ from agentcron.core.schedules.parsing import (
     DELAY_SEC,
     MAX_INTERVAL_SEC,
     MIN_INTERVAL_SEC,
-    parse_schedule,
 )
 from agentcron.core.schedules.phrase_words import MAX_PHRASE_LENGTH
 from agentcron.core.schedules.rrule_text import MAX_RRULE_LENGTH
@@ -49,7 +49,7 @@ from agentcron.entrypoints.shapes.schemas.fields import (
     Text,
     Whole,
 )
-from agentcron.entrypoints.shapes.schemas.options import OptionsInput
+from agentcron.entrypoints.shapes.schemas.options import OptionsInput, QuietInput
 
 _PLAIN_FIELDS = ("labels", "session", "then", "on_failure")
 PREVIEW_COUNTS = range(1, 100 + 1)
@@ -76,7 +76,9 @@ class ScheduleInput(Schema):
     cron = Text(200, doc="Five fields, or @hourly, @daily and the like.")
     phrase = Text(MAX_PHRASE_LENGTH, doc="English, as in 'weekdays at 9am' or 'in 20 minutes'.")
     rrule = Text(MAX_RRULE_LENGTH, doc="An RFC 5545 rule, perhaps with DTSTART.")
-    timezone = Text(64, doc="IANA zone of cron, phrase or rrule (default UTC), or of run_at.")
+    timezone = Text(
+        64, doc="IANA zone of cron, phrase or rrule (default UTC), run_at or quiet hours."
+    )
     interval_sec = Whole(range(MIN_INTERVAL_SEC, MAX_INTERVAL_SEC + 1))
     run_at = Text(64, doc="Once, at this ISO 8601 time: local with timezone, or with an offset.")
     delay_sec = Whole(DELAY_SEC, doc="Once, this long from now.")
@@ -104,7 +106,7 @@ class AttemptSettings(OptionsInput):
     signature_in_body = Flag(doc=_BODY_SIGNATURE_DOC)
 
 
-class EditJob(AttemptSettings):
+class EditJob(AttemptSettings, QuietInput):
     name = Text(200, shortest=0, allow_none=True, doc="A label for you.")
     schedule = Nested(ScheduleInput, doc=_SCHEDULE_DOC)
     payload = Object(doc="Sent in every trigger. Up to 8 KB.")
@@ -217,7 +219,7 @@ class StatsQuery(Schema):
     window = Choice(WINDOWS_MS, load_default=DEFAULT_WINDOW)
 
 
-class PreviewInput(Schema):
+class PreviewInput(QuietInput):
     schedule = Nested(ScheduleInput, required=True, doc=_SCHEDULE_DOC)
     after = Text(64, doc="ISO 8601. Default now.")
     count = Whole(PREVIEW_COUNTS, load_default=DEFAULT_PREVIEW_COUNT)
@@ -232,12 +234,13 @@ def job_spec(
 ) -> Spec:
     """The spec that a loaded `JobInput` asks for. What it leaves out has its default."""
     payload_json = encode_payload(body.get("payload", {}))
+    schedule, options = _when(body, tx.now_ms, current, is_edit=False)
     return Spec(
-        schedule=_schedule(body, tx.now_ms, current.schedule if current else None),
+        schedule=schedule,
         settings=read_settings(body, defaults),
         name=body.get("name"),
         payload=seal_payload(tx, payload_json, current.payload if current else None),
-        options=read_options(body),
+        options=options,
         prompt=_sealed_prompt(tx, body.get("prompt"), current),
         **{name: body[name] for name in _PLAIN_FIELDS if name in body},
     )
@@ -245,9 +248,8 @@ def job_spec(
 
 def edited_spec(tx: Transaction, body: Mapping[str, Any], current: Spec) -> Spec:
     """The spec that a loaded `EditJob` asks for. What it leaves out stays as it is."""
-    schedule, payload = current.schedule, current.payload
-    if "schedule" in body:
-        schedule = _schedule(body, tx.now_ms, schedule)
+    schedule, options = _when(body, tx.now_ms, current, is_edit=True)
+    payload = current.payload
     if "payload" in body:
         payload = seal_payload(tx, encode_payload(body["payload"]), payload)
     return replace(
@@ -256,7 +258,7 @@ def edited_spec(tx: Transaction, body: Mapping[str, Any], current: Spec) -> Spec
         settings=read_settings(body, current.settings),
         name=body.get("name", current.name),
         payload=payload,
-        options=read_options(body, current.options),
+        options=options,
         prompt=_sealed_prompt(tx, body["prompt"], current) if "prompt" in body else current.prompt,
         **{name: body[name] for name in _PLAIN_FIELDS if name in body},
     )
@@ -268,10 +270,14 @@ def _sealed_prompt(tx: Transaction, prompt: str | None, current: Spec | None) ->
     return seal_text(tx, prompt or "", current.prompt if current else None)
 
 
-def _schedule(body: Mapping[str, Any], now_ms: int, current: Schedule | None) -> Schedule:
-    schedule = parse_schedule(**body["schedule"], now_ms=now_ms, current=current)
-    refuse_ambiguous(schedule, "schedule.cron", current)
-    return schedule
+def _when(
+    body: Mapping[str, Any], now_ms: int, current: Spec | None, *, is_edit: bool
+) -> tuple[Schedule, Options]:
+    before = (current.schedule, current.options) if current else None
+    schedule, options = read_when(body, now_ms, before, is_edit=is_edit)
+    if "schedule" in body:
+        refuse_ambiguous(schedule, "schedule.cron", current.schedule if current else None)
+    return schedule, options
 
 
 def outgoing_auth(body: Mapping[str, Any]) -> OutgoingAuth | None:

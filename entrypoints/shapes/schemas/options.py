@@ -3,7 +3,8 @@
 from typing import get_args
 
 from agentcron.core.jobs.options import RANGES, Overlap
-from agentcron.entrypoints.shapes.schemas.fields import Choice, Flag, Schema, Text, Whole
+from agentcron.core.schedules.days_off import MAX_SKIP_DATES
+from agentcron.entrypoints.shapes.schemas.fields import Choice, Flag, Items, Schema, Text, Whole
 
 
 class OptionsInput(Schema):
@@ -23,4 +24,14 @@ class OptionsInput(Schema):
         get_args(Overlap),
         allow_none=True,
         doc="If a run is under way. Default skip for recurring long work or inboxes, else allow.",
+    )
+
+
+class QuietInput(Schema):
+    """What rules a job's occurrences out, in its schedule's zone."""
+
+    active_hours = Text(100, allow_none=True, doc="Run only within these, as in 09:00-18:00.")
+    skip_holidays = Text(64, allow_none=True, doc="A country or region, as in US or DE-BY.")
+    skip_dates = Items(
+        Text(64), MAX_SKIP_DATES, allow_none=True, doc="Each is YYYY-MM-DD, or FIRST..LAST."
     )

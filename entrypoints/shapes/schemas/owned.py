@@ -5,7 +5,6 @@ from typing import Any, get_args
 
 from marshmallow import ValidationError, fields
 
-from agentcron.core.base.instants import format_instant
 from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.jobs.settings import DeliverySettings
 from agentcron.core.jobs.spec import MAX_LABELS, Spec
@@ -15,6 +14,7 @@ from agentcron.core.management.keyed import MAX_KEY_LENGTH
 from agentcron.core.management.owning import BulkAction
 from agentcron.core.management.requested_runs import RESENDABLE
 from agentcron.core.schedules.schedule import Once
+from agentcron.core.schedules.zones import canonical_zone, local_time
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.shapes.schemas.fields import Choice, Digits, Schema, Text
 from agentcron.entrypoints.shapes.schemas.jobs import AgentWork, EditJob, OwnedJobInput, job_spec
@@ -110,6 +110,10 @@ def keyed_spec(
     tx: Transaction, body: Mapping[str, Any], current: Spec | None, defaults: DeliverySettings
 ) -> Spec:
     """The spec of a job that is declared by key. A delay counts once, or each repeat would fire."""
-    if current and isinstance(current.schedule, Once) and set(body["schedule"]) == {"delay_sec"}:
-        body = {**body, "schedule": {"run_at": format_instant(current.schedule.run_at_ms)}}
+    members = dict(body["schedule"])
+    zone = members.pop("timezone", None)
+    if current and isinstance(current.schedule, Once) and set(members) == {"delay_sec"}:
+        zone = zone and canonical_zone(zone, "schedule.timezone")
+        run_at = local_time(zone or "UTC", current.schedule.run_at_ms).isoformat()
+        body = {**body, "schedule": {"run_at": run_at, "timezone": zone}}
     return job_spec(tx, body, current, defaults)

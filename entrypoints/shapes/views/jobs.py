@@ -9,6 +9,7 @@ from agentcron.core.jobs.causes import explain
 from agentcron.core.jobs.credentials import Credential, Issued, live
 from agentcron.core.jobs.endpoints import Endpoint
 from agentcron.core.jobs.job import Job, JobStatus
+from agentcron.core.jobs.quiet_fields import quiet_fields
 from agentcron.core.jobs.settings import RANGES, CatchupPolicy
 from agentcron.core.jobs.spec import SessionMode
 from agentcron.core.management.condition import Condition, State
@@ -92,6 +93,9 @@ class JobView(OptionsView, AgentWorkView):
     webhook: WebhookView
     schedule: ScheduleView
     schedule_description: NotRequired[str]
+    active_hours: NotRequired[str]
+    skip_holidays: NotRequired[str]
+    skip_dates: NotRequired[list[str]]
     payload: dict[str, Any]
     max_runs: int | None
     run_count: int
@@ -165,7 +169,7 @@ def job_view(tx: Transaction, job: Job) -> JobView:
         "payload": json.loads(job.spec.payload_json(tx)),
         "max_runs": settings.max_runs,
         "run_count": job.progress.run_count,
-        "next_run_at": instant(job.progress.next_run_at_ms),
+        "next_run_at": instant(job.progress.next_due_at_ms),
         "catchup_policy": settings.catchup_policy,
         "catchup_window_sec": settings.catchup_window_sec,
         "retry_max_attempts": settings.retry_max_attempts,
@@ -187,8 +191,12 @@ def job_view(tx: Transaction, job: Job) -> JobView:
     }
     view.update(options_view(job.spec.options))  # type: ignore[typeddict-item]
     view.update(_agent_work(tx, job))  # type: ignore[typeddict-item]
-    if view["schedule"].keys() & {"phrase", "rrule"}:
-        view["schedule_description"] = describe(job.spec.schedule)
+    if quiet := job.spec.options.quiet:
+        view.update(quiet_fields(quiet))  # type: ignore[typeddict-item]
+        if "interval_sec" in view["schedule"]:
+            view["schedule"]["timezone"] = quiet.timezone
+    if quiet or view["schedule"].keys() & {"phrase", "rrule"}:
+        view["schedule_description"] = describe(job.spec.schedule, quiet)
     if settings.retry_away_sec:
         view["retry_away_sec"] = settings.retry_away_sec
     if target.delivery != "webhook":  # The usual one is left out.

@@ -20,6 +20,7 @@ class OptionsView(TypedDict, total=False):
 
 def options_view(options: Options) -> OptionsView:
     in_use = msgspec.to_builtins(options)
+    in_use.pop("quiet", None)
     for name in ("starts_at", "ends_at"):
         if f"{name}_ms" in in_use:
             in_use[name] = format_instant(in_use.pop(f"{name}_ms"))

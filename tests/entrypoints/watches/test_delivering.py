@@ -153,3 +153,17 @@ def test_snapshots_are_sealed_and_go_when_they_are_not_needed(site, tmp_path):
     watcher.delete("job")
     assert stored() == []
     watcher.stop()
+
+
+def test_a_change_made_in_quiet_hours_arrives_afterwards(watcher, site):
+    site.put(rss(1))
+    schedule = MINUTELY | {"timezone": "UTC"}
+    watcher.ensure_job(
+        "job", schedule, handler="agent", watch={"url": site.url}, active_hours="06:00-00:02"
+    )
+    watcher.wait(120)
+    checks = len(site.got)
+    site.put(rss(1, 2))
+    watcher.wait(6 * 3600 - 180)
+    assert (len(site.got), watcher.changes) == (checks, [])
+    assert watcher.next_titles() == ["Post 2"]
