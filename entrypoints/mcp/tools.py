@@ -29,7 +29,7 @@ _SOURCE_OF_TOKEN = {
     "management_token": "claim_credentials, verify_challenge or an inbox's create_job",
 }
 # Each word of a schema costs the caller context, and a refusal states these when they matter.
-_UNSPOKEN = ("minLength", "maxLength", "maximum", "additionalProperties")
+_UNSPOKEN = ("minLength", "maxLength", "maximum", "maxItems", "additionalProperties")
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ class Tool:
                 properties[name] = {"type": typed["type"]} if self.terse else brief_schema(typed)
             required += schema.get("required", [])
         if self.effect == "adds" and "Idempotency-Key" in operation.headers:
-            description = "A random UUID. Repeating a call with it makes no second copy."
+            description = "A random UUID. A repeat with it adds nothing."
             properties[_RETRY_KEY] = {"type": "string", "description": description}
         return {"type": "object", "properties": properties, "required": required}
 
@@ -135,6 +135,8 @@ def brief_schema(schema: dict[str, Any]) -> dict[str, Any]:
     brief = {keyword: value for keyword, value in schema.items() if keyword not in _UNSPOKEN}
     if brief.get("minimum") in (0, 1):
         del brief["minimum"]
+    if "items" in brief:
+        brief["items"] = brief_schema(brief["items"])
     if "properties" in brief:
         brief["properties"] = {
             name: brief_schema(field) for name, field in brief["properties"].items()

@@ -56,8 +56,8 @@ PREVIEW_COUNTS = range(1, 100 + 1)
 DEFAULT_PREVIEW_COUNT = 5
 
 _SCHEDULE_DOC = "Exactly one of cron, phrase, rrule, interval_sec, run_at and delay_sec."
-URL_DOC = "https, and public unless the operator allows its network. It gets a challenge."
-_BODY_SIGNATURE_DOC = "Also sign inside the body, for receivers that never see headers."
+URL_DOC = "https, and public unless the operator allows it. It gets a challenge."
+_BODY_SIGNATURE_DOC = "Also sign in the body, for receivers without headers."
 _ROUTE_ADVICE = {
     "webhook_url": "Use PUT /v1/jobs/{id}/webhook, or the tool move_webhook.",
     "status": "Pause or resume a job to change its status.",
@@ -69,18 +69,16 @@ def _setting(name: str, doc: str) -> Whole:
 
 
 def _max_runs() -> Whole:
-    return Whole(RANGES["max_runs"], allow_none=True, doc="Stop after this many runs; null: never.")
+    return Whole(RANGES["max_runs"], allow_none=True, doc="Stop after this many runs.")
 
 
 class ScheduleInput(Schema):
-    cron = Text(200, doc="Five fields, or @hourly, @daily and the like.")
+    cron = Text(200, doc="Five fields, or @daily and the like.")
     phrase = Text(MAX_PHRASE_LENGTH, doc="English, as in 'weekdays at 9am' or 'in 20 minutes'.")
     rrule = Text(MAX_RRULE_LENGTH, doc="An RFC 5545 rule, perhaps with DTSTART.")
-    timezone = Text(
-        64, doc="IANA zone of cron, phrase or rrule (default UTC), run_at or quiet hours."
-    )
+    timezone = Text(64, doc="IANA zone. Default UTC for cron, phrase or rrule.")
     interval_sec = Whole(range(MIN_INTERVAL_SEC, MAX_INTERVAL_SEC + 1))
-    run_at = Text(64, doc="Once, at this ISO 8601 time: local with timezone, or with an offset.")
+    run_at = Text(64, doc="Once, at this ISO 8601 time, with timezone or an offset.")
     delay_sec = Whole(DELAY_SEC, doc="Once, this long from now.")
 
     def advice_on(self, name: str) -> str | None:
@@ -100,7 +98,7 @@ class AttemptSettings(OptionsInput):
     retry_base_sec = _setting("retry_base_sec", "The first wait, which then doubles.")
     retry_max_backoff_sec = _setting("retry_max_backoff_sec", "The longest wait.")
     retry_away_sec = Whole(
-        RANGES["retry_away_sec"], doc="How long to keep trying a receiver that is down."
+        RANGES["retry_away_sec"], doc="How long to retry a receiver that is down."
     )
     timeout_ms = _setting("timeout_ms", "For one attempt.")
     signature_in_body = Flag(doc=_BODY_SIGNATURE_DOC)
@@ -156,10 +154,10 @@ class OwnedJobInput(JobInput, AgentWork):
 
 
 class CreateJob(JobInput):
-    webhook_url = Text(2048, doc=f"Required unless delivery is inbox. {URL_DOC}")
-    delivery = Choice(get_args(Delivery), doc="inbox: you have no URL, and will fetch triggers.")
+    webhook_url = Text(2048, doc=f"Required, but for an inbox. {URL_DOC}")
+    delivery = Choice(get_args(Delivery), doc="inbox: no URL, you fetch triggers.")
     verification_mode = Choice(
-        get_args(Mode), load_default="echo", doc="Only a label: echo and callback always both work."
+        get_args(Mode), load_default="echo", doc="Only a label: both always work."
     )
 
     @validates_schema

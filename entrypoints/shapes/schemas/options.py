@@ -9,7 +9,7 @@ from agentcron.entrypoints.shapes.schemas.fields import Choice, Flag, Items, Sch
 
 class OptionsInput(Schema):
     starts_at = Text(64, allow_none=True, doc="No occurrence before this ISO 8601 time.")
-    ends_at = Text(64, allow_none=True, doc="No occurrence after this time.")
+    ends_at = Text(64, allow_none=True, doc="None after this.")
     jitter_sec = Whole(RANGES["jitter_sec"], doc="Fire later, by a fixed offset of up to this.")
     steerable = Flag(doc='A 2xx reply may hold {"cronjob": {next_in_sec|next_at|stop, note}}.')
     max_runs_per_day = Whole(
@@ -18,7 +18,7 @@ class OptionsInput(Schema):
     completion_timeout_sec = Whole(
         RANGES["completion_timeout_sec"],
         allow_none=True,
-        doc="Answer 202, then POST {status} to the trigger's complete_url within this.",
+        doc="Answer 202, then POST {status} to complete_url within this.",
     )
     overlap = Choice(
         get_args(Overlap),
@@ -30,8 +30,6 @@ class OptionsInput(Schema):
 class QuietInput(Schema):
     """What rules a job's occurrences out, in its schedule's zone."""
 
-    active_hours = Text(100, allow_none=True, doc="Run only within these, as in 09:00-18:00.")
-    skip_holidays = Text(64, allow_none=True, doc="A country or region, as in US or DE-BY.")
-    skip_dates = Items(
-        Text(64), MAX_SKIP_DATES, allow_none=True, doc="Each is YYYY-MM-DD, or FIRST..LAST."
-    )
+    active_hours = Text(100, allow_none=True, doc="As in 09:00-18:00.")
+    skip_holidays = Text(64, allow_none=True, doc="As in US or DE-BY.")
+    skip_dates = Items(Text(64), MAX_SKIP_DATES, allow_none=True, doc="YYYY-MM-DD or FIRST..LAST.")

@@ -2,6 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentcron.adapters.clock import START_OF_2027_MS
+from agentcron.core.schedules.quiet import Quiet
 from agentcron.core.schedules.schedule import Cron, Interval, Once, Stretch
 from agentcron.core.schedules.timing import Timing
 
@@ -17,12 +18,13 @@ SCHEDULES = st.one_of(
     st.sampled_from([Cron(text, "Asia/Kolkata", "job") for text in ("* * * * *", "*/7 * * * *")]),
 )
 BOUNDS = st.none() | INSTANTS
+QUIETS = st.sampled_from([None, Quiet("UTC", ((10, 25), (40, 70)))])
 TIMINGS = st.builds(
-    Timing, SCHEDULES, st.sampled_from([0, 17_000, 60_000, 900_000]), BOUNDS, BOUNDS, BOUNDS
+    Timing, SCHEDULES, st.sampled_from([0, 17_000, 60_000, 900_000]), BOUNDS, BOUNDS, BOUNDS, QUIETS
 )
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=400)
+@settings(derandomize=True, database=None, deadline=None, max_examples=800)
 @given(TIMINGS, INSTANTS, INSTANTS)
 def test_a_stretch_is_what_stepping_finds(timing, after_ms, until_ms):
     points = [after_ms]

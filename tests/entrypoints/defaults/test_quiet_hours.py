@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from agentcron import Refusal
 from agentcron.core.base.instants import HOUR_MS, format_instant
 from agentcron.entrypoints.cli.main import main
+from tests.core.subjects import JobSubject, new_world
 from tests.entrypoints.targets.rig import Program
 
 HOUR = 3600
@@ -114,7 +115,7 @@ def test_a_steered_time_is_postponed(office):
     office.answer = lambda: {"cronjob": {"next_in_sec": 5 * HOUR}}
     office.add("in 10 hours", steerable=True)
     office.wait(34 * HOUR)
-    assert office.woken == [10, 15, 33]
+    assert [round(hour) for hour in office.woken] == [10, 15, 33]  # A handler takes real time.
 
 
 def test_a_run_that_someone_asks_for_goes_out(office):
@@ -140,3 +141,30 @@ def test_the_preview_command_honours_them():
         "2027-01-09T09:00:00+01:00",
         "2027-01-09T10:00:00+01:00",
     ]
+
+
+def test_the_routes_take_them_and_an_edit_keeps_what_it_omits():
+    world, fields = new_world(), OFFICE | {"skip_dates": ["2027-01-01"]}
+    body = {"schedule": {"cron": "0 * * * *"}, "after": "2027-01-01T00:00Z", **fields}
+    first = world.client.simulate_post("/v1/schedules/preview", json=body).json["occurrences"][0]
+    assert "2027-01-02T09:00:00+00:00" in first.values()
+
+    job = JobSubject(world, inbox=True).handle
+    schedule = {"interval_sec": 60, "timezone": "Asia/Tokyo"}
+    job.call("PATCH", "/settings", {"schedule": schedule, "skip_holidays": "jp", **OFFICE})
+    edit = {"schedule": {"interval_sec": 120}, "skip_holidays": None}
+    view = job.call("PATCH", "/settings", edit).json
+    assert view["schedule_description"] == "Every 2 minutes, only within 09:00-18:00 (Asia/Tokyo)"
+    view = job.call("PATCH", "/settings", {"active_hours": None}).json
+    assert view["schedule"] == {"interval_sec": 120}
+    assert view.keys().isdisjoint({"active_hours", "skip_holidays", "schedule_description"})
+
+
+def test_an_offer_that_was_slept_through_is_not_taken_until_the_morning():
+    it = JobSubject(new_world(), inbox=True)
+    it.handle.call("PATCH", "/settings", {"schedule": {"cron": "0 17 * * *"}, **OFFICE})
+    hour = it.world.clock.now_ms() // HOUR_MS % 24
+    it.world.run(((17 - hour) % 24 + 5) * HOUR_MS)
+    assert not (it.take() or {}).get("trigger")
+    it.world.run(12 * HOUR_MS)
+    assert it.take()["trigger"]["scheduled_at"].endswith("T17:00:00.000Z")
