@@ -80,6 +80,8 @@ def _condition(tx: Transaction, job: Job, hold: Hold | None) -> Condition:
         max(job.progress.next_run_at_ms, tx.now_ms)
     ):
         return Condition("held", "max_runs_per_day", None, coming_ms)
+    if job.progress.held_until_ms > tx.now_ms:
+        return Condition("held", "quiet_hours", None, coming_ms)
     return Condition("fine", next_runs_ms=coming_ms)
 
 
@@ -128,7 +130,7 @@ def _watch_obstacle(tx: Transaction, job: Job) -> str | None:
 def _next_runs_ms(job: Job, room_at_ms: int) -> tuple[int, ...]:
     most, per_day = job.spec.settings.max_runs, job.spec.options.max_runs_per_day
     count = min(NEXT_RUNS, most - job.progress.run_count) if most else NEXT_RUNS
-    spent_at_ms, at_ms = [*job.progress.budget_spent_at_ms], job.progress.next_run_at_ms
+    spent_at_ms, at_ms = [*job.progress.budget_spent_at_ms], job.progress.next_due_at_ms
     if at_ms is not None and at_ms < room_at_ms:
         at_ms = room_at_ms if job.spec.fires_once else job.timing.next_after(room_at_ms - 1)
     coming_ms: list[int] = []
