@@ -1,6 +1,7 @@
 """Reading a request and writing an answer, with Falcon."""
 
 import ipaddress
+import re
 import socket
 from urllib.parse import urlsplit
 
@@ -11,6 +12,8 @@ from agentcron.core.base.errors import Refusal, invalid
 from agentcron.entrypoints.operations.operation import Answer, too_large
 
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
+
+_WITH_PORT = re.compile(r"^(?:\[(.*)\](?::[0-9]+)?|([0-9.]+):[0-9]+)$")
 
 
 def read_body(req: falcon.Request, limit_bytes: int) -> bytes:
@@ -39,7 +42,7 @@ def client_address(req: falcon.Request, trusted_proxies: int) -> str:
     hops = [*(req.get_header("X-Forwarded-For") or "").split(","), req.remote_addr]
     hop = hops[max(0, len(hops) - 1 - trusted_proxies)].strip() or req.remote_addr
     try:
-        address = ipaddress.ip_address(hop)
+        address = ipaddress.ip_address(_WITH_PORT.sub(r"\1\2", hop))
     except ValueError:
         return req.remote_addr
     if isinstance(address, ipaddress.IPv4Address):

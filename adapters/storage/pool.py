@@ -14,6 +14,8 @@ from agentcron.core.ports.store import StoreNeedsRepair, StoreUnavailable
 
 # Twelve processes fit within PostgreSQL's default max_connections.
 MAX_CONNECTIONS = 8
+CONNECT_SEC = 2
+"""For each address, where there are several to try."""
 
 
 class Misconfigured(StoreNeedsRepair):
@@ -65,14 +67,19 @@ class Pool(Generic[Connection]):
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
-        """One deadline covers the wait for a connection and everything that is done with it."""
+        """One deadline covers the wait for a connection and everything that is done with it.
+
+        It starts again on a new connection, or a host that is silent would use it up every time.
+        """
         deadline = Deadline(self._deadline_ms)
         vacancies = self._vacancies
         if not vacancies.acquire(timeout=self._deadline_ms / 1000):
             raise self._explain(TimeoutError())
         connection = None
         try:
-            connection = self._take_idle() or self._connect(deadline)
+            if (connection := self._take_idle()) is None:
+                connection = self._connect(deadline)
+                deadline = Deadline(self._deadline_ms)
             connection.deadline = deadline
             yield connection
         except BaseException as error:

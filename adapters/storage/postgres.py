@@ -10,9 +10,13 @@ from psycopg.types.json import Jsonb
 
 from agentcron.adapters.storage.durability import Durability
 from agentcron.adapters.storage.pool import Pool
-from agentcron.adapters.storage.postgres_connection import PostgresConnection, check_url, explain
+from agentcron.adapters.storage.postgres_connection import check_url, explain
 from agentcron.adapters.storage.postgres_guess import Guess
-from agentcron.adapters.storage.postgres_schema import lock_out_older_releases, prepare
+from agentcron.adapters.storage.postgres_schema import (
+    lock_out_older_releases,
+    open_confirmed,
+    prepare,
+)
 from agentcron.core.ports.store import Change, Key, Record, Tally
 
 END_OF_TIME_MS = 2**63 - 1
@@ -40,7 +44,7 @@ class PostgresStore:
 
     def __init__(self, url: str, *, deadline_ms: int = 5000, allow_unsafe: bool = False) -> None:
         check_url(url)
-        self._pool = Pool(partial(PostgresConnection.open, url, deadline_ms), explain, deadline_ms)
+        self._pool = Pool(partial(open_confirmed, url, deadline_ms), explain, deadline_ms)
         with self._pool.opening():
             self._durability().enforce(allow_unsafe=allow_unsafe)
             with self._pool.connection() as connection:

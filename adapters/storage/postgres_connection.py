@@ -12,7 +12,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import TupleRow
 
 from agentcron.adapters.deadline import Deadline
-from agentcron.adapters.storage.pool import Misconfigured
+from agentcron.adapters.storage.pool import CONNECT_SEC, Misconfigured
 from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.store import StoreLost, StoreNeedsRepair, StoreUnavailable
 
@@ -77,14 +77,17 @@ class PostgresConnection(psycopg.Connection[TupleRow]):
 
     @classmethod
     def open(cls, url: str, deadline_ms: int, deadline: Deadline) -> Self:
+        given, timeout_sec = conninfo_to_dict(url), math.ceil(deadline.remaining_sec())
+        if "," in str(given.get("host", "")):
+            timeout_sec = min(timeout_sec, CONNECT_SEC)
         connection = cls.connect(
             url,
             autocommit=True,
             client_encoding="UTF8",
             fallback_application_name="agentcron",
-            connect_timeout=math.ceil(deadline.remaining_sec()),
+            connect_timeout=given.get("connect_timeout", timeout_sec),
         )
-        connection.deadline = deadline
+        connection.deadline = Deadline(deadline_ms)
         try:
             connection.execute(
                 SESSION.format(deadline_ms=deadline_ms, schema_version=SCHEMA_VERSION)

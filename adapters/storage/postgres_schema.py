@@ -1,11 +1,17 @@
 """The PostgreSQL store's tables, and the procedures that write to them.
 
 Writers take turns under one advisory lock. That rules out deadlock and write skew, and covers
-absent rows, which no row lock can. A procedure takes the lock and commits before it replies, so a
-client that stalls holds up nobody. A list travels as one JSON parameter, so its size is free.
-Bodies travel apart from the rest of their records, the heads, because escaping them is slow.
+absent rows, which no row lock can. A procedure with much to say commits before it replies, so a
+client that stalls holds up nobody. A durable write commits just after its procedure, where no
+timeout can cancel the wait for a standby, and so show a write that the standby lacks.
+
+A list travels as one JSON parameter, so its size is free. Bodies travel apart from the rest of
+their records, the heads, because escaping them is slow.
 """
 
+from contextlib import ExitStack
+
+from agentcron.adapters.deadline import Deadline
 from agentcron.adapters.storage.postgres_connection import SCHEMA_VERSION, PostgresConnection
 from agentcron.core.base.errors import CannotStart
 
@@ -150,8 +156,9 @@ CREATE OR REPLACE PROCEDURE agentcron.write(
         SELECT t->>0, t->>1, (t->>2)::bigint, (t->>3)::bigint FROM jsonb_array_elements(adds) AS t
         ON CONFLICT (partition, sort_key) DO UPDATE
         SET amount = tallies.amount + excluded.amount, expires_at_ms = excluded.expires_at_ms;
+    ELSE
+        COMMIT;
     END IF;
-    COMMIT;
 END $$;
 
 CREATE OR REPLACE PROCEDURE agentcron.sweep(now_ms bigint, n bigint, INOUT swept bigint)
@@ -169,7 +176,6 @@ LANGUAGE plpgsql AS $$ DECLARE names text[]; BEGIN
             SELECT ctid FROM agentcron.tallies WHERE expires_at_ms <= now_ms LIMIT n - swept
         )) RETURNING 1
     ) SELECT swept + count(*) INTO swept FROM gone;
-    COMMIT;
 END $$;
 """
 
@@ -178,6 +184,29 @@ FIND_TABLES = """
         SELECT FROM pg_tables WHERE schemaname = 'agentcron' AND tablename = 'schema_version'
     )
 """
+
+
+# A restart shows the writes that were still waiting. One more write waits for them all.
+_AWAIT_STANDBY = f"""DO $$ BEGIN
+    IF current_setting('synchronous_standby_names') <> '' AND NOT pg_is_in_recovery()
+    AND to_regclass('agentcron.schema_version') IS NOT NULL THEN
+        IF current_setting('synchronous_commit') = 'off' THEN
+            SET LOCAL synchronous_commit = on;
+        END IF;
+        PERFORM pg_advisory_xact_lock({WRITE_LOCK});
+        UPDATE agentcron.schema_version SET version = version;
+    END IF;
+END $$"""
+
+
+def open_confirmed(url: str, deadline_ms: int, deadline: Deadline) -> PostgresConnection:
+    """A connection that can read only what a synchronous standby has, if there is one."""
+    with ExitStack() as on_failure:
+        connection = PostgresConnection.open(url, deadline_ms, deadline)
+        on_failure.callback(connection.close)
+        connection.execute(_AWAIT_STANDBY)
+        on_failure.pop_all()
+    return connection
 
 
 def prepare(connection: PostgresConnection) -> None:

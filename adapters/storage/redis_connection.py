@@ -1,6 +1,7 @@
 """Reaching a Redis server, and saying what went wrong without quoting it."""
 
 import re
+import socket
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -9,7 +10,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from agentcron.adapters.deadline import Deadline
-from agentcron.adapters.storage.pool import Misconfigured
+from agentcron.adapters.storage.pool import CONNECT_SEC, Misconfigured
 from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.store import StoreNeedsRepair, StoreUnavailable
 
@@ -59,7 +60,18 @@ CAUSES = {
 class RedisConnection:
     def __init__(self, url: str, deadline: Deadline) -> None:
         self.deadline = deadline
-        self._connection = _unconnected(url, deadline.remaining_sec())
+        timeout_sec = deadline.remaining_sec()
+        *others, last = _hosts(url)
+        for host in others:
+            self._connection = _unconnected(url, min(timeout_sec, CONNECT_SEC), host=host)
+            try:
+                self._connection.connect()
+                return
+            except redis.AuthenticationError:
+                raise
+            except (redis.TimeoutError, redis.ConnectionError):
+                self._connection.disconnect()
+        self._connection = _unconnected(url, timeout_sec, host=last)
         self._connection.connect()
 
     def call(self, *command: str | bytes | int) -> Any:
@@ -104,7 +116,16 @@ def explain(error: Exception) -> StoreUnavailable:
     return StoreUnavailable(f"Redis: {cause}")
 
 
-def _unconnected(url: str, timeout_sec: float) -> Any:
+def _hosts(url: str) -> list[str]:
+    """Each address, since redis-py tries no other once one has taken the connection."""
+    unconnected = _unconnected(url, timeout_sec=1)
+    if isinstance(unconnected, redis.SSLConnection):
+        return [unconnected.host]  # Its certificate is for the name.
+    found = socket.getaddrinfo(unconnected.host, unconnected.port, type=socket.SOCK_STREAM)
+    return [str(address[0]) for *_, address in found]
+
+
+def _unconnected(url: str, timeout_sec: float, **overrides: str) -> Any:
     options = redis.connection.parse_url(url) | {  # type: ignore[no-untyped-call]
         "socket_timeout": timeout_sec,
         "socket_connect_timeout": timeout_sec,
@@ -112,4 +133,4 @@ def _unconnected(url: str, timeout_sec: float) -> Any:
         "protocol": 2,
         "decode_responses": False,
     }
-    return options.pop("connection_class", redis.Connection)(**options)
+    return options.pop("connection_class", redis.Connection)(**options | overrides)

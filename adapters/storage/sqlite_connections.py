@@ -131,6 +131,7 @@ class Connections:
             slot.connection.executescript(
                 f"""
                 PRAGMA synchronous = FULL;
+                PRAGMA fullfsync = ON;  -- On macOS, a plain fsync leaves data in the drive.
                 PRAGMA temp_store = MEMORY;
                 PRAGMA cache_size = -{CACHE_KIB};
                 PRAGMA journal_size_limit = {LOG_SIZE_AT_REST_BYTES};
