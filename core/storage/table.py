@@ -5,9 +5,11 @@ from typing import Generic, TypeVar
 
 import msgspec
 
+from agentcron.core.policy import Policy
 from agentcron.core.ports.store import Key, Record
 
 FORMAT_VERSION = 2
+_USUAL_RETENTION_MS = Policy().retention_ms
 
 
 class Part(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -51,7 +53,9 @@ class Table(Generic[T]):
     def decode(self, record: Record) -> T:
         return self._decoder.decode(record.body)
 
-    def encode(self, key: Key, version: str, value: T, retention_ms: int = 0) -> Record:
+    def encode(
+        self, key: Key, version: str, value: T, retention_ms: int = _USUAL_RETENTION_MS
+    ) -> Record:
         body = msgspec.json.encode(value).decode()
         return Record(
             key, version, body, *self._wake(value), self.expires_at_ms(value, retention_ms)

@@ -35,7 +35,7 @@ _USUAL_COUNT = 50
 def runs(
     failed: bool, count: int | None, retry: bool, url: str | None, as_json: bool, **options: Any
 ) -> None:
-    """List the runs of all your jobs, newest first, and then their usage by day."""
+    """List the runs of all your jobs, newest first, and their usage."""
     from agentcron.core.management.requested_runs import RESENDABLE
     from agentcron.entrypoints.cli.service import note, open_service
 

@@ -33,6 +33,7 @@ TALLIES_BY_MODULE = {
     "stats.tallies": {"job-stats", "service-hours", "service-minutes"},
     "stats.totals": {"totals"},
     "maintenance.importing": set(),
+    "stats.usage": set(),  # Its tallies are new in format 2.
 }
 
 

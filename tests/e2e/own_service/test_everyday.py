@@ -67,7 +67,7 @@ def test_failed_runs_are_listed_followed_and_sent_again(person, tmp_path):
 
     assert len(person.json("runs", "--since", "yesterday")["runs"]) == 2
     assert [run["key"] for run in person.json("runs", "--failed")["runs"]] == ["flaky"]
-    assert person.json("runs", "--until", "1h") == {"runs": []}
+    assert person.json("runs", "--until", "1h")["runs"] == []
     assert "exit code 1" in person.run("logs", "flaky")
     assert "--since" in person.run("runs", "--retry", status=2)
 
