@@ -13,7 +13,7 @@ from agentcron.core.ports.transport import Reply
 from agentcron.core.targets.answers import MAX_OUTPUT_BYTES, read_answer, without_secrets
 from agentcron.core.targets.recipes import Recipe
 from agentcron.core.watches import feeds, json_values, listings
-from agentcron.core.watches.describing import describe
+from agentcron.core.watches.differences import describe
 from agentcron.core.watches.findings import Finding, Snapshot
 from agentcron.core.watches.pages import visible_text
 from agentcron.core.wire.messages import Change

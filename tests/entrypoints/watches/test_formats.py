@@ -5,7 +5,7 @@ import json
 import pytest
 
 from agentcron.core.targets.answers import MAX_OUTPUT_BYTES
-from agentcron.core.watches.describing import MAX_CHANGE_BYTES
+from agentcron.core.watches.differences import MAX_CHANGE_BYTES
 from tests.entrypoints.watches.rig import rss
 
 
