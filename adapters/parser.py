@@ -92,6 +92,7 @@ def _start_child() -> subprocess.Popen[bytes]:
 def _serve() -> None:
     """Runs until its input closes, as it does when the worker dies."""
     os.nice(10)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # Or a stop would count as a failed check.
     with suppress(ValueError):  # It may be lower already.
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
     while True:

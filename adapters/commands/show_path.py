@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from agentcron.core.watches.listings import MAX_FILES, format_listing
@@ -29,7 +30,8 @@ def _digests(folder: Path) -> dict[str, str]:
         folders[:] = [name for name in folders if name != ".git"]
         for file in (Path(parent, name) for name in names):
             if file.is_file():
-                digests[str(file.relative_to(folder))] = _digest(file)
+                with suppress(FileNotFoundError):  # An editor's swap file comes and goes.
+                    digests[str(file.relative_to(folder))] = _digest(file)
             if len(digests) > MAX_FILES:
                 sys.exit(f"{folder} holds over {MAX_FILES:,} files. Watch a smaller folder.")
     return digests

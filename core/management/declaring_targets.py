@@ -30,7 +30,7 @@ from agentcron.core.targets.declared import (
 )
 from agentcron.core.targets.recipes import Recipe, check_measurable, check_recipe
 from agentcron.core.targets.spending import hold_on_target, refuse_if_held
-from agentcron.core.watches.sources import HAS_CAP
+from agentcron.core.watches.sources import HAS_CAP, check_unpaid
 from agentcron.core.wire.urls import parse_url
 
 
@@ -66,13 +66,15 @@ def _declare_and_refile(
 def check_users(tx: Transaction, name: str, recipe: Recipe) -> None:
     """Refuse a recipe under which the target's jobs would spend past a cap unnoticed."""
     current = find_target(tx, name)
-    if current and current.open_recipe(tx).measures <= recipe.measures and not recipe.caps:
+    if current and current.open_recipe(tx).measures == recipe.measures and not recipe.caps:
         return
     for job in jobs_using(tx, name):
         shown = repr(job.key or job.id)
         if recipe.caps and job.watch and job.watch.target == name:
             raise invalid("name", f"The job {shown} watches it. {HAS_CAP}")
         try:
+            if job.watch and job.watch.target == name:
+                check_unpaid(job, recipe)
             if job.target.name == name and not job.origin:
                 check_measurable(job.spec.caps, recipe)
         except Refusal as refusal:

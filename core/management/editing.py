@@ -17,8 +17,9 @@ from agentcron.core.jobs.spec import Spec
 from agentcron.core.management import rescheduling
 from agentcron.core.management.target_users import declared_names
 from agentcron.core.storage.transaction import Transaction
-from agentcron.core.targets.declared import recipe_of, usable_target
+from agentcron.core.targets.declared import find_target, recipe_of, usable_target
 from agentcron.core.targets.recipes import check_measurable
+from agentcron.core.watches.sources import check_unpaid
 
 
 def job_etag(job: Job) -> str:
@@ -116,6 +117,8 @@ def save_edit(tx: Transaction, job: Job) -> None:
     # A job whose target has been removed is checked when that is declared again.
     if job.spec.caps and ((recipe := recipe_of(tx, job)) or job.target.name is None):
         check_measurable(job.spec.caps, recipe)
+    if job.spec.caps and job.watch and (watched := find_target(tx, job.watch.target or "")):
+        check_unpaid(job, watched.open_recipe(tx))
     job.updated_at_ms = tx.now_ms
     if declared_names(job):  # Whoever holds a token was granted no target.
         job.access.tokens, job.access.setup_token_digest = [], None

@@ -13,17 +13,17 @@ from agentcron.core.watches.changes import cancel_checks
 
 
 def set_watch(tx: Transaction, job: Job, fields: Mapping[str, str] | None) -> None:
-    """The watch that is in place keeps what it knows. A new one makes its first check now."""
+    """The watch that is in place keeps what it knows. One that knows nothing is checked now."""
     current, wanted = job.watch, _wanted(tx, job, fields) if fields is not None else None
-    if _definition(wanted) == _definition(current):
-        return
-    job.progress.edit_count += 1
-    cancel_checks(tx, job)
-    job.watch = wanted
-    if wanted:
-        source_of(tx, wanted).validate(tx, job, wanted)
-        if job.status == "active":
-            start_run(tx, job, Probe(wanted), tx.now_ms, "manual")
+    if _definition(wanted) != _definition(current):
+        job.progress.edit_count += 1
+        cancel_checks(tx, job)
+        job.watch = wanted
+        if wanted:
+            source_of(tx, wanted).validate(tx, job, wanted)
+    is_checking = any(run.is_checking for run in job.open_runs)
+    if job.watch and job.watch.seen is None and job.status == "active" and not is_checking:
+        start_run(tx, job, Probe(job.watch), tx.now_ms, "manual")
 
 
 def watch_fields(tx: Transaction, watch: Watch) -> dict[str, str]:

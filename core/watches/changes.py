@@ -37,10 +37,17 @@ def settle(
         withheld_for = withheld_for or "overlap"
     # A trigger that is waiting gives way to this one, or to the news that it is needless.
     is_undone = reading.fingerprint == watch.delivered_fingerprint
-    replaces = not run.is_requested and (is_undone or not withheld_for)
-    if replaces and not _is_on_its_way(job, watch, reading):
+    if run.is_requested:
+        replaces = reports_changes and carrier is not None and not carrier.is_under_way
+    else:
+        replaces = (is_undone or not withheld_for) and not _is_on_its_way(job, watch, reading)
+    if replaces:
         supersede_earlier(tx, job)
-    told, _ = last_told(job, watch)
+    told, carrier = last_told(job, watch)
+    # Only one open run carries news, or both would tell what they have in common.
+    has_no_news = reports_changes and (is_undone or carrier is not None)
+    if has_no_news and not run.is_requested:
+        withheld_for = withheld_for or "overlap"
     check.result = "unchanged" if reading.fingerprint == told else "changed"
     if check.result == "unchanged" and not run.is_requested:
         watch.wakeups_saved += 1
@@ -49,7 +56,7 @@ def settle(
         run.missed_count = 1
         _end_unsent(tx, job, run, "missed", withheld_for)
     else:
-        check.reading, check.turn = reading, watch.next_turn()
+        check.reading, check.turn = None if has_no_news else reading, watch.next_turn()
         # The time that the API took is not lateness of ours.
         run.attempts = [Attempt(due_at_ms=max(tx.now_ms, run.scheduled_at_ms))]
         job.progress.lane = ""  # It is done with the API, whose backlog must not hold it up.

@@ -56,7 +56,7 @@ class CheckRequest(NamedTuple):
         job, run, watch, check, _ = self
         check.sent_at_ms, check.duration_ms = sent_at_ms, reply.duration_ms
         check.status_code = reply.status
-        if source_of(tx, watch).reports_changes:
+        if source_of(tx, watch).reports_changes and reply.status != 304:
             manners.note_retry_after(tx, watch, reply)
         try:
             if self._must_ask_again(tx, reply):

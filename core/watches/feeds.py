@@ -1,5 +1,6 @@
 """RSS, Atom and JSON Feed. A change is an entry that has never been seen before."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from io import BytesIO
@@ -19,6 +20,7 @@ MAX_ENTRIES = 10_000
 """In a feed, and remembered of one."""
 MAX_WAITING_ENTRIES = 200
 """Of those that wait to be delivered, this many are kept whole and the rest are counted."""
+_END = re.compile(r"</(?:\w+:)?(?:rss|feed|rdf|item|entry)\s*>", re.IGNORECASE)
 _LONGEST_CHARS = {"title": 300, "link": 2048, "summary": 1000}
 
 
@@ -37,13 +39,11 @@ class RawEntry(NamedTuple):
 
 def xml_entries(text: str) -> list[RawEntry]:
     feed = feedparser.parse(
-        BytesIO(text.lstrip().encode()),  # Given text, it would open a file of that name.
+        BytesIO(_whole_part(text).encode()),  # Given text, it would open a file of that name.
         response_headers={"content-type": "application/xml; charset=utf-8"},
         resolve_relative_uris=False,
         sanitize_html=False,
     )
-    if not feed.entries and not text.rstrip().endswith(("rss>", "feed>", "RDF>", "/>")):
-        raise Refusal("invalid_response", "The feed is damaged.")
     return [
         RawEntry(it.get("id", ""), _title(it), it.get("link", ""), it.get("summary", ""))
         for it in feed.entries
@@ -77,7 +77,11 @@ def with_entries(
         raise Refusal("reply_too_large", f"The feed has over {MAX_ENTRIES:,} entries.")
     now = {entry.key: entry for entry in found}
     ids, told_ids = (latest.entry_ids if latest else []), set(told.entry_ids if told else now)
-    known = {*ids, *(told_ids if told else ())}
+    known = set(ids)
+    # A check that overlapped the delivered one may not have seen all that it told.
+    if told and (unseen := [key for key in told.entry_ids if key not in known]):
+        ids = [*unseen, *ids][-MAX_ENTRIES:]
+        known |= told_ids
     if new := [key for key in now if key not in known]:
         gone = [key for key in ids if key not in now]
         ids = [*gone, *(key for key in ids if key in now), *new][-MAX_ENTRIES:]
@@ -102,6 +106,15 @@ def entry_lines(entries: list[FeedEntry]) -> Iterator[str]:
     for entry in entries:
         yield f"- {entry['title'] or '(no title)'}"
         yield from (f"  {text}" for text in (entry["link"], entry["summary"]) if text)
+
+
+def _whole_part(text: str) -> str:
+    """Without an entry that is cut off, which would seem to be a new one."""
+    if ends := [found.end() for found in _END.finditer(text)]:
+        return text[: ends[-1]].lstrip()
+    if text.rstrip().endswith("/>") and not re.search(r"<(item|entry)\b", text):
+        return text.lstrip()
+    raise Refusal("invalid_response", "The feed is damaged.")
 
 
 def _title(entry: Mapping[str, Any]) -> str:

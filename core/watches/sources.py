@@ -72,6 +72,7 @@ class TargetSource:
     def probe(self, tx: Transaction, job: Job, run: Run, watch: Watch) -> Call | Launch:
         target = self._target(tx, job, watch)
         recipe, values = target.open_recipe(tx), job_values(tx, job, run)
+        check_unpaid(job, recipe)
         action: Call | Launch
         if recipe.request:
             action = call(recipe.request, values, job.id, target.lane)
@@ -94,6 +95,15 @@ class TargetSource:
         if target.caps:
             raise Refusal("not_a_source", HAS_CAP)
         return target
+
+
+def check_unpaid(job: Job, watched: Recipe) -> None:
+    if job.spec.caps and watched.measures:
+        raise invalid(
+            "watch.target",
+            "A job that has a cap cannot watch a target that reports usage, since a check would "
+            "not count toward it.",
+        )
 
 
 def _url_of(tx: Transaction, watch: Watch) -> str:

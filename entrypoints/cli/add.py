@@ -90,11 +90,14 @@ def _recipe(command: tuple[str, ...], cwd: str | None, env: tuple[str, ...]) -> 
 
 
 def _report(service: "Service", job: "OwnedJob", as_json: bool) -> None:
-    from agentcron.entrypoints.cli.job.first_check import check_lines, latest_check
+    from agentcron.entrypoints.cli.job.first_check import (
+        awaited_check,
+        check_lines,
+        refuse_if_failed,
+    )
 
-    handle, warning = service.owner.job(job["job_id"]), service.worker_warning(service.owner)
-    check = latest_check(handle) if "watch" in job and not warning else None
-    condition = handle.condition()
+    check = awaited_check(service, job)
+    condition = service.owner.job(job["job_id"]).condition()
     if as_json:
         said = {**job, "condition": condition, "service": service.description}
         click.echo(json.dumps(said | given({"latest_check": check})))
@@ -102,11 +105,7 @@ def _report(service: "Service", job: "OwnedJob", as_json: bool) -> None:
         lines = [*_lines(service, job, condition), *(check_lines(check) if "watch" in job else ())]
         click.echo("\n".join(map(printable, lines)))
     service.warn_if_no_worker(service.owner)
-    if check and check["check"]["problem"]:
-        raise click.ClickException(
-            "The job is saved, but its check failed. Add it again with other options, or wait "
-            "for its next check."
-        )
+    refuse_if_failed(check)
 
 
 def _checked_schedule(when: str, timezone: str | None, fields: dict[str, Any]) -> Any:

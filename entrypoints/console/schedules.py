@@ -7,9 +7,11 @@ from agentcron.core.base.errors import invalid
 from agentcron.core.console import controls, punctuality
 from agentcron.core.jobs.results import find_result
 from agentcron.core.jobs.runs import RunStatus
+from agentcron.core.jobs.watch_state import Watch
 from agentcron.core.listing.lists import conditions_of
 from agentcron.core.management import run_log
 from agentcron.core.storage.transaction import Transaction
+from agentcron.core.wire.urls import parse_url
 from agentcron.entrypoints.console import chart, labels
 from agentcron.entrypoints.console.pages import Page, Pages, Redirect, Visit
 
@@ -35,6 +37,7 @@ def show_schedule(tx: Transaction, visit: Visit) -> Page:
         "conditions": conditions_of(tx, [job]),
         "is_spent": needs_a_new_time(job, tx.now_ms),
         "note": note and tx.cipher.unseal(note),
+        "watched": job.watch and _watched(tx, job.watch),
         "status": status,
         "cursor": cursor,
         "past": run_log.first_page(runs, RUNS_SHOWN),
@@ -72,3 +75,9 @@ def run_now(tx: Transaction, visit: Visit) -> Redirect:
 
 def _back(visit: Visit, notice: str) -> Redirect:
     return Redirect(f"/jobs/{visit.path['job_id']}", notice)
+
+
+def _watched(tx: Transaction, watch: Watch) -> str:
+    if watch.url:  # A private feed has its secret in its path or its query.
+        return f"{parse_url(tx.cipher.unseal(watch.url)).origin}/***"
+    return watch.target or watch.operation_id

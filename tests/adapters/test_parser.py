@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import closing
 
 from agentcron.adapters.parser import ChildParser
@@ -29,3 +30,14 @@ def test_it_reads_in_another_process_and_outlives_one_that_fails():
     assert first == second
     assert failed == [b"", b""]
     assert len({int(first), int(last), os.getpid()}) == 3
+
+
+def get_stopped(reply):
+    os.kill(os.getpid(), signal.SIGTERM)
+    return reply
+
+
+def test_a_stop_sent_to_all_of_a_services_processes_fails_no_check():
+    with closing(ChildParser()) as parser:
+        parser.submit(Reply("id", 0, 200, body=b"read"), get_stopped)
+        assert [reply.body for reply in parser.collect(60_000)] == [b"read"]

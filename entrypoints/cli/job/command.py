@@ -7,7 +7,7 @@ from agentcron.entrypoints.cli.job.backfill import backfill
 from agentcron.entrypoints.cli.job.create import create, finish
 from agentcron.entrypoints.cli.job.fields import given, schedule_of, setting_options, work_options
 from agentcron.entrypoints.cli.job.options import job_argument, with_session
-from agentcron.entrypoints.cli.job.text import job_lines, job_table, run_lines
+from agentcron.entrypoints.cli.job.text import job_lines, job_table, printable, run_lines
 from agentcron.entrypoints.cli.job.usage import local_zone, usage_lines
 from agentcron.entrypoints.cli.times import machine_zone
 
@@ -82,6 +82,12 @@ def edit(
 
     An empty value, as in --then '', clears a field. To change a job's command, `add` it again.
     """
+    from agentcron.entrypoints.cli.job.first_check import (
+        awaited_check,
+        check_lines,
+        refuse_if_failed,
+    )
+
     handle = session.job(id_or_name)
     changes: Any = {name: None if it == "" else it for name, it in given(options).items()}
     is_quiet = any(map(changes.get, ("active_hours", "skip_holidays", "skip_dates")))
@@ -100,10 +106,13 @@ def edit(
     if not changes:
         raise click.UsageError("Give WHEN, or an option for each field to change.")
     is_watch_edit = changes.keys() & {"watch", "select"}
-    session.report_job(
-        _edit_watch(session, handle, changes) if is_watch_edit else handle.edit(**changes)
-    )
+    view = _edit_watch(session, handle, changes) if is_watch_edit else handle.edit(**changes)
+    check = awaited_check(session.service, view) if is_watch_edit else None
+    session.report_job(view)
+    if check and not session.as_json:
+        click.echo("\n".join(map(printable, check_lines(check))))
     session.warn_if_no_worker(id_or_name)
+    refuse_if_failed(check)
 
 
 def _edit_watch(session: "Session", handle: "Job", changes: dict[str, Any]) -> "JobView":
@@ -121,8 +130,13 @@ def _edit_watch(session: "Session", handle: "Job", changes: dict[str, Any]) -> "
             raise click.UsageError("--select is for --watch.")
         watch = given(watch | {"select": changes.pop("select")})
     edits: Any = changes | {"watch": watch or None}
+    others: Any = {name: it for name, it in changes.items() if name != "watch"}
     return own_targets.write_job(
-        session.service, key, {"watch": recipe} if recipe else {}, lambda: handle.edit(**edits)
+        session.service,
+        key,
+        {"watch": recipe} if recipe else {},
+        lambda: handle.edit(**edits),
+        lambda: others and handle.edit(**others),  # Before the old watch is given up.
     )
 
 

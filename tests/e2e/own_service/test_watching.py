@@ -9,9 +9,11 @@ pytestmark = pytest.mark.integration
 def test_add_shows_what_a_watch_sees_and_declares_what_is_private(person, tmp_path):
     adding = ("add", "news", "every 10 minutes", "--prompt", "Ours?", "--watch")
     with Site() as site:
+        site.put("", 500)
+        assert "answered 500" in person.run(*adding, site.url, "--", "cat", status=1)
         site.put(rss(1))
-        wrong = person.run(*adding, site.url, "--select", "item", "--", "cat", status=1)
-        assert "takes no select" in wrong
+        assert "- Post 1" in person.run(*adding, site.url, "--", "cat")
+        assert "takes no select" in person.run("job", "edit", "news", "--select", "a", status=1)
         assert "- Post 1" in person.run(*adding, site.url, "--", "cat")
         site.put(rss(2, 1))
         person.run(*adding, site.url, "--", "cat")
@@ -20,6 +22,8 @@ def test_add_shows_what_a_watch_sees_and_declares_what_is_private(person, tmp_pa
 
     (tmp_path / "notes.txt").write_text("a note")
     assert "a note" in person.run(*adding, "notes.txt", "--", "cat")
+    person.run("job", "edit", "news", "--watch", ".", "--then", "nobody", status=1)
+    assert "watch" in person.json("job", "show", "news")
     assert "none of those" in person.run(*adding, "nothing.txt", "--", "cat", status=2)
     assert [it["name"] for it in person.json("target", "list")] == ["job:news", "watch:news"]
     assert "watch" not in person.json("job", "edit", "news", "--watch", "")

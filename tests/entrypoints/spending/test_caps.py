@@ -134,6 +134,15 @@ def test_a_check_cannot_spend_past_a_targets_cap(program):
         program.declare(max_tokens_per_day=5)
 
 
+def test_a_capped_job_cannot_pay_for_checks_that_it_does_not_count(program, agent):
+    capped = {"target": "agent", "max_tokens_per_day": 5}
+    with pytest.raises(Refusal, match="cannot watch"):
+        program.ensure_job("job", HOURLY, watch={"target": "agent"}, **capped)
+    program.ensure_job("job", HOURLY, watch={"target": "phone"}, **capped)
+    with pytest.raises(Refusal, match="cannot watch"):
+        program.declare("phone")
+
+
 @pytest.mark.parametrize("value", [0, -1, "5", True, 1e13, [5]])
 @pytest.mark.parametrize("name", ["max_tokens_per_day", "max_cost_usd_per_day"])
 def test_a_cap_is_a_positive_number(program, name, value):

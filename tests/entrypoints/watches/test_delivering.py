@@ -6,6 +6,11 @@ import os
 import pytest
 
 from agentcron import Refusal
+from agentcron.adapters.commands import show_path
+from agentcron.core.ports.transport import Reply
+from agentcron.core.targets.recipes import Recipe
+from agentcron.core.watches import contents
+from agentcron.core.watches.listings import files_in
 from agentcron.core.watches.snapshots import SNAPSHOTS
 from tests.entrypoints.targets.rig import AWKWARD, python
 from tests.entrypoints.watches.rig import MINUTELY, Watcher, rss
@@ -167,3 +172,70 @@ def test_a_change_made_in_quiet_hours_arrives_afterwards(watcher, site):
     watcher.wait(6 * 3600 - 180)
     assert (len(site.got), watcher.changes) == (checks, [])
     assert watcher.next_titles() == ["Post 2"]
+
+
+@pytest.mark.parametrize("is_first_asked_for", [False, True])
+@pytest.mark.parametrize("is_first_taken", [False, True])
+@pytest.mark.parametrize("is_second_asked_for", [False, True])
+def test_a_run_by_hand_repeats_no_change(
+    watcher, site, is_first_asked_for, is_first_taken, is_second_asked_for
+):
+    def check(is_asked_for):
+        if is_asked_for:
+            watcher.run_now("job")
+        watcher.wait(1 if is_asked_for else 60)
+
+    site.put(rss(1))
+    watcher.ensure_job("job", MINUTELY, inbox=True, overlap="allow", watch={"url": site.url})
+    watcher.wait(0)
+    site.put(rss(2))
+    check(is_first_asked_for)
+    taken = [watcher.take("job", lease_sec=600)] if is_first_taken else []
+    site.put(rss(3))
+    check(is_second_asked_for)
+
+    for _ in range(2):
+        taken += iter(lambda: watcher.take("job"), None)
+        for trigger in taken:
+            if url := trigger.pop("complete_url", None):
+                watcher.complete(url)
+        watcher.wait(60)
+
+    entries = [it for trigger in taken for it in trigger.get("change", {}).get("entries", [])]
+    assert [it["title"] for it in entries] == ["Post 2", "Post 3"]
+
+
+def test_a_stale_copy_seen_during_a_run_wakes_nobody_afterwards():
+    """Two checks overlap, and the later one is answered from a cache that is behind."""
+
+    def found(body, told, latest):
+        reply = Reply("id", 0, 200, body=body.encode())
+        known = {"told_json": told, "latest_json": latest}
+        return contents.find(reply, select="", url="", recipe=Recipe(kind="request"), **known)
+
+    old = found(rss(1), "", "").snapshot_json
+    delivered = found(rss(1, 2), old, old)
+
+    for body in (rss(1), rss(1, 2)):
+        assert found(body, delivered.snapshot_json, old).identity == delivered.identity
+
+
+def test_declaring_a_watch_again_repeats_only_a_first_check_that_failed(watcher, site):
+    site.put("", 500)
+    assert watcher.watch(site.url)["check"]["result"] == "failed"
+    site.put("fine")
+    watcher.wait(1)
+    assert watcher.watch(site.url)["check"]["result"] == "first"
+    watcher.watch(site.url)
+    assert len(site.got) == 2
+
+
+def test_a_file_that_goes_while_its_folder_is_read_is_no_failure(tmp_path, monkeypatch):
+    (tmp_path / "kept").touch()
+    (tmp_path / "swap").touch()
+    digest = show_path._digest
+    monkeypatch.setattr(
+        show_path, "_digest", lambda file: (file.name == "swap" and file.unlink()) or digest(file)
+    )
+
+    assert list(files_in(show_path.show(tmp_path).decode())) == ["kept"]

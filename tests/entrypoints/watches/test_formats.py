@@ -165,3 +165,20 @@ def test_a_wrong_selector_is_found_by_the_first_check(watcher, site, body, selec
     site.put(body)
 
     assert words in watcher.watch(site.url, select=select)["check"]["problem"]
+
+
+def test_a_feed_may_start_empty_with_a_caches_comment_after_it(watcher, site):
+    site.put(rss() + "\n<!-- Served from a cache -->\n")
+    assert watcher.watch(site.url)["check"]["result"] == "first"
+    site.put(rss(1))
+
+    assert watcher.next_titles() == ["Post 1"]
+
+
+def test_an_entry_that_is_cut_off_is_not_told_as_one(watcher, site):
+    site.put(rss(10, 11))
+    watcher.watch(site.url)
+    site.put(rss(12, 10, 11).partition("1</guid>")[0])
+    assert watcher.next_titles() == ["Post 12"]
+    site.put(rss(12).partition("2</guid>")[0])
+    assert watcher.next_failure() == "check_invalid_response"

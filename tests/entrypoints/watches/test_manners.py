@@ -61,3 +61,12 @@ def test_a_redirect_meets_the_address_guard_and_a_limit(watcher, site):
     site.put("", 302, location="/")
     site.got.clear()
     assert (watcher.next_failure(), len(site.got)) == ("check_too_many_redirects", 6)
+
+
+def test_retry_after_on_a_good_reply_fails_no_check(watcher, site):
+    site.put("old", retry_after="3600", etag="1")
+    watcher.watch(site.url)
+    assert watcher.next_change() is None
+    site.put("new")
+
+    assert watcher.next_change()["text"] == "-old\n+new"
