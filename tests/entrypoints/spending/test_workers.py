@@ -40,12 +40,14 @@ def test_jobs_that_are_due_together_pass_their_targets_cap_by_one_run_at_most(pr
     world = PaidWorld(preset, max_tokens_per_day=1050)
     for number in range(30):
         world.ada.job(f"j{number}", SOON, "agent")
-    outlets = [RecordingTransport(world._receive) for _ in range(worker_count)]
+    outlets = [RecordingTransport(world.triggers.append) for _ in range(worker_count)]
     workers = [Worker(world.engine, Outlets(it, trusted=it)) for it in outlets]
-    for _ in range(100):
-        world.clock.advance(500)
-        for worker in workers:
+    for step in range(1, 400):
+        world.clock.advance(100)
+        for worker, transport in zip(workers, outlets, strict=True):
             worker.step()
+            while step % 100 == 0 and transport.requests:  # The agent takes up to 10 s.
+                transport.finish(transport.requests.pop(), reply(*spends(100)))
     assert len(world.triggers) == len(world.ada.listed("runs", "status=succeeded")) == 11
     assert len(world.ada.listed("runs", "status=pending")) == 19
     assert world.ada.call("GET", "/v1/usage").json["total"]["cost_usd"] == 1.1
