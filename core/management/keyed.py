@@ -33,6 +33,14 @@ def keyed_job(tx: Transaction, key: str, member_id: str | None = None) -> Job | 
     return find_job(tx, entry.job_id) if entry else None
 
 
+def check_owned_key(key: str, field: str) -> None:
+    """A member's key ends the path of a URL, by which every command finds the job."""
+    if not (key.strip(". ") and key.isprintable()) or key.endswith("/"):
+        raise invalid(
+            field, f"{field} must be printable and more than dots, and cannot end with a /."
+        )
+
+
 def any_job(tx: Transaction, key_or_id: str) -> Job:
     """The job with this key or id, for a caller who is trusted with every job."""
     job = find_job(tx, key_or_id) if is_id("job", key_or_id) else keyed_job(tx, key_or_id)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from agentcron.core.base.errors import near_miss
 from agentcron.core.schedules.fields import BadExpression
 from agentcron.core.schedules.phrase_words import MONTHS, ORDINALS, SPELLINGS, WEEKDAYS, Words
-from agentcron.core.schedules.recurrence import BUSINESS_DAYS, Unit
+from agentcron.core.schedules.recurrence import BUSINESS_DAYS, DAY_MINUTES, Unit
 
 UNIT_SEC = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 7 * 86_400}
 
@@ -27,6 +27,13 @@ _ADVERBS: dict[str, tuple[int, Unit]] = {
 }
 _DAY_SETS = {"weekday": BUSINESS_DAYS, "weekend": (0, 6)}
 _PARTS_OF_DAY = ("morning", "afternoon", "evening", "night")
+_MINUTES_FROM_AN_HOUR = {
+    "half past": 30,
+    "quarter past": 15,
+    "a quarter past": 15,
+    "quarter to": -15,
+    "a quarter to": -15,
+}
 _AMOUNT = re.compile(r"[0-9]+(\.[0-9]{1,2})?")
 _CLOCK = re.compile(r"([0-9]{1,2})(?:[:.h]([0-5][0-9])(?::00)?)?")
 _ISO_DATE = re.compile(r"([0-9]{4})-([0-9]{2})-([0-9]{2})")
@@ -258,7 +265,7 @@ class _Reader:
     def is_duration(self, ahead: int = 0) -> bool:
         amount, unit = self.words.peek(ahead), self.words.peek(ahead + 1)
         is_amount = amount == "a" or bool(_AMOUNT.fullmatch(amount))
-        return amount == "half" or (is_amount and unit in UNIT_SEC)
+        return (amount == "half" and unit != "past") or (is_amount and unit in UNIT_SEC)
 
     def duration(self) -> int:
         words, total, last_unit_sec = self.words, Fraction(0), None
@@ -306,11 +313,22 @@ class _Reader:
         self.say("window", (start, self.clock()))
 
     def is_time(self, ahead: int) -> bool:
+        if any(self.words.has(phrase, ahead) for phrase in _MINUTES_FROM_AN_HOUR):
+            return True
         word = self.words.peek(ahead)
         is_clock = word in ("noon", "midnight") or bool(_CLOCK.fullmatch(word))
         return is_clock and not self.is_date(ahead) and not self.is_duration(ahead)
 
     def clock(self) -> Clock:
+        words = self.words
+        minutes = next((it for said, it in _MINUTES_FROM_AN_HOUR.items() if words.take(said)), 0)
+        place, (minute, form) = words.place, self.plain_clock()
+        if minutes and minute % 60:
+            raise words.refusal("Write a whole hour, as in 'half past nine'.", place)
+        is_before_midnight = minutes < 0 and form == "midnight"
+        return Clock((minute + minutes) % DAY_MINUTES, "plain" if is_before_midnight else form)
+
+    def plain_clock(self) -> Clock:
         words, place = self.words, self.words.place
         if words.take("noon", "12 noon"):
             return Clock(12 * 60, "plain")

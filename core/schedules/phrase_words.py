@@ -89,11 +89,14 @@ class Words:
 
     def take(self, *phrases: str) -> bool:
         """Read one of these phrases, if it comes next."""
-        for wanted in map(str.split, phrases):
-            if all(self.peek(ahead) == word for ahead, word in enumerate(wanted)):
-                self.place += len(wanted)
+        for phrase in phrases:
+            if self.has(phrase):
+                self.place += len(phrase.split())
                 return True
         return False
+
+    def has(self, phrase: str, ahead: int = 0) -> bool:
+        return all(self.peek(at) == word for at, word in enumerate(phrase.split(), ahead))
 
     def count_of(self, words: Container[str]) -> int:
         """How many of the next words in a row are among these."""

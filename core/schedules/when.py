@@ -1,6 +1,8 @@
 """Tells apart the three things that a schedule written as one string can be."""
 
 import re
+from collections.abc import Callable
+from typing import Any
 
 _RRULE = re.compile(r"freq\s*=|rrule\s*:|dtstart\s*[:;=]", re.IGNORECASE)
 _NUMBERS = r"(?!\d{4}-)\d[\d,/-]*(?<!,)"
@@ -12,9 +14,11 @@ _CRON = re.compile(
 _START_WITH_ZONE = re.compile(r"dtstart\s*(;[^:]*tzid|(;[^:]*)?[:=]\s*[\dt:-]+z)", re.IGNORECASE)
 
 
-def has_own_zone(when: str) -> bool:
-    """Whether it is an RRULE whose DTSTART names a zone, so that no default zone applies."""
-    return bool(_START_WITH_ZONE.search(when))
+def zoned_fields(when: str, timezone: Any, usual_zone: Callable[[], str]) -> dict[str, Any]:
+    """With `timezone`, or else the usual zone, unless it is an RRULE whose DTSTART names one."""
+    if not timezone and _START_WITH_ZONE.search(when):
+        return schedule_fields(when)
+    return {**schedule_fields(when), "timezone": timezone or usual_zone()}
 
 
 def schedule_fields(when: str) -> dict[str, str]:

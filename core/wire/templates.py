@@ -19,14 +19,23 @@ NAMES = ("prompt", "payload", "job", "delivery_id", "scheduled_at", "session", "
 Values = Callable[[str], str]
 """The text for a placeholder's name."""
 
-_PLACEHOLDER = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
+_IN_BRACES = re.compile(r"\{\{([^{}]*)\}\}")
+# Plain words, so that a mistyped name is refused, or one of our names with logic after it.
+_NAME_SHAPE = re.compile(rf"[^\W\d][\w-]*([. ][\w-]+)*|({'|'.join(NAMES)})\b.*", re.DOTALL)
+_GO_KEYWORDS = ("end", "else", "break", "continue", "println")
 _MAX_ARGUMENT_BYTES = 128 * 1024
 """Linux's limit."""
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 def names_in(template: str) -> list[str]:
-    return _PLACEHOLDER.findall(template)
+    return list(filter(None, map(_name, _IN_BRACES.finditer(template))))
+
+
+def _name(in_braces: re.Match[str]) -> str | None:
+    """None for another program's template, such as the `{{.Names}}` of `docker ps --format`."""
+    text = in_braces[1].strip()
+    return text if _NAME_SHAPE.fullmatch(text) and text not in _GO_KEYWORDS else None
 
 
 def check_names(template: str, field: str, known: Collection[str] = NAMES) -> None:
@@ -37,7 +46,10 @@ def check_names(template: str, field: str, known: Collection[str] = NAMES) -> No
 
 
 def fill(template: str, values: Values, escape: Callable[[str], str] = str) -> str:
-    return _PLACEHOLDER.sub(lambda match: escape(values(match[1])), template)
+    def filled(match: re.Match[str]) -> str:
+        return escape(values(name)) if (name := _name(match)) else match[0]
+
+    return _IN_BRACES.sub(filled, template)
 
 
 def fill_argv(templates: Sequence[str], values: Values) -> list[str]:

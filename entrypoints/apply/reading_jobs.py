@@ -9,8 +9,8 @@ import msgspec
 
 from agentcron.core.base import json_text
 from agentcron.core.base.errors import near_miss
-from agentcron.core.management.keyed import MAX_KEY_LENGTH
-from agentcron.core.schedules.when import schedule_fields
+from agentcron.core.management.keyed import MAX_KEY_LENGTH, check_owned_key
+from agentcron.core.schedules.when import zoned_fields
 from agentcron.core.targets.declared import check_name, name_for_job
 from agentcron.core.targets.recipes import Recipe, check_recipe
 from agentcron.entrypoints.apply.errors import CannotApply, about
@@ -78,11 +78,10 @@ def _job(table: Table, environment: Mapping[str, str], folder: Path) -> tuple[st
     command = {name: table.pop(name) for name in _OF_A_COMMAND if name in table}
     has_target = "target" in table
     if isinstance(when := table.get("schedule"), str):
-        table["schedule"] = {**schedule_fields(when), "timezone": _zone(table.pop("timezone", ""))}
+        table["schedule"] = zoned_fields(when, table.pop("timezone", None), _machine_zone)
     fields = load_table(_FileJob(), {"target": "its own"} | table)
     json_text.check(fields)
-    if not (key := fields.pop("key").strip()).strip(".") or key.endswith("/"):
-        raise CannotApply("key ends a URL's path, so it cannot end with a / or be blank.")
+    check_owned_key(key := fields.pop("key").strip(), "key")
     if has_target == ("command" in command):
         raise CannotApply('Give either target = "NAME" or command = ["PROGRAM", "ARGUMENT"].')
     if has_target and command:
@@ -97,8 +96,8 @@ def _job(table: Table, environment: Mapping[str, str], folder: Path) -> tuple[st
     )
 
 
-def _zone(given: object) -> object:
-    if zone := machine_zone_name() if given == "" else given:
+def _machine_zone() -> str:
+    if zone := machine_zone_name():
         return zone
     raise CannotApply('Give timezone a name, such as "Europe/Berlin".')
 

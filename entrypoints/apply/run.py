@@ -41,7 +41,8 @@ class Request(NamedTuple):
     adopt: bool
 
 
-def apply_file(access: Access, request: Request, say: Say) -> None:
+def apply_file(access: Access, request: Request, say: Say) -> list[dict[str, str]]:
+    """Returns the plan, for a program."""
     (client, store, host), (declared, secrets, _, dry_run, prune, adopt) = access, request
     with nullcontext() if dry_run else secrets.locked():
         ownership = Ownership(client, store, declared, host, prune=prune, adopt=adopt)
@@ -64,6 +65,13 @@ def apply_file(access: Access, request: Request, say: Say) -> None:
                 for plan in plans:
                     _carry_out(client, plan, say)
     say(_summary(steps, dry_run))
+    return [_row(step) for step, _ in direct] + [
+        _row(step, agent=plan.declared.name) for plan in plans for step in plan.steps
+    ]
+
+
+def _row(step: Step, **more: str) -> dict[str, str]:
+    return {"action": step.verb, "subject": step.subject, "detail": step.detail, **more}
 
 
 def _direct_steps(access: Access, request: Request, ownership: Ownership) -> list[DirectStep]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from agentcron.entrypoints.cli.after_dashes import CommandAfterDashes
 from agentcron.entrypoints.cli.job.fields import given, schedule_of, setting_options, work_options
 from agentcron.entrypoints.cli.job.options import json_option, url_option
 from agentcron.entrypoints.cli.job.text import printable, schedule_text, table
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from agentcron.entrypoints.shapes.views.owned import OwnedJob
 
 
-@click.command(no_args_is_help=True)
+@click.command(cls=CommandAfterDashes, no_args_is_help=True)
 @click.argument("name")
 @click.argument("when")
 @click.argument("command", nargs=-1, metavar="[-- COMMAND...]")

@@ -1,11 +1,12 @@
 """`agentcron apply`: make the service's jobs, targets and agents match a file."""
 
+import json
 import os
 from pathlib import Path
 
 import click
 
-from agentcron.entrypoints.cli.job.options import url_option
+from agentcron.entrypoints.cli.job.options import json_option, url_option
 
 
 @click.command()
@@ -19,8 +20,15 @@ from agentcron.entrypoints.cli.job.options import url_option
     type=click.Path(path_type=Path, dir_okay=False),
     help="Where signing secrets go.  [default: jobs.secrets.json, for jobs.toml]",
 )
+@json_option
 def apply(
-    file: Path, dry_run: bool, prune: bool, adopt: bool, url: str | None, secrets: Path | None
+    file: Path,
+    dry_run: bool,
+    prune: bool,
+    adopt: bool,
+    url: str | None,
+    secrets: Path | None,
+    as_json: bool,
 ) -> None:
     """Make jobs, targets and agents match a TOML file.
 
@@ -36,21 +44,23 @@ def apply(
     from agentcron.entrypoints.cli.apply_access import empty_service, is_first_use, service_access
     from agentcron.entrypoints.cli.service import open_service
 
-    now_ms = SystemClock().now_ms()
+    now_ms, say = SystemClock().now_ms(), partial(click.echo, err=as_json)
     try:
         with about(str(file)):
             declared = read_file(file, os.environ, now_ms)
         secrets_file = SecretsFile(secrets or file.with_suffix(".secrets.json"))
         request = partial(Request, declared, secrets_file, now_ms, prune=prune, adopt=adopt)
         with open_service(url) as service:
-            if is_first_use(service):  # A dry run, or a mistake, starts no service.
-                say = click.echo if dry_run else lambda _: None
-                apply_file(empty_service(), request(dry_run=True), say)
-                if dry_run:
-                    return
-            with service_access(service, declared, dry_run=dry_run) as access:
-                apply_file(access, request(dry_run=dry_run), click.echo)
-                if declared.jobs or declared.agents:
-                    service.warn_if_no_worker(access.client)
+            if is_new := is_first_use(service):  # A dry run, or a mistake, starts no service.
+                steps = apply_file(
+                    empty_service(), request(dry_run=True), say if dry_run else lambda _: None
+                )
+            if not (is_new and dry_run):
+                with service_access(service, declared, dry_run=dry_run) as access:
+                    steps = apply_file(access, request(dry_run=dry_run), say)
+                    if declared.jobs or declared.agents:
+                        service.warn_if_no_worker(access.client)
     except CannotApply as problem:
         raise click.ClickException(str(problem)) from None
+    if as_json:
+        click.echo(json.dumps({"dry_run": dry_run, "steps": steps}))

@@ -7,6 +7,10 @@ from agentcron.entrypoints.cli.up import one_line_failures
 from agentcron.entrypoints.config.escaping import printable
 
 _COLORS = {"ok": "green", "skipped": None, "warning": "yellow", "failure": "red"}
+_ELSEWHERE = (
+    "The service in AGENTCRON_URL was not checked, since that needs its store. Run this on its "
+    "machine, with AGENTCRON_STORE as the service has it."
+)
 
 
 @click.command()
@@ -31,6 +35,8 @@ def doctor(context: click.Context, as_json: bool) -> None:
         report = examine(location.environment(), (context.obj or Container()).clock())
         if location.store == "own":
             check_own_service(report, Home())
+        elif location.store == "none" and location.url:
+            report.add("service", "warning", _ELSEWHERE)
     failures, warnings = report.count("failure"), report.count("warning")
     if as_json:
         findings = [finding._asdict() for finding in report.findings]

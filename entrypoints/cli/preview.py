@@ -1,10 +1,12 @@
 """`agentcron preview`: what a schedule means and when it fires, with no service running."""
 
+import json
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from agentcron.entrypoints.cli.job.fields import schedule_of
+from agentcron.entrypoints.cli.job.options import json_option
 
 if TYPE_CHECKING:
     from agentcron.core.schedules.schedule import Dialect
@@ -49,6 +51,7 @@ _OPTION_BY_FIELD = {
     show_default=True,
     help="Whose cron rules apply: a job's or a named schedule's.",
 )
+@json_option
 def preview(
     words: tuple[str, ...],
     timezone: str | None,
@@ -57,6 +60,7 @@ def preview(
     after: str | None,
     count: int,
     dialect: "Dialect",
+    as_json: bool,
 ) -> None:
     """Show what a schedule means and when it fires.
 
@@ -96,6 +100,11 @@ def preview(
         raise click.ClickException(message) from None
 
     result = preview_schedule(schedule, after_ms=after_ms, count=count, timezone=timezone)
+    if as_json:
+        from agentcron.entrypoints.shapes.views.service import preview_view
+
+        click.echo(json.dumps(preview_view(result, SystemClock().now_ms())))
+        return
     click.secho(result.description, bold=True)
     for occurrence in result.occurrences:
         click.echo(f"  {format_instant(occurrence.at_ms)}  {occurrence.local}")

@@ -215,7 +215,8 @@ def _command(fields: TargetFields, environment: Mapping[str, str]) -> Recipe:
     wanted = str(cwd / Path(program).expanduser()) if "/" in program else program
     found = shutil.which(wanted, path=environment.get("PATH"))
     if found is None and not names_in(program):
-        raise invalid("command", f"{program} is not a program that can be run here. Check PATH.")
+        advice = "No shell reads it: use sh -c for that." if " " in program else "Check PATH."
+        raise invalid("command", f"{program} is not a program that can be run here. {advice}")
     # Not resolved: a link may be a virtual environment's, or point at a version that will go.
     argv = [str(Path(found).absolute()) if found else program, *arguments]
     secrets = secrets_in_variables(passed)

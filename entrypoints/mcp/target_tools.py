@@ -14,9 +14,10 @@ from agentcron.core.base.errors import Refusal, invalid, invalid_state
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.spec import MAX_PROMPT_BYTES
 from agentcron.core.management import managing, model_jobs
+from agentcron.core.management.keyed import check_owned_key
 from agentcron.core.management.model_jobs import Reach
 from agentcron.core.schedules.schedule import Never
-from agentcron.core.schedules.when import schedule_fields
+from agentcron.core.schedules.when import zoned_fields
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.targets.declared import default_settings, usable_target
 from agentcron.entrypoints.mcp import briefs
@@ -84,9 +85,7 @@ def schedule_job(tx: Transaction, asked: Asked) -> Json:
     For a name that exists, it changes only what you give, and the same when keeps its times.
     Check the schedule in the answer.
     """
-    name = asked.arguments["name"]
-    if name.endswith("/") or not name.isprintable():
-        raise invalid("name", "name must be printable, and not end with a /.")
+    check_owned_key(name := asked.arguments["name"], "name")
     job = model_jobs.find_job(tx, asked.reach, name)
     try:
         job = _change(tx, asked, job) if job else _create(tx, asked)
@@ -105,8 +104,10 @@ def find_jobs(tx: Transaction, asked: Asked) -> Json:
         "targets": list(asked.reach.targets),
         "jobs": [briefs.listed(tx, job, asked.zone) for job in found[:_JOBS_LISTED]],
     }
-    if others := len(jobs) - len(listing["jobs"]):
-        listing["not_shown"] = f"{others} more. Change search to see them."
+    if later := len(found) - len(listing["jobs"]):
+        listing["not_shown"] = f"{later} more, due later. Narrow the search to see them."
+    if jobs and not found:
+        listing["note"] = "None has those words. Leave out search to list all."
     return listing
 
 
@@ -216,7 +217,7 @@ def _job_fields(asked: Asked) -> Json:
     given = asked.arguments
     fields = {name: given[name] or None for name in ("prompt", "then") if name in given}
     if "when" in given:
-        wire = {**schedule_fields(given["when"]), "timezone": given.get("timezone", asked.zone)}
+        wire = zoned_fields(given["when"], given.get("timezone"), lambda: asked.zone)
         fields["schedule"] = load(_Schedule(), {"schedule": wire})["schedule"]
     elif "timezone" in given:
         raise invalid("when", "Give when along with timezone.")

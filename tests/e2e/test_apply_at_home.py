@@ -18,6 +18,11 @@ def test_a_file_in_an_empty_home(tmp_path):
         assert "weakdays" in person.run("apply", file, status=1)
         file.write_text(HELLO + STANDUP)
         assert "Monday to Friday (Asia/Tokyo)" in person.run("apply", file, "--dry-run")
+        steps = person.json("apply", file, "--dry-run")["steps"]
+        assert [(it["action"], it["subject"]) for it in steps] == [
+            ("create", "job 'hello'"),
+            ("create", "job 'standup'"),
+        ]
         assert not person.home.data.exists()
 
         shown = person.run("apply", file)

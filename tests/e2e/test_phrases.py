@@ -21,3 +21,5 @@ def test_the_commands_say_what_they_understood_and_can_move_it_to_another_zone(t
         person.run("add", "b", "0 9 LW * *", "--", "true")
         assert "on the last weekday of the month (Asia/Tokyo)" in person.run("job", "list")
         assert "(Asia/Tokyo)" in person.run("preview", "tomorrow at 9")
+        [first] = person.json("preview", "tomorrow at 9")["occurrences"]
+        assert first["local"].endswith("T09:00:00+09:00")

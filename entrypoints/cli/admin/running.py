@@ -32,9 +32,26 @@ def opened(*, may_create: bool = False, location: "Location | None" = None) -> I
         engine = container.engine()
         try:
             with closing(engine.store):
+                if location is None:
+                    _warn_of_another_service(engine)
                 yield engine
         except Refusal as refusal:
             raise click.ClickException(printable(refusal.message)) from None
+
+
+def _warn_of_another_service(engine: "Engine") -> None:
+    """It is no refusal, since one service may have two addresses."""
+    from agentcron.entrypoints.config.location import is_same_url, locate
+
+    store, url = locate()
+    if store != "folder" or not url:
+        return
+    if (served_at := engine.deployment.link("")) and not is_same_url(url, served_at):
+        warning = (
+            f"Warning: this works on ./agentcron.db, whose service is at {served_at}, and not at "
+            "the address in AGENTCRON_URL."
+        )
+        click.echo(printable(warning), err=True)
 
 
 def on_engine(action: Action, *, may_create: bool = False) -> Action:

@@ -96,8 +96,6 @@ def given(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def schedule_of(when: str, timezone: str | None, usual_zone: str | None = None) -> Any:
     """The `schedule` field for what a person typed. `usual_zone` stands in for the machine's."""
-    from agentcron.core.schedules.when import has_own_zone, schedule_fields
+    from agentcron.core.schedules.when import zoned_fields
 
-    if has_own_zone(when) and not timezone:
-        return schedule_fields(when)
-    return {**schedule_fields(when), "timezone": timezone or usual_zone or machine_zone()}
+    return zoned_fields(when, timezone, lambda: usual_zone or machine_zone())

@@ -18,6 +18,7 @@ from agentcron.core.targets.recipes import check_recipe
 from agentcron.core.wire.urls import parse_url
 from agentcron.entrypoints.cli.admin.output import Row, print_result
 from agentcron.entrypoints.cli.admin.running import in_transaction, json_option, on_engine, opened
+from agentcron.entrypoints.cli.after_dashes import CommandAfterDashes
 from agentcron.entrypoints.cli.service import open_service
 from agentcron.entrypoints.config.escaping import printable
 from agentcron.entrypoints.config.preset_files import preset_names
@@ -26,9 +27,9 @@ from agentcron.entrypoints.config.target_recipes import build_recipe
 _JOBS_NAMED = 5
 
 
-@click.command(no_args_is_help=True)
+@click.command(cls=CommandAfterDashes, no_args_is_help=True)
 @click.argument("name")
-@click.argument("command", nargs=-1)
+@click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
 @click.option("--preset", metavar="NAME|FILE", help=f"One of {', '.join(preset_names())}.")
 @click.option("--model", help="The model, or the server's agent, that a preset asks for.")
 @click.option("--cwd", metavar="DIR", help="A command's folder. Default: this one.")

@@ -122,6 +122,11 @@ TYPED = {
     "every 90 minutes": ["every 1.5 hours", "every 1h30m", "Each 1 hour and 30 mins."],
     "every 45 minutes": ["every forty-five minutes", "every forty five minutes", "every 45min"],
     "8 January at 9": ["Friday, Jan 8th at 9", "on Fri 8 January 2027 at 09:00"],
+    "tomorrow at 9:30": ["tomorrow at half past nine", "half past 9 tomorrow"],
+    "tomorrow at 11:45": ["tomorrow at quarter to noon", "tomorrow at a quarter to 12pm"],
+    "today at 12:45": ["today at quarter to 1pm", "today at quarter to one in the afternoon"],
+    "today at 23:45": ["today at quarter to midnight", "tonight at a quarter to twelve"],
+    "daily at 9:15 and 17:30": ["daily at quarter past nine and half past five pm"],
     "in 30 minutes": ["in half an hour", "thirty minutes from now", "in 30m"],
     "every Monday and Thursday at 8:30": ["Mondays & Thursdays at 8.30", "every mon, thurs 8:30"],
 }
@@ -139,6 +144,7 @@ def test_a_phrase_as_people_type_it(clean, typed):
         ("weekdays at 9 unless it rains", "at 'unless'"),
         ("every Mondey at 9", "at 'Mondey'"),
         ("every day at 9 PST", "at 'PST'. Give the time zone separately"),
+        ("every day at half past 9:30", "at '9:30'"),
         ("every day at 25", "at '25'"),
         ("every day at 13pm", "at '13'"),
         ("every day at 9.5", "at '9.5'"),
@@ -216,6 +222,7 @@ WORDS = (
     "every other at on in the of from to and except starting next last first 2nd 31st 0 1 9 12 17 "
     "90 9:30 :15 1.5 am pm noon midnight second minutes hour day week month year weekday weekend "
     "Monday Friday February tomorrow tonight morning hourly daily monthly half a , 9999 2027-02-03"
+    " past quarter"
 )
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from agentcron.core.schedules.when import has_own_zone, schedule_fields
+from agentcron.core.schedules.when import schedule_fields, zoned_fields
 
 KINDS = {
     "cron": [
@@ -34,4 +34,5 @@ def test_a_string_goes_to_the_member_that_can_read_or_best_refuse_it(kind, when)
     ],
 )
 def test_only_a_start_gives_a_rule_its_zone(start, expected):
-    assert has_own_zone(f"DTSTART{start} RRULE:FREQ=DAILY;UNTIL=20410101T000000Z") is expected
+    rule = f"DTSTART{start} RRULE:FREQ=DAILY;UNTIL=20410101T000000Z"
+    assert ("timezone" not in zoned_fields(rule, None, lambda: "UTC")) is expected

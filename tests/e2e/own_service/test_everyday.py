@@ -95,6 +95,9 @@ def test_a_target_can_be_tested_as_soon_as_it_is_added(person):
         (["weekdays at nineish", "--", "true"], "nineish"),
         (["0 9 * * *", "--", "no-such-program"], "no-such-program"),
         (["0 9 * * *", "-z", "Mars/Base", "--", "true"], "Mars/Base"),
+        (["daily", "true", "9", "--", "true"], "in quotes"),
+        (["daily", "--prompt", "say", "true", "--", "cat"], "in quotes"),
+        (["daily", "--", "ls | wc"], "sh -c"),
         (["0 9 * * *"], "--to TARGET"),
     ],
 )

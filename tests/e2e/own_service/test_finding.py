@@ -36,6 +36,10 @@ def test_a_served_folder_is_found_there_and_named_elsewhere(person, tmp_path):
             )
             assert list(elsewhere.iterdir()) == []
 
+            assert "was not checked" in person.run("doctor", cwd=elsewhere, AGENTCRON_URL=url)
+            assert "Warning" not in person.run(*creating, AGENTCRON_URL=url)
+            assert f"is at {url}" in person.run(*creating, AGENTCRON_URL="https://other.example")
+
             key = person.json(*creating)["api_key"]
             person.run("target", "add", "quiet", "--grant", "ada", "--", "true")
             far = {"cwd": elsewhere, "AGENTCRON_URL": url, "AGENTCRON_API_KEY": key}

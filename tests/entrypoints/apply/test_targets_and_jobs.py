@@ -42,6 +42,14 @@ def test_jobs_alone_need_no_store_and_targets_alone_no_key(world, apply):
     assert "Created 1" in apply(JOB, AGENTCRON_STORE="sqlite:////nowhere/store.db")
 
 
+def test_a_key_may_hold_a_slash_and_a_rule_its_own_zone(world, apply):
+    rule = "DTSTART;TZID=America/New_York:20260105T090000 RRULE:FREQ=WEEKLY"
+    content = HOOK + JOB.replace("hourly", "team/a").replace("0 * * * *", rule)
+    apply(content)
+    assert world.api().job_by_key("team/a")["schedule"]["timezone"] == "America/New_York"
+    assert apply(content) == "Nothing to change.\n"
+
+
 def test_a_command_runs_in_the_files_folder(world, apply, tmp_path):
     apply('[[targets]]\nname = "say"\ncommand = ["echo", "{{prompt}}"]\n')
     recipe = world.engine.transact(lambda tx: find_target(tx, "say").open_recipe(tx))

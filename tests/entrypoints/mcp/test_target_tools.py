@@ -105,12 +105,26 @@ def test_a_name_again_changes_only_what_is_given(world, model):
     assert (world.sent("prompt"), world.ada.keys()) == (["New"], ["report"])
 
 
+def test_a_name_may_hold_a_slash_and_a_rule_its_own_zone(world, model):
+    rule = "DTSTART;TZID=America/New_York:20260105T090000 RRULE:FREQ=WEEKLY"
+    assert "America/New_York" in model.set("CI/CD", rule)["schedule"]
+    assert world.ada.keys() == ["CI/CD"]
+
+
+def test_a_long_list_says_how_many_more_match(model):
+    for number in range(52):
+        model.set(f"job {number}", f"in {number + 1} hours")
+    model.set("other", "in 1 minute")
+    assert model.call("find_jobs", search="job")["not_shown"].startswith("2 more")
+
+
 def test_pausing_resuming_and_searching(world, model):
     model.set("news", "every 2 hours", prompt="Read the papers")
     model.set("tea", "in 3 hours")
     assert model.call("set_job_paused", name="news")["state"] == "paused"
     assert model.names() == ["tea", "news"] and model.names(search="PAPERS news") == ["news"]
-    assert "1 more" in model.call("find_jobs", search="tea")["not_shown"]
+    assert model.call("find_jobs", search="tea").keys() == {"now", "targets", "jobs"}
+    assert "Leave out search" in model.call("find_jobs", search="coffee")["note"]
     assert "state" not in model.call("set_job_paused", name="news", paused="false")
 
 
@@ -137,6 +151,7 @@ def test_it_says_when_no_worker_runs(world, model):
         ({"prompt": ""}, "prompt", "required"),
         ({"prompt": "é" * 20_000}, "prompt", "Shorten"),
         ({"timezone": "Berlin"}, "timezone", "Europe/Berlin"),
+        ({"name": ".."}, "name", "more than dots"),
         ({"name": "a/"}, "name", "end with a /"),
         ({"name": 7}, "name", "string"),
         ({"promt": "x"}, "promt", "Did you mean 'prompt'"),
