@@ -92,7 +92,7 @@ def _parts(text: str) -> dict[str, str]:
         if re.match("RRULE|DTSTART|EXRULE|EXDATE|RDATE", name):
             raise BadExpression(
                 f"has {name!r}, but takes only one RRULE and one start, as in "
-                "DTSTART;TZID=Europe/Berlin:20400106T090000."
+                "DTSTART;TZID=Europe/Berlin:20270108T090000."
             )
         if name not in _PARTS:
             raise BadExpression(f"has the unknown part {name!r}.{near_miss(name, _PARTS)}")
@@ -150,4 +150,4 @@ def _time(name: str, value: str, time_of_a_date: str) -> datetime:
     with suppress(ValueError):
         if _TIME.fullmatch(compact):
             return datetime.fromisoformat(compact if "T" in compact else compact + time_of_a_date)
-    raise BadExpression(f"has {value!r} in {name}: write a time such as 20400106T090000.")
+    raise BadExpression(f"has {value!r} in {name}: write a time such as 20270108T090000.")

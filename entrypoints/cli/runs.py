@@ -62,3 +62,4 @@ def runs(
         )
         if next(matching, None):
             note("There are more. Raise --count to see them.")
+        service.warn_if_no_worker(service.owner)

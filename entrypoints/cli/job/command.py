@@ -33,6 +33,8 @@ def list_(session: "Session") -> None:
         owned = [{**job, "condition": owner.job(job["job_id"]).condition()} for job in owner.jobs()]
         jobs += sorted(owned, key=lambda job: str(job.get("key", "")))
     session.report({"jobs": jobs}, job_table(jobs) if jobs else ["No jobs."])
+    if owner and jobs:
+        session.service.warn_if_no_worker(owner)
 
 
 def _summary(session: "Session", saved: "SavedJob") -> dict[str, Any]:
@@ -56,6 +58,7 @@ def _summary(session: "Session", saved: "SavedJob") -> dict[str, Any]:
 def show(session: "Session", id_or_name: str) -> None:
     """Show a job's settings and status."""
     session.report_job(session.job(id_or_name).get())
+    session.warn_if_no_worker(id_or_name)
 
 
 @job.command()

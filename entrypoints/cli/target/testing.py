@@ -32,8 +32,8 @@ _STARTS_WITHIN_MS = 15_000
 @json_option
 def test(name: str, prompt: str, payload: str, as_json: bool) -> None:
     """Wake a target once, and print its result. A running worker does it, as it would for a job."""
-    # One's own service has a worker as soon as it is up, though that may have yet to say so.
-    is_starting = locate().store == "own" and Home().is_running
+    # One's own service has a worker just while it is up, whatever the last heartbeat says.
+    is_own = locate().store == "own"
     with opened() as engine:
         fields = json_text.decode(payload.encode(errors="replace"))
         if not isinstance(fields, dict):
@@ -41,7 +41,9 @@ def test(name: str, prompt: str, payload: str, as_json: bool) -> None:
 
         def start(tx: Transaction) -> str:
             job = declaring_targets.start_test(tx, name, prompt, encode_payload(fields))
-            if not is_starting and scheduler_state(tx, last_heartbeat(tx)) != "ok":
+            if not (
+                Home().is_running if is_own else scheduler_state(tx, last_heartbeat(tx)) == "ok"
+            ):
                 raise Refusal("no_worker", "No worker is running. Run `agentcron up` or `serve`.")
             return job.id
 

@@ -36,7 +36,14 @@ def test_it_is_private_and_keeps_its_jobs_and_its_port_across_a_stop(person):
 
     assert psutil.wait_procs(processes, timeout=10)[1] == []
     assert person.json("down") == {"was_running": False}
-    assert "Run `agentcron up`" in person.run("job", "run", "report")
+    assert "Run `agentcron up`" in person.run("target", "test", "job:report", status=1)
+    for arguments in (
+        ["job", "list"],
+        ["job", "show", "report"],
+        ["runs"],
+        ["job", "run", "report"],
+    ):
+        assert "Run `agentcron up`" in person.run(*arguments)
     assert str(person.home.log) in person.run("doctor", status=1)
     assert person.json("up") == {"url": url}
     eventually(lambda: person.json("runs", "--status", "succeeded")["runs"])
