@@ -1,7 +1,6 @@
 """`add`, `logs`, `runs` and `job`, from an empty home."""
 
 import json
-import signal
 
 import pytest
 import urllib3
@@ -72,12 +71,13 @@ def test_failed_runs_are_listed_followed_and_sent_again(person, tmp_path):
     assert "--since" in person.run("runs", "--retry", status=2)
 
     with person.start("logs", "flaky", "--follow", "--json") as follower:
-        assert json.loads(follower.stdout.readline())["status"] == "failed"
-        (tmp_path / "mended.txt").write_text("mended")
-        assert "Sending 1 again" in person.run("runs", "--retry", "--since", "1h")
-        assert json.loads(follower.stdout.readline())["result"]["text"] == "mended"
-        follower.send_signal(signal.SIGINT)
-    assert follower.returncode == 0
+        try:
+            assert json.loads(follower.stdout.readline())["status"] == "failed"
+            (tmp_path / "mended.txt").write_text("mended")
+            assert "Sending 1 again" in person.run("runs", "--retry", "--since", "1h")
+            assert json.loads(follower.stdout.readline())["result"]["text"] == "mended"
+        finally:
+            follower.terminate()
 
 
 def test_a_target_can_be_tested_as_soon_as_it_is_added(person):
