@@ -64,6 +64,7 @@ def runs(
         click.echo(json.dumps({"runs": found, "usage": usage}) if as_json else "\n".join(lines))
         if next(matching, None):
             note("There are more. Raise --count to see them.")
+        service.warn_if_no_worker(service.owner)
 
 
 def _days_since(since: datetime | None) -> int | None:

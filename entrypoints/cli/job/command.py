@@ -37,6 +37,8 @@ def list_(session: "Session") -> None:
         owned = [{**job, "condition": owner.job(job["job_id"]).condition()} for job in owner.jobs()]
         jobs += sorted(owned, key=lambda job: str(job.get("key", "")))
     session.report({"jobs": jobs}, job_table(jobs) if jobs else ["No jobs."])
+    if owner and jobs:
+        session.service.warn_if_no_worker(owner)
 
 
 def _summary(session: "Session", saved: "SavedJob") -> dict[str, Any]:
@@ -61,12 +63,13 @@ def show(session: "Session", id_or_name: str) -> None:
     """Show a job's settings and status, and its last week's tokens, cost and wake-ups saved."""
     handle = session.job(id_or_name)
     view = handle.get()
-    if not session.is_owned(id_or_name):
+    if session.is_owned(id_or_name):
+        condition, usage = handle.condition(), handle.usage(timezone=local_zone())
+        lines = [*job_lines(view, condition), *usage_lines(usage)]
+        session.report({**view, "condition": condition, "usage": usage}, lines)
+    else:
         session.report_job(view)
-        return
-    condition, usage = handle.condition(), handle.usage(timezone=local_zone())
-    lines = [*job_lines(view, condition), *usage_lines(usage)]
-    session.report({**view, "condition": condition, "usage": usage}, lines)
+    session.warn_if_no_worker(id_or_name)
 
 
 @job.command()
