@@ -2,8 +2,12 @@
 
 import time
 
+import pytest
+
 from tests.support.person import Person
 from tests.support.receiver import PATIENCE_SEC
+
+pytestmark = pytest.mark.integration
 
 HELLO = '[[jobs]]\nkey = "hello"\nschedule = "in 1 second"\ncommand = ["cat", "greeting"]\n'
 STANDUP = '[[jobs]]\nkey = "standup"\nschedule = "weekdays at 9"\ncommand = ["true"]\n'

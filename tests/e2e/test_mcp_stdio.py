@@ -13,6 +13,8 @@ from tests.support.person import Person
 from tests.support.receiver import PATIENCE_SEC
 from tests.support.service import clean_environment
 
+pytestmark = pytest.mark.integration
+
 COMMAND = [sys.executable, "-m", "agentcron", "mcp", "--to", "shout"]
 
 

@@ -9,6 +9,8 @@ import pytest
 from agentcron.adapters.storage.urls import sqlite_path
 from tests.support.service import eventually, is_running
 
+pytestmark = pytest.mark.integration
+
 
 def test_sigterm_lets_an_attempt_in_flight_finish_and_frees_the_port_meanwhile(start, receiver):
     service = start()

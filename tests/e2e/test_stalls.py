@@ -15,6 +15,8 @@ from agentcron.client import Client
 from tests.support.receiver import PATIENCE_SEC
 from tests.support.service import SECRET_KEY, clean_environment
 
+pytestmark = pytest.mark.integration
+
 POST = b"POST /v1/jobs HTTP/1.1\r\nHost: here\r\n"
 UNFINISHED = [
     POST + b"X-Half",

@@ -19,7 +19,7 @@ class Transcript:
 
     def __init__(self, monkeypatch):
         self.sent, self.replies, self._own_ids = [], [], []
-        call, build, interpret = request._call, CommandTarget.build, Templated.interpret
+        call, build, interpret = request.call, CommandTarget.build, Templated.interpret
 
         def noting_call(*arguments):
             made = call(*arguments)
@@ -40,7 +40,7 @@ class Transcript:
             )
             return interpret(target, tx, job, reply)
 
-        monkeypatch.setattr(request, "_call", noting_call)
+        monkeypatch.setattr(request, "call", noting_call)
         monkeypatch.setattr(CommandTarget, "build", noting_build)
         monkeypatch.setattr(Templated, "interpret", noting_interpret)
 

@@ -132,6 +132,7 @@ def test_paid_work_is_done_once_and_its_answer_handed_on():
     assert expected - set(+totals_of_clean_seeds("targets", SEEDS // 2)) == set()
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("name", PLANTS)
 def test_a_planted_bug_is_caught_for_the_right_reason(name):
     with pytest.MonkeyPatch.context() as monkeypatch:
