@@ -1,10 +1,12 @@
 """`agentcron preview`: what a schedule means and when it fires, with no service running."""
 
+import json
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from agentcron.entrypoints.cli.job.fields import given, quiet_options, schedule_of
+from agentcron.entrypoints.cli.job.options import json_option
 from agentcron.entrypoints.cli.times import machine_zone
 
 if TYPE_CHECKING:
@@ -51,6 +53,7 @@ _OPTION_BY_FIELD = {
     help="Whose cron rules apply: a job's or a named schedule's.",
 )
 @quiet_options
+@json_option
 def preview(
     words: tuple[str, ...],
     timezone: str | None,
@@ -59,6 +62,7 @@ def preview(
     after: str | None,
     count: int,
     dialect: "Dialect",
+    as_json: bool,
     **quiet: Any,
 ) -> None:
     """Show what a schedule means and when it fires.
@@ -97,6 +101,11 @@ def preview(
 
     timing = Timing(schedule, 0, None, None, None, options.quiet)
     result = preview_schedule(timing, after_ms=after_ms, count=count, timezone=timezone)
+    if as_json:
+        from agentcron.entrypoints.shapes.views.service import preview_view
+
+        click.echo(json.dumps(preview_view(result, SystemClock().now_ms())))
+        return
     click.secho(result.description, bold=True)
     for occurrence in result.occurrences:
         click.echo(f"  {format_instant(occurrence.at_ms)}  {occurrence.local}")

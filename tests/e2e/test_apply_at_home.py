@@ -2,8 +2,12 @@
 
 import time
 
+import pytest
+
 from tests.support.person import Person
 from tests.support.receiver import PATIENCE_SEC
+
+pytestmark = pytest.mark.integration
 
 HELLO = '[[jobs]]\nkey = "hello"\nschedule = "in 1 second"\ncommand = ["cat", "greeting"]\n'
 STANDUP = '[[jobs]]\nkey = "standup"\nschedule = "weekdays at 9"\ncommand = ["true"]\n'
@@ -18,6 +22,11 @@ def test_a_file_in_an_empty_home(tmp_path):
         assert "weakdays" in person.run("apply", file, status=1)
         file.write_text(HELLO + STANDUP)
         assert "Monday to Friday (Asia/Tokyo)" in person.run("apply", file, "--dry-run")
+        steps = person.json("apply", file, "--dry-run")["steps"]
+        assert [(it["action"], it["subject"]) for it in steps] == [
+            ("create", "job 'hello'"),
+            ("create", "job 'standup'"),
+        ]
         assert not person.home.data.exists()
 
         shown = person.run("apply", file)
