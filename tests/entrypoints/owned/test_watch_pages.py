@@ -1,8 +1,10 @@
 from tests.support.console import signed_in
+from tests.support.world import reply
 
 
 def test_the_console_says_what_a_job_watches_and_keeps_its_secret(world, ada):
     path = ada.job("news", watch={"url": "https://blog.example/s3cret?key=s3cret", "select": "h1"})
+    world.transport.respond = lambda _: reply(body=b"<h1>News</h1>")
     world.run(1000)
     [run] = ada.listed("runs")
     tab, page = signed_in(world), path.removeprefix("/v1")
@@ -11,4 +13,5 @@ def test_the_console_says_what_a_job_watches_and_keeps_its_secret(world, ada):
 
     assert [it.status for it in pages] == [200] * 3
     assert "https://blog.example/*** h1" in pages[0].html
+    assert "News" in pages[1].html
     assert not any("s3cret" in it.html for it in pages)
