@@ -16,7 +16,8 @@ class Policy:
     metrics_token: str | None = field(default=None, repr=False)
     creates_per_minute: int = 60
     pending_per_host: int = 50
-    sends_per_host: int = 32
+    sends_per_host: int | None = None
+    """A firm limit. With none, `worker/lanes.py` chooses."""
     stale_after_sec: int = 30
     late_threshold_ms: int = 30_000
     allowed_misses: int = 0

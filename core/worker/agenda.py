@@ -7,6 +7,7 @@ from sortedcontainers import SortedDict
 
 from agentcron.core.delivery.deadlines import CLAIM_MS, LOOKAHEAD_MS
 from agentcron.core.ports.store import Key, Record
+from agentcron.core.worker.lanes import Jam
 from agentcron.core.worker.planner import Plan
 
 MAX_PLANS = 24_000
@@ -81,6 +82,14 @@ class Agenda:
                 for plan in list(islice(queue.values(), size)):
                     self._forget(plan.read.key)
                     taken.append(plan)
+        return taken
+
+    def take_passing(self, lane: str, jam: Jam) -> list[Plan]:
+        """The due plans of a jammed lane that need not wait for it."""
+        due = self._due.get(lane, {}).values()
+        taken = list(islice((plan for plan in due if jam.lets_pass(plan.sends[0])), jam.room))
+        for plan in taken:
+            self._forget(plan.read.key)
         return taken
 
     def backed_up_lanes(self) -> list[str]:

@@ -70,8 +70,23 @@ class Dispatcher:
 
     def dispatch(self) -> None:
         self._confirm()
+        self._dispatch(self.agenda.take(self._clock.now_ms(), self._room(), BATCH_SIZE))
+
+    def pass_jams(self) -> None:
+        """Dispatch what would otherwise wait behind requests that hang on the same host."""
+        self._confirm()
+        jams = self._sender.pass_jams().items()
+        if due := [plan for lane, jam in jams for plan in self.agenda.take_passing(lane, jam)]:
+            self._dispatch(due)
+            self._sender.pass_jams()
+
+    def give_back(self) -> None:
+        self._confirm()
+        if plans := self.agenda.clear():
+            self._store.commit([giving_back(plan.read) for plan in plans])
+
+    def _dispatch(self, due: list[Plan]) -> None:
         now_ms = self._clock.now_ms()
-        due = self.agenda.take(now_ms, self._room(), BATCH_SIZE)
         stale = [plan.read for plan in due if now_ms - plan.at_ms > PLAN_FRESH_MS]
         plans = [plan for plan in due if now_ms - plan.at_ms <= PLAN_FRESH_MS]
         plans += self._plan(stale, claimed=True)
@@ -80,11 +95,6 @@ class Dispatcher:
         self.agenda.add([plan for plan in plans if plan.at_ms > now_ms])
         self._commit([plan for plan in plans if plan.at_ms <= now_ms])
         self._confirm()
-
-    def give_back(self) -> None:
-        self._confirm()
-        if plans := self.agenda.clear():
-            self._store.commit([giving_back(plan.read) for plan in plans])
 
     def _commit(self, plans: list[Plan]) -> None:
         if not plans:

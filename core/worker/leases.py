@@ -8,7 +8,8 @@ from agentcron.core.delivery.interfaces import Launch
 from agentcron.core.jobs.job_repository import JOBS, save_job
 from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Snapshot, Transaction
-from agentcron.core.worker.sender import Outcome, Sender
+from agentcron.core.worker.outcomes import Outcome
+from agentcron.core.worker.sender import Sender
 
 _RENEW_EARLY_MS = 1000
 """Leases that are nearly due go along with one that is, so that they share a commit."""

@@ -4,17 +4,13 @@ from collections.abc import Callable, Container, Sequence
 
 from agentcron.core.delivery.interfaces import Action, Call, Launch
 from agentcron.core.delivery.requests import Send
-from agentcron.core.policy import Policy
 from agentcron.core.ports.commands import Command, Commands
 from agentcron.core.ports.notifier import Notification, Notifier
 from agentcron.core.ports.parser import Parser, Read
 from agentcron.core.ports.transport import Reply, Request, Transport
-from agentcron.core.targets.declared import COMMAND_LANE
 from agentcron.core.targets.handler import lacks_handler
 from agentcron.core.wire.messages import PlainMessage
 
-SLOW_REQUESTS_PER_TARGET = 256
-"""An agent's turn holds its slot for minutes, so its lane has more of them than a webhook's."""
 SHARED_WAIT_MS = 5
 """With quick sends on two ports at once, only one of them can be waited on."""
 
@@ -136,11 +132,3 @@ class Outlets:
         transport = self._trusted if call.is_trusted else self._transport
         assert transport
         return transport
-
-
-def slots_of(lane: str, policy: Policy) -> int:
-    """How many sends may be in flight at once in this lane."""
-    if lane == COMMAND_LANE:
-        return policy.max_commands
-    is_agent = lane.startswith("request:")
-    return max(policy.sends_per_host, SLOW_REQUESTS_PER_TARGET * is_agent)

@@ -16,8 +16,8 @@ from agentcron.core.wire.messages import (
     PlainMessage,
     TriggerMessage,
 )
+from agentcron.core.worker.outcomes import Outcome
 from agentcron.core.worker.pulse import Pulse
-from agentcron.core.worker.sender import Outcome
 
 _NAMES_IN_THE_LOG = {
     TriggerMessage: "trigger",

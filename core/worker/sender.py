@@ -1,8 +1,7 @@
 """Step 4 of the cycle: committed messages leave as their lane has slots."""
 
 from bisect import bisect_right
-from collections import Counter, deque
-from dataclasses import dataclass, field
+from collections import Counter
 from operator import attrgetter
 
 from agentcron.core.delivery.deadlines import (
@@ -14,63 +13,20 @@ from agentcron.core.delivery.deadlines import (
     RENEW_EVERY_MS,
     overdue_at_ms,
 )
-from agentcron.core.delivery.interfaces import Call
-from agentcron.core.delivery.requests import Send
-from agentcron.core.delivery.retries import has_content, is_success
+from agentcron.core.delivery.retries import has_content
 from agentcron.core.policy import Policy
 from agentcron.core.ports.clock import Clock
-from agentcron.core.ports.store import Record
 from agentcron.core.ports.transport import Reply
-from agentcron.core.wire.messages import TriggerMessage
 from agentcron.core.wire.replies import readable
-from agentcron.core.worker.outlets import Outlets, slots_of
+from agentcron.core.worker.lanes import QUICK_MS, Jam, Lane, slots_of
+from agentcron.core.worker.outcomes import Outcome
+from agentcron.core.worker.outlets import Outlets
 from agentcron.core.worker.planner import Plan
 
 MAX_SENDS = 2560
 RESERVED_SENDS = 512
-QUEUE_MS = 250
-"""A lane may have as much committed and waiting as it got through in this long."""
-PROBE_SENDS = 2
-PROBE_MS = 500
-"""For this long, a lane that has yet to answer gives way to those that are answering."""
 
 _RECORD_BY = attrgetter("record_by_ms")
-
-
-@dataclass(slots=True)
-class Outcome:
-    """A committed message, and in the end what became of it."""
-
-    send: Send
-    job_record: Record
-    """As it was committed. Unless someone has changed it, recording needs no read."""
-    leave_by_ms: int
-    sent_at_ms: int = 0
-    reply: Reply | None = None
-    """None if the message never left."""
-    record_by_ms: int = 0
-    renew_at_ms: int = 0
-    """When its lease is next renewed, if it has one."""
-    is_being_read: bool = False
-
-    def may_leave(self, now_ms: int) -> bool:
-        """Whether it is neither early, after a step of the clock, nor late enough to seem lost."""
-        return self.send.decided_at_ms <= now_ms <= self.leave_by_ms
-
-    @property
-    def is_delivered(self) -> bool:
-        action = self.send.action
-        is_trigger = isinstance(action, Call) and isinstance(action.message, TriggerMessage)
-        return is_trigger and self.reply is not None and is_success(self.reply)
-
-
-@dataclass(slots=True)
-class _Lane:
-    opened_at_ms: int
-    slots: int
-    in_flight: int = 0
-    waiting: deque[Outcome] = field(default_factory=deque)
-    quick_replies_at_ms: deque[int] = field(default_factory=deque)
 
 
 class Sender:
@@ -78,7 +34,7 @@ class Sender:
         self._outlets = outlets
         self._clock = clock
         self._policy = policy
-        self._lanes: dict[str, _Lane] = {}
+        self._lanes: dict[str, Lane] = {}
         self._in_flight: dict[str, Outcome] = {}
         self._expected: Counter[str] = Counter()
         self._last_reply_at_ms = clock.monotonic_ms()
@@ -101,35 +57,35 @@ class Sender:
     def is_flowing(self) -> bool:
         """Whether messages are queued for slots that replies keep freeing."""
         return self.load > len(self._in_flight) and (
-            self._clock.monotonic_ms() - self._last_reply_at_ms < QUEUE_MS
+            self._clock.monotonic_ms() - self._last_reply_at_ms < QUICK_MS
         )
 
     def is_answering(self, name: str) -> bool:
-        return name in self._lanes and bool(self._lanes[name].quick_replies_at_ms)
+        return name in self._lanes and self._lanes[name].is_answering
 
     def room(self, name: str, promised: int, *, is_contended: bool) -> int:
-        """How many more messages could leave on this lane soon.
-
-        `is_contended` says that a lane which is answering has more to send.
-        """
+        """How many more messages could leave on this lane soon."""
         if not name:
             return MAX_SENDS
-        monotonic_ms = self._clock.monotonic_ms()
         lane = self._lanes.get(name) or self._new_lane(name)
-        if len(lane.waiting) > lane.slots:
-            return 0  # Letting the queue run down makes the next commit a large one.
-        self._age(lane)
-        held = lane.in_flight + len(lane.waiting)
-        free = MAX_SENDS - self.load - promised
-        # A lane holds no more than it leaves free, and one that is not answering quickly gets a
-        # single slot of the reserve at most. So it takes hundreds of dead hosts to block others.
-        available = free if lane.quick_replies_at_ms else free - RESERVED_SENDS
-        fair_share = max((available - held + 1) // 2, min(free, 1 - held))
-        most = lane.slots + len(lane.quick_replies_at_ms)
-        if not lane.quick_replies_at_ms and monotonic_ms - lane.opened_at_ms < PROBE_MS:
-            # Opening a connection costs several sends, and those to a dead host are wasted.
-            most = min(most, PROBE_SENDS if is_contended else max(PROBE_SENDS, 2 * held))
-        return min(most - held, fair_share)
+        free, monotonic_ms = MAX_SENDS - self.load - promised, self._clock.monotonic_ms()
+        return lane.room(monotonic_ms, free, RESERVED_SENDS, is_contended=is_contended)
+
+    def pass_jams(self) -> dict[str, Jam]:
+        """Send what waits behind requests that hang, and return the jams that have room left."""
+        jams, monotonic_ms = {}, self._clock.monotonic_ms()
+        spare = MAX_SENDS // 2 - len(self._in_flight)  # The other half is for ordinary sends.
+        for name, lane in self._lanes.items():
+            if spare > 0 and (jam := lane.jam(monotonic_ms)):
+                room = min(jam.room, spare)
+                spare -= room
+                for outcome in [it for it in lane.waiting if jam.lets_pass(it.send)][:room]:
+                    lane.waiting.remove(outcome)
+                    self._submit(lane, outcome)
+                    room -= 1
+                if room > 0:
+                    jams[name] = jam._replace(room=room)
+        return jams
 
     def expect(self, plans: list[Plan]) -> None:
         """Let the transport look up hosts and open connections ahead of the instant."""
@@ -172,9 +128,8 @@ class Sender:
                     continue
                 self._last_reply_at_ms = monotonic_ms
                 lane = self._lanes[outcome.send.action.lane]
-                lane.in_flight -= 1
-                if reply.duration_ms < QUEUE_MS:
-                    lane.quick_replies_at_ms.append(monotonic_ms)
+                del lane.in_flight[reply.request_id]
+                lane.note_reply(monotonic_ms, reply.duration_ms, is_answer=not reply.failure)
                 if reply.is_still_running:
                     self.load -= 1
                     self.still_running[reply.request_id] = self.leased[reply.request_id] = outcome
@@ -201,8 +156,8 @@ class Sender:
         for name, lane in list(self._lanes.items()):
             while lane.waiting and not lane.waiting[0].may_leave(now_ms):
                 self._finish(lane.waiting.popleft(), now_ms)
-            self._age(lane)
-            if not lane.in_flight and not lane.quick_replies_at_ms:
+            lane.forget_old_replies(self._clock.monotonic_ms())
+            if not lane.in_flight and not lane.is_answering:
                 del self._lanes[name]
 
     def withdraw_waiting(self) -> None:
@@ -217,28 +172,30 @@ class Sender:
         will_answer = not outcome.is_being_read and self._outlets.interrupt(outcome.send)
         if not will_answer and token in self._in_flight:
             del self._in_flight[token]
-            self._lanes[outcome.send.action.lane].in_flight -= 1
+            del self._lanes[outcome.send.action.lane].in_flight[token]
             self.load -= 1
 
-    def _new_lane(self, name: str) -> _Lane:
-        return _Lane(self._clock.monotonic_ms(), slots_of(name, self._policy))
+    def _new_lane(self, name: str) -> Lane:
+        return Lane(name, self._policy, self._clock.monotonic_ms())
 
-    def _fill(self, lane: _Lane) -> bool:
+    def _fill(self, lane: Lane) -> bool:
         """Submit what waits while the lane has free slots, and say whether anything left."""
-        before = lane.in_flight
-        while lane.waiting and lane.in_flight < lane.slots:
-            outcome, now_ms = lane.waiting.popleft(), self._clock.now_ms()
-            if outcome.may_leave(now_ms):
-                lane.in_flight += 1
-                outcome.sent_at_ms = now_ms
-                self._in_flight[outcome.send.token] = outcome
-                self._outlets.submit(outcome.send, now_ms)
-                if outcome.send.is_leased:
-                    outcome.renew_at_ms = outcome.send.decided_at_ms + RENEW_EVERY_MS
-                    self.leased[outcome.send.token] = outcome
-            else:
-                self._finish(outcome, now_ms)
-        return lane.in_flight > before
+        before = len(lane.in_flight)
+        while lane.waiting and len(lane.in_flight) < lane.slots:
+            self._submit(lane, lane.waiting.popleft())
+        return len(lane.in_flight) > before
+
+    def _submit(self, lane: Lane, outcome: Outcome) -> None:
+        send, now_ms = outcome.send, self._clock.now_ms()
+        if not outcome.may_leave(now_ms):
+            self._finish(outcome, now_ms)
+            return
+        outcome.sent_at_ms, outcome.left_at_ms = now_ms, self._clock.monotonic_ms()
+        self._in_flight[send.token] = lane.in_flight[send.token] = outcome
+        self._outlets.submit(send, now_ms)
+        if send.is_leased:
+            outcome.renew_at_ms = send.decided_at_ms + RENEW_EVERY_MS
+            self.leased[send.token] = outcome
 
     def _read(self, outcome: Outcome, reply: Reply, now_ms: int) -> Reply | None:
         """The reply, ready to record. While a parser has it, it keeps its slot, under a lease."""
@@ -270,8 +227,3 @@ class Sender:
         outcome.record_by_ms = min(now_ms + within_ms, overdue_ms - RECORD_GRACE_MS)
         if self.record_by_ms is None or outcome.record_by_ms < self.record_by_ms:
             self.record_by_ms = outcome.record_by_ms
-
-    def _age(self, lane: _Lane) -> None:
-        oldest_ms = self._clock.monotonic_ms() - QUEUE_MS
-        while lane.quick_replies_at_ms and lane.quick_replies_at_ms[0] < oldest_ms:
-            lane.quick_replies_at_ms.popleft()

@@ -19,10 +19,11 @@ from agentcron.core.stats.setbacks import Setback
 from agentcron.core.storage.engine import Engine
 from agentcron.core.worker.dispatcher import BATCH_SIZE, Dispatcher
 from agentcron.core.worker.leases import renew_leases
+from agentcron.core.worker.outcomes import Outcome
 from agentcron.core.worker.outlets import Outlets
 from agentcron.core.worker.pulse import Pulse, log_setback
 from agentcron.core.worker.recorder import record_outcomes
-from agentcron.core.worker.sender import Outcome, Sender
+from agentcron.core.worker.sender import Sender
 
 CHORES_EVERY_MS = SECOND_MS
 QUIET_BEFORE_INSTANT_MS = 20
@@ -159,6 +160,7 @@ class Worker:
             self._poll_at_ms = self._clock.monotonic_ms() + POLL_MS
             self._dispatcher.claim()
             self._dispatcher.dispatch()
+            self._dispatcher.pass_jams()
         if not self._is_sending():
             self._record()
         if self._is_rewinding():

@@ -30,6 +30,7 @@ ROWS = {
     "huge-burst": bursts.huge_burst,
     "lone-job": lone_job,
     "dead-hosts": fairness.dead_hosts,
+    "hung-neighbours": fairness.hung_neighbours,
     "slow-hosts": fairness.slow_hosts,
     "million-stored": million_stored,
     "history": history.history,

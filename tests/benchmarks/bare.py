@@ -4,6 +4,7 @@ import gc
 from contextlib import closing, contextmanager
 
 from agentcron.core.ports.transport import Request
+from agentcron.core.worker.lanes import USUAL_SLOTS
 from agentcron.entrypoints.config.container import Container
 from agentcron.entrypoints.config.settings import Settings
 from tests.benchmarks.load import INSTANT_MS, Delays, trigger
@@ -18,7 +19,7 @@ def run_bare(bench, load, receiver, transport_name):
     container = Container()
     environment = {f"AGENTCRON_{k}": v for k, v in bench.settings(transport_name).items()}
     container.settings.override(Settings.from_environment(environment))
-    window = container.policy().sends_per_host
+    window = USUAL_SLOTS
     messages = [(due.url, trigger(n, due.after_ms)) for n, due in enumerate(load)]
     tail = receiver.tail()
     with closing(container.transport()) as transport, _no_collections():

@@ -3,11 +3,12 @@
 from functools import partial
 
 from tests.benchmarks.figures import Figure, at_most_times, under
-from tests.benchmarks.load import burst_of
+from tests.benchmarks.load import Due, burst_of
 from tests.benchmarks.ours import run_workers
 from tests.benchmarks.receivers import SCRIPTED_HOSTS
 
 HEALTHY_JOBS, DEAD_JOBS, DEAD_HOSTS = 1000, 5000, 20
+HUNG_JOBS = 70
 
 
 def dead_hosts(bench):
@@ -28,6 +29,21 @@ def dead_hosts(bench):
         yield Figure(f"{transport}: with {len(dead):,} to {DEAD_HOSTS} dead hosts", str(mixed))
         ratio = mixed.last_ms / alone.last_ms
         yield at_most_times("against alone", ratio, 1.5).judged_for(transport)
+
+
+def hung_neighbours(bench):
+    hung = burst_of(HUNG_JOBS, bench.scripted.urls(1, "dead"))
+    # A millisecond later, so that it is last in line.
+    healthy = (Due(bench.scripted.urls(1)[0], after_ms=1),)
+    for transport in bench.transports:
+        run = partial(_beside_hung, bench, hung, healthy, transport)
+        measure = f"a healthy job beside {HUNG_JOBS} that hang on its host"
+        yield under(measure, bench.median(run).last_ms, 1000, "ms").judged_for(transport)
+
+
+def _beside_hung(bench, hung, healthy, transport):
+    store_url = bench.sqlite_with(hung + healthy)
+    return run_workers(bench, store_url, healthy, bench.scripted, transport, hung=hung)
 
 
 def slow_hosts(bench):

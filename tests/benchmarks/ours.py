@@ -55,8 +55,11 @@ def wait_until_started(service):
     eventually(has_started)
 
 
-def run_workers(bench, store_url, load, receiver, transport, *, workers=1, beside=None):
-    """`load` is what must arrive. `beside(clock_offset_ms)` is a context to hold meanwhile."""
+def run_workers(bench, store_url, load, receiver, transport, *, workers=1, beside=None, hung=()):
+    """`load` is what must arrive, and `hung` what the receiver also gets and never answers.
+
+    `beside(clock_offset_ms)` is a context to hold meanwhile.
+    """
     tail = receiver.tail()
     with opened(store_url) as engine:
         earlier = _succeeded(engine)
@@ -81,7 +84,9 @@ def run_workers(bench, store_url, load, receiver, transport, *, workers=1, besid
         # A run that is not recorded would be sent again, after we had stopped looking.
         with opened(store_url) as engine:
             recorded = wait_for(lambda: watching_memory(_succeeded(engine) - earlier), len(load))
-    delays = Delays.of(load, tail.arrivals(), offset_ms)
+    unanswered = {due.path for due in hung}
+    arrivals = [arrival for arrival in tail.arrivals() if arrival.path not in unanswered]
+    delays = Delays.of(load, arrivals, offset_ms)
     assert recorded == len(load), f"{recorded} of {len(load)} runs were recorded as succeeded"
     return WorkerRun(delays.all_ms, max(resident_mb))
 

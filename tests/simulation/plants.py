@@ -123,13 +123,13 @@ PLANTS = {
         "closed an attempt that",
     ),
     "sends after the clock was set back": Wrap(
-        "worker.sender:Outcome.may_leave",
+        "worker.outcomes:Outcome.may_leave",
         lambda real, outcome, now_ms: real(outcome, max(now_ms, outcome.send.decided_at_ms)),
         "never_early",
         "ms early",
     ),
     "sends however long it stalled": Wrap(
-        "worker.sender:Outcome.may_leave",
+        "worker.outcomes:Outcome.may_leave",
         lambda real, outcome, now_ms: real(outcome, min(now_ms, outcome.send.decided_at_ms)),
         "committed_before_sent",
         "ms after its start",

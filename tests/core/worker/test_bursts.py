@@ -5,7 +5,7 @@ import pytest
 from agentcron.adapters.transport.recording import RecordingTransport
 from agentcron.core.schedules.schedule import Once
 from agentcron.core.stats.health import backlog
-from agentcron.core.worker import agenda, sender
+from agentcron.core.worker import agenda, lanes
 from agentcron.core.worker.outlets import Outlets
 from agentcron.core.worker.worker import Worker
 from tests.benchmarks.seeding import add_job
@@ -76,13 +76,13 @@ def test_a_dead_host_cannot_fill_the_agenda_ahead_of_the_instant(world, monkeypa
 
 def test_a_silent_host_gets_its_slots_once_those_that_answer_are_served(world):
     sent = answering_only(world, "healthy")
-    slots = world.engine.policy.sends_per_host
+    slots = lanes.USUAL_SLOTS
     add(world, "dead.example", 100)
     add(world, "healthy.example", 100)
     world.clock.advance(MINUTE)
     run_until(world, lambda: len(sent) == 100 + slots)
-    assert sent[-(slots - sender.PROBE_SENDS) :] == [("dead.example", 0)] * (
-        slots - sender.PROBE_SENDS
+    assert sent[-(slots - lanes.PROBE_SENDS) :] == [("dead.example", 0)] * (
+        slots - lanes.PROBE_SENDS
     )
 
 
