@@ -3,6 +3,8 @@
 import gc
 from contextlib import closing, contextmanager
 
+import pycurl
+
 from agentcron.core.ports.transport import Request
 from agentcron.core.worker.lanes import USUAL_SLOTS
 from agentcron.entrypoints.config.container import Container
@@ -12,6 +14,7 @@ from tests.benchmarks.ours import real_ms
 
 TIMEOUT_MS = 10_000
 CONNECTING_MS = 500
+LOOP_HANDLES = 32
 
 
 def run_bare(bench, load, receiver, transport_name):
@@ -36,6 +39,40 @@ def run_bare(bench, load, receiver, transport_name):
         while in_flight:
             in_flight -= len(transport.collect(TIMEOUT_MS))
     return Delays.of(load, tail.arrivals(), offset_ms)
+
+
+def run_curl_loop(load, receiver):
+    """The limit: libcurl with no guard, deadline or look at a reply."""
+    messages = [(due.url, trigger(n, due.after_ms)) for n, due in enumerate(load)]
+    tail = receiver.tail()
+    with closing(pycurl.CurlMulti()) as multi, _no_collections():
+        free = [pycurl.Curl() for _ in range(LOOP_HANDLES)]
+        for curl in free:
+            curl.setopt(pycurl.PROXY, "")
+        offset_ms = INSTANT_MS - real_ms()
+        for url, message in messages:
+            while not free:
+                free += _ended(multi)
+            headers, body = message.stamp(real_ms() + offset_ms)
+            curl = free.pop()
+            curl.setopt(pycurl.URL, url)
+            curl.setopt(pycurl.HTTPHEADER, list(map(": ".join, headers.items())))
+            curl.setopt(pycurl.POSTFIELDS, body)
+            multi.add_handle(curl)
+        while len(free) < LOOP_HANDLES:
+            free += _ended(multi)
+    return Delays.of(load, tail.arrivals(), offset_ms)
+
+
+def _ended(multi):
+    multi.perform()
+    _, succeeded, failed = multi.info_read()
+    assert not failed, failed
+    for curl in succeeded:
+        multi.remove_handle(curl)
+    if not succeeded:
+        multi.select(1)
+    return succeeded
 
 
 @contextmanager

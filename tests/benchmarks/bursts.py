@@ -1,5 +1,6 @@
 """Thousands of cron jobs fall due at one instant."""
 
+from tests.benchmarks.bare import run_curl_loop
 from tests.benchmarks.figures import Figure, at_least_times, at_most_times, under
 from tests.benchmarks.load import burst_of
 from tests.benchmarks.ours import run_workers
@@ -15,6 +16,8 @@ HUGE_BURST_SIZE = 100_000
 def burst(bench):
     load = bench.burst
     yield from _beside_the_peer(bench, load)
+    limit = bench.median(lambda: run_curl_loop(load, bench.nginx))
+    yield Figure("libcurl alone, the limit: last arrival", str(limit))
     for transport in bench.transports:
         ours, bare = bench.ours(load, transport), bench.bare(load, transport)
         yield Figure(f"bare {transport}, no store: last arrival", str(bare))
