@@ -1,9 +1,11 @@
 """One libcurl handle, which carries one request after another."""
 
 import hashlib
+import re
 import ssl
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from http import HTTPStatus
 from typing import NamedTuple
 
 import pycurl
@@ -16,6 +18,7 @@ from agentcron.core.wire.urls import Url
 _ABORT = 0
 """From a callback, any count but that of the bytes it was given ends the transfer."""
 
+_END_OF_HEAD = re.compile(rb"\n\r?\n")
 _E_TOO_LARGE = 100
 _FAILURES: Mapping[int, Failure] = {
     pycurl.E_OPERATION_TIMEDOUT: "timeout",
@@ -60,10 +63,8 @@ class Handle:
         self._is_reloaded = False
         self._route: Route | None = None
         self._path = self._method = ""
-        self._status: int | None = None
-        self._head: list[bytes] = []
-        self._body = b""
-        self._head_room_bytes = self._body_room_bytes = 0
+        self._head = self._body = b""
+        self._body_room_bytes = 0
 
     def load(self, request: Request, route: Route, path: str) -> None:
         """Raises ValueError for a header that cannot be sent."""
@@ -87,8 +88,8 @@ class Handle:
         else:
             setopt(pycurl.HTTPGET, True)
         self.send_count, self._is_reloaded = 0, False
-        self._status, self._head, self._body = None, [], b""
-        self._head_room_bytes, self._body_room_bytes = MAX_HEAD_BYTES, request.max_reply_bytes
+        self._head = self._body = b""
+        self._body_room_bytes = request.max_reply_bytes
 
     def reload_for_new_connection(self) -> None:
         self.curl.setopt(pycurl.FRESH_CONNECT, True)
@@ -97,10 +98,10 @@ class Handle:
 
     def reply(self, request_id: str, duration_ms: int, error: int) -> Reply:
         """Once the final head is whole, its status stands whatever libcurl's `error` is."""
-        if self._status:
-            headers = dict(map(_name_and_value, self._head[1:]))
+        status, headers = _final_head(self._head)
+        if status:
             is_whole = error == pycurl.E_OK or self._ended_by_closing(error, headers)
-            return Reply(request_id, duration_ms, self._status, None, headers, self._body, is_whole)
+            return Reply(request_id, duration_ms, status, None, headers, self._body, is_whole)
         failure = _FAILURES.get(error, "connection_error")
         is_unsent = not self.send_count and not self._is_reloaded
         return Reply(request_id, duration_ms, failure=failure, is_unsent=is_unsent)
@@ -117,21 +118,9 @@ class Handle:
         return pycurl.PREREQFUNC_OK if self.send_count == 1 else pycurl.PREREQFUNC_ABORT
 
     def _on_head_line(self, line: bytes) -> int | None:
-        self._head_room_bytes -= len(line)
-        if self._head_room_bytes < 0:
+        if len(self._head) + len(line) > MAX_HEAD_BYTES:
             return _ABORT
-        if self._status:
-            return None  # A trailer.
-        if line != b"\r\n" and line != b"\n":
-            self._head.append(line)
-            return None
-        status = self._head[0].partition(b" ")[2].lstrip()[:3] if self._head else b""
-        if not status.isdigit():
-            return _ABORT
-        if status >= b"200":
-            self._status = int(status)
-        else:
-            self._head.clear()
+        self._head += line
         return None
 
     def _on_body(self, piece: bytes) -> int | None:
@@ -140,11 +129,16 @@ class Handle:
         return _ABORT if self._body_room_bytes < 0 else None
 
 
-@lru_cache(maxsize=64)  # Most lines are the same in reply after reply.
-def _name_and_value(line: bytes) -> tuple[str, str]:
-    """Splits a header that libcurl has already checked and unfolded."""
-    name, _, value = line.decode("latin-1").partition(":")
-    return name.lower(), value.strip()
+@lru_cache(maxsize=64)  # In a burst, one receiver's heads are often the same.
+def _final_head(received: bytes) -> tuple[int | None, Mapping[str, str]]:
+    """Splits what libcurl has already checked and unfolded. A 1xx or a trailer is left out."""
+    for head in _END_OF_HEAD.split(received)[:-1]:
+        first, *lines = head.decode("latin-1").split("\n")
+        status = first.partition(" ")[2].lstrip()[:3]
+        if status.isdecimal() and int(status) >= HTTPStatus.OK:
+            fields = (line.partition(":") for line in lines)
+            return int(status), {name.lower(): value.strip() for name, _, value in fields}
+    return None, {}
 
 
 def _header_option(headers: Mapping[str, str]) -> list[bytes]:
