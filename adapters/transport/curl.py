@@ -10,6 +10,7 @@ from typing import NamedTuple
 from agentcron.adapters.transport.dialing import tls_context
 from agentcron.adapters.transport.failures import failure_of
 from agentcron.adapters.transport.limits import EXPIRY_STEP_SEC
+from agentcron.adapters.transport.polled import PolledTransport
 from agentcron.adapters.transport.resolver import Lookups, Resolver, system_resolver
 from agentcron.core.base.errors import CannotStart, Refusal
 from agentcron.core.ports.transport import Failure, Reply, Request
@@ -41,7 +42,7 @@ class _Attempt(NamedTuple):
         return round((time.monotonic() - self.started_sec) * 1000)
 
 
-class CurlTransport:
+class CurlTransport(PolledTransport):
     """Deadlines are kept here, since libcurl would call a reply that waits unread a timeout."""
 
     def __init__(
@@ -53,9 +54,10 @@ class CurlTransport:
     ) -> None:
         if ca_bundle:
             tls_context(ca_bundle)  # libcurl would find a bad one only at the first handshake.
+        super().__init__()
         self._ca_bundle = ca_bundle
         self._lookups = Lookups(guard, resolve)
-        self._loop = CurlLoop()
+        self._loop = CurlLoop(self._watcher)
         self._spare: list[Handle] = []
         self._resolving: dict[_Lookup, list[_Attempt]] = {}
         self._has_resolved = False
@@ -69,7 +71,7 @@ class CurlTransport:
         with suppress(Refusal, RuntimeError):
             self._lookups.prepare(parse_url(url))
 
-    def submit(self, request: Request) -> None:
+    def _begin(self, request: Request) -> None:
         now_sec = time.monotonic()
         attempt = _Attempt(request, now_sec, now_sec + request.timeout_ms / 1000)
         if attempt.ends_sec < self._expire_at_sec:
@@ -88,24 +90,20 @@ class CurlTransport:
             self._resolving[lookup] = [attempt]
             lookup.add_done_callback(self._on_resolved)
 
-    def collect(self, wait_ms: int = 0) -> Sequence[Reply]:
+    def _turn(self, wait_sec: float) -> list[Reply]:
         now_sec = time.monotonic()
-        until_sec = now_sec + wait_ms / 1000
-        while True:
-            wait_sec = 0 if self._replies else min(until_sec, self._expire_at_sec) - now_sec
-            for curl, error in self._loop.turn(wait_sec):
-                self._finish(curl, error)
-            # By the time from before the turn, so whatever had arrived by then has been read.
-            if now_sec >= self._expire_at_sec:
-                self._expire(now_sec)
-            if self._has_resolved:
-                self._send_resolved()
-            if self._replies or now_sec >= until_sec:
-                replies, self._replies = self._replies, []
-                return replies
-            now_sec = time.monotonic()
+        wait_sec = 0 if self._replies else min(wait_sec, self._expire_at_sec - now_sec)
+        for curl, error in self._loop.turn(wait_sec):
+            self._finish(curl, error)
+        # By the time from before the turn, so whatever had arrived by then has been read.
+        if now_sec >= self._expire_at_sec:
+            self._expire(now_sec)
+        if self._has_resolved:
+            self._send_resolved()
+        replies, self._replies = self._replies, []
+        return replies
 
-    def close(self) -> None:
+    def _drop_all(self) -> None:
         self._lookups.close()
         self._resolving.clear()
         for curl in list(self._sending):
@@ -117,7 +115,7 @@ class CurlTransport:
     def _on_resolved(self, _: _Lookup) -> None:
         """Called on the lookup's thread."""
         self._has_resolved = True
-        self._loop.wake()
+        self._watcher.wake()
 
     def _send_resolved(self) -> None:
         self._has_resolved = False

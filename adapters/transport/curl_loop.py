@@ -9,8 +9,8 @@ _EVENTS = {pycurl.POLL_IN: READ, pycurl.POLL_OUT: WRITE, pycurl.POLL_INOUT: READ
 
 
 class CurlLoop:
-    def __init__(self) -> None:
-        self._watcher = Watcher()
+    def __init__(self, watcher: Watcher) -> None:
+        self._watcher = watcher
         self._multi = pycurl.CurlMulti()
         self._multi.setopt(pycurl.M_MAXCONNECTS, max_kept_connections())
         self._multi.setopt(pycurl.M_SOCKETFUNCTION, self._watch)
@@ -36,13 +36,8 @@ class CurlLoop:
             multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
         return ended + self._ended()
 
-    def wake(self) -> None:
-        """End the wait of `turn`, from any thread."""
-        self._watcher.wake()
-
     def close(self) -> None:
         self._multi.close()
-        self._watcher.close()
 
     def _ended(self) -> list[tuple[pycurl.Curl, int]]:
         _, succeeded, failed = self._multi.info_read()

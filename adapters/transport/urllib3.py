@@ -6,7 +6,6 @@ A thread for each request would spend more time queueing for the interpreter loc
 import math
 import socket
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
@@ -17,12 +16,12 @@ from agentcron.adapters.transport.dialing import tls_context
 from agentcron.adapters.transport.exchange import ClosedUnanswered, encode, exchange
 from agentcron.adapters.transport.failures import failure_of
 from agentcron.adapters.transport.limits import EXPIRY_STEP_SEC
+from agentcron.adapters.transport.polled import PolledTransport
 from agentcron.adapters.transport.pool import ConnectionPool
 from agentcron.adapters.transport.resolver import Lookups, Resolver, system_resolver
 from agentcron.adapters.transport.sockets import Steps, finish_connecting
 from agentcron.adapters.transport.threads import ElasticThreads
 from agentcron.adapters.transport.warmup import Warmup
-from agentcron.adapters.transport.watcher import Watcher
 from agentcron.core.base.errors import Refusal
 from agentcron.core.ports.transport import Reply, Request
 from agentcron.core.wire.addresses import AddressGuard
@@ -51,7 +50,7 @@ class _Flight(NamedTuple):
     is_reused: bool
 
 
-class Urllib3Transport:
+class Urllib3Transport(PolledTransport):
     def __init__(
         self,
         guard: AddressGuard,
@@ -59,17 +58,16 @@ class Urllib3Transport:
         ca_bundle: str | None = None,
         resolve: Resolver = system_resolver,
     ) -> None:
-        self._lookups = Lookups(guard, resolve)
         self._pool = ConnectionPool(tls_context(ca_bundle))
+        super().__init__()
+        self._lookups = Lookups(guard, resolve)
         self._threads = ElasticThreads("agentcron-send")
         self._warmup = Warmup(self._lookups, self._pool, self._threads)
-        self._watcher = Watcher()
         # Only these two queues are shared with the threads.
         self._replies: SimpleQueue[Reply] = SimpleQueue()
         self._to_watch: SimpleQueue[tuple[_Flight, int]] = SimpleQueue()
         self._watched: dict[int, _Flight] = {}
         self._expire_at_sec = math.inf
-        self._in_flight_count = 0
 
     def prepare(self, url: str, connections: int) -> None:
         with suppress(Refusal, RuntimeError):
@@ -77,10 +75,9 @@ class Urllib3Transport:
             self._lookups.prepare(target)
             self._warmup.expect(target, connections)
 
-    def submit(self, request: Request) -> None:
+    def _begin(self, request: Request) -> None:
         deadline = Deadline(request.timeout_ms)
-        self._in_flight_count += 1
-        is_burst = self._in_flight_count > _BURST_REQUESTS
+        is_burst = self._unanswered_count > _BURST_REQUESTS
         try:
             target = parse_url(request.url)
             ends_sec = time.monotonic() + deadline.remaining_sec()
@@ -98,29 +95,22 @@ class Urllib3Transport:
         except Exception as error:
             self._fail(request, deadline, error, is_unsent=True)
 
-    def collect(self, wait_ms: int = 0) -> Sequence[Reply]:
+    def _turn(self, wait_sec: float) -> list[Reply]:
         self._pool.close_expired()
+        self._watch_waiting()
         now_sec = time.monotonic()
-        until_sec = now_sec + wait_ms / 1000
-        while True:
-            self._watch_waiting()
-            wait_sec = min(until_sec, self._expire_at_sec) - now_sec if self._replies.empty() else 0
-            for fd in self._watcher.ready(wait_sec):
-                self._resume(fd)
-            if now_sec >= self._expire_at_sec:
-                self._expire(now_sec)
-            if not self._replies.empty() or now_sec >= until_sec:
-                replies = [self._replies.get() for _ in range(self._replies.qsize())]
-                self._in_flight_count -= len(replies)
-                return replies
-            now_sec = time.monotonic()
+        wait_sec = min(wait_sec, self._expire_at_sec - now_sec) if self._replies.empty() else 0
+        for fd in self._watcher.ready(wait_sec):
+            self._resume(fd)
+        if now_sec >= self._expire_at_sec:
+            self._expire(now_sec)
+        return [self._replies.get() for _ in range(self._replies.qsize())]
 
-    def close(self) -> None:
+    def _drop_all(self) -> None:
         self._warmup.close()
         self._threads.close()
         self._lookups.close()
         self._pool.close()
-        self._watcher.close()
         while not self._to_watch.empty():
             self._to_watch.get()[0].steps.close()
         while self._watched:

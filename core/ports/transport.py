@@ -68,7 +68,10 @@ class Transport(Protocol):
         """
 
     def submit(self, request: Request) -> None:
-        """Start sending, by the next `collect` at the latest. Each request gets one reply."""
+        """Start sending, by the next `collect` at the latest. Each request gets one reply.
+
+        A request must not stand still for long because its caller is too busy to collect.
+        """
 
     def collect(self, wait_ms: int = 0) -> Sequence[Reply]:
         """The replies that are ready, waiting up to `wait_ms` of real time if none is."""
