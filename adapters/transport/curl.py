@@ -27,7 +27,6 @@ except ImportError:
 from agentcron.adapters.transport.curl_handle import Handle, Route, route_to
 from agentcron.adapters.transport.curl_loop import CurlLoop
 
-MAX_SPARE_HANDLES = 256
 _MAX_ROUTES = 4096
 
 _Lookup = Future[Sequence[str]]
@@ -152,10 +151,7 @@ class CurlTransport(PolledTransport):
             self._loop.start(curl)
             return
         self._replies.append(handle.reply(attempt.request.id, attempt.elapsed_ms(), error))
-        if len(self._spare) < MAX_SPARE_HANDLES:
-            self._spare.append(handle)
-        else:
-            curl.close()
+        self._spare.append(handle)  # A new one would cost as much as a request.
 
     def _fail(self, attempt: _Attempt, failure: Failure) -> None:
         """Ends an attempt that libcurl was never given."""

@@ -6,6 +6,7 @@ import ssl
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from http import HTTPStatus
+from string import whitespace
 from typing import NamedTuple
 
 import pycurl
@@ -70,8 +71,9 @@ class Handle:
         """Raises ValueError for a header that cannot be sent."""
         setopt = self.curl.setopt
         setopt(pycurl.HTTPHEADER, _header_option(request.headers))
-        if route is not self._route:
+        if self._is_reloaded:
             setopt(pycurl.FRESH_CONNECT, False)
+        if route is not self._route:
             setopt(pycurl.URL, route.origin)
             setopt(pycurl.CONNECT_TO, [route.connect_to])
             self._route = route
@@ -88,20 +90,19 @@ class Handle:
         else:
             setopt(pycurl.HTTPGET, True)
         self.send_count, self._is_reloaded = 0, False
-        self._head = self._body = b""
         self._body_room_bytes = request.max_reply_bytes
 
     def reload_for_new_connection(self) -> None:
         self.curl.setopt(pycurl.FRESH_CONNECT, True)
         self.send_count, self._is_reloaded = 0, True
-        self._route = None
 
     def reply(self, request_id: str, duration_ms: int, error: int) -> Reply:
         """Once the final head is whole, its status stands whatever libcurl's `error` is."""
-        status, headers = _final_head(self._head)
+        (status, headers), body = _final_head(self._head), self._body
+        self._head = self._body = b""  # The handle may lie idle for long.
         if status:
             is_whole = error == pycurl.E_OK or self._ended_by_closing(error, headers)
-            return Reply(request_id, duration_ms, status, None, headers, self._body, is_whole)
+            return Reply(request_id, duration_ms, status, None, headers, body, is_whole)
         failure = _FAILURES.get(error, "connection_error")
         is_unsent = not self.send_count and not self._is_reloaded
         return Reply(request_id, duration_ms, failure=failure, is_unsent=is_unsent)
@@ -144,12 +145,10 @@ def _final_head(received: bytes) -> tuple[int | None, Mapping[str, str]]:
 def _header_option(headers: Mapping[str, str]) -> list[bytes]:
     """To libcurl, `Name:` means to leave out a header of its own, and `Name;` an empty value."""
     check_headers(headers)
-    lines = list(map(str.encode, map(": ".join, headers.items())))
-    if not all(map(str.strip, headers.values())):
-        lines = [
-            line if line.partition(b":")[2].strip() else line.partition(b":")[0] + b";"
-            for line in lines
-        ]
+    lines = [
+        (f"{name}: {value}" if value.strip(whitespace) else f"{name};").encode()
+        for name, value in headers.items()
+    ]
     return [*lines, b"Accept:", b"Content-Type:", b"Expect:"]
 
 
