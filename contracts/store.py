@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import chain
 from typing import ClassVar
 
@@ -19,12 +19,12 @@ from agentcron.contracts.store_races import (
     in_threads,
     new_barrier,
 )
-from agentcron.core.ports.store import Change, Record, Store, Tally
+from agentcron.core.ports.store import Change, Key, Record, Store, Tally
 
 ROUNDS = 25
 LARGE = 10_000
 TABLES = "abcdef"
-SEATS = 1000
+SEATS = 500
 
 
 class StoreContract(ABC):
@@ -170,22 +170,61 @@ class StoreContract(ABC):
         assert len(winners) == ROUNDS
         assert set(winners) == set(store.dump())
 
-    def test_keys_that_are_only_expected_prevent_write_skew(self, store: Store, race: Race) -> None:
-        # Large commits that start together overlap on any store that lets them.
+    def test_absent_keys_that_are_only_expected_prevent_write_skew(
+        self, store: Store, race: Race
+    ) -> None:
+        def arrive_if_alone(table: str, racer: int) -> Change:
+            mine, others = _places(table, racer)
+            return Change(dict.fromkeys(others), [Record(mine, "here", "")])
+
+        _check_that_one_wins_each_table(store, race, arrive_if_alone)
+
+    def test_stored_keys_that_are_only_expected_prevent_write_skew(
+        self, store: Store, race: Race
+    ) -> None:
+        everyone = [Record((table, str(n)), "here", "") for table in TABLES for n in range(RACERS)]
+        store.commit([Change(put=everyone)])
+
+        def leave_if_the_others_stay(table: str, racer: int) -> Change:
+            mine, others = _places(table, racer)
+            stay = dict.fromkeys(others, "here")
+            if table in TABLES[::2]:
+                return Change(stay, delete=[mine])
+            return Change(stay, [Record(mine, "gone", "")])
+
+        _check_that_one_wins_each_table(store, race, leave_if_the_others_stay)
+
+    def test_a_ceiling_prevents_write_skew_with_adds_that_have_none(
+        self, store: Store, race: Race
+    ) -> None:
+        def fill_the_others_if_empty(table: str, racer: int) -> Change:
+            mine, others = _places(table, racer)
+            return Change(add=[Tally(mine, 1, ceiling=1), *(Tally(key, 1) for key in others)])
+
+        _check_that_one_wins_each_table(store, race, fill_the_others_if_empty)
+
+    def test_no_change_lands_after_a_write_to_a_key_that_it_expects(
+        self, store: Store, race: Race
+    ) -> None:
         together = new_barrier(race)
+        gates = {table: "open" if table in TABLES[::2] else None for table in TABLES}
+        store.commit([Change(put=[Record((t, "gate"), v, "") for t, v in gates.items() if v])])
 
-        def take_seats_if_alone(racer: int) -> str:
-            won = ""
-            for table in TABLES:
-                others = {(table, f"{other}.0"): None for other in range(RACERS) if other != racer}
-                seats = [Record((table, f"{racer}.{n}"), "v", "") for n in range(SEATS)]
+        def pass_or_close(racer: int) -> list[Mapping[Key, int]]:
+            seen = []
+            for table, version in gates.items():
+                gate = (table, "gate")
+                passing = Change({gate: version}, _seats(table, racer), add=[Tally(gate, 1)])
                 together.wait(TIMEOUT_SEC)
-                if store.commit([Change(others, seats)])[0]:
-                    won += table
-            return won
+                if racer:
+                    store.commit([passing])
+                else:
+                    store.commit([passing._replace(expect={})])  # So that the others have begun.
+                    store.commit([Change(put=[Record(gate, "closed", "")])])
+                    seen.append(dict(store.tallies(table)))
+            return seen
 
-        assert sorted("".join(race(take_seats_if_alone))) == sorted(TABLES)
-        assert Counter(row.key[0] for row in store.dump()) == dict.fromkeys(TABLES, SEATS)
+        assert race(pass_or_close)[0] == [dict(store.tallies(table)) for table in TABLES]
 
     def test_no_race_passes_a_ceiling(self, store: Store, race: Race) -> None:
         spends = [Change(add=[Tally(("p", str(n)), 1, ceiling=2)]) for n in range(ROUNDS)]
@@ -216,3 +255,34 @@ class StoreContract(ABC):
                 assert len({record.version for record in store.get(keys).values()}) == 1
 
         race(write_and_read)
+
+
+def _places(table: str, racer: int) -> tuple[Key, list[Key]]:
+    """The racer's key, and those of the others."""
+    return (table, str(racer)), [(table, str(other)) for other in range(RACERS) if other != racer]
+
+
+def _seats(table: str, racer: int) -> list[Record]:
+    """Large commits that start together overlap on any store that lets them."""
+    return [Record((table, f"seat {racer}.{n}"), "v", "") for n in range(SEATS)]
+
+
+def _check_that_one_wins_each_table(
+    store: Store, race: Race, change_for: Callable[[str, int], Change]
+) -> None:
+    """Each racer's change, once applied, must fail those of the others."""
+    together = new_barrier(race)
+
+    def try_each_table(racer: int) -> str:
+        won = ""
+        for table in TABLES:
+            change = change_for(table, racer)
+            change = change._replace(put=[*change.put, *_seats(table, racer)])
+            together.wait(TIMEOUT_SEC)
+            if store.commit([change])[0]:
+                won += table
+        return won
+
+    assert sorted("".join(race(try_each_table))) == sorted(TABLES)
+    seated = Counter(row.key[0] for row in store.dump() if row.key[1].startswith("seat"))
+    assert seated == dict.fromkeys(TABLES, SEATS)

@@ -12,20 +12,30 @@ from agentcron.adapters.storage.durability import Durability
 from agentcron.adapters.storage.pool import Pool
 from agentcron.adapters.storage.postgres_connection import check_url, explain
 from agentcron.adapters.storage.postgres_guess import Guess
-from agentcron.adapters.storage.postgres_schema import (
-    lock_out_older_releases,
-    open_confirmed,
-    prepare,
-)
+from agentcron.adapters.storage.postgres_schema import SCHEMA_VERSION, migrate, prepare
+from agentcron.adapters.storage.postgres_standby import confirmed, open_confirmed
 from agentcron.core.ports.store import Change, Key, Record, Tally
 
 END_OF_TIME_MS = 2**63 - 1
 DUMP_PAGE_ROWS = 200
 
-GET = """
+# A row with no version is a blank, which is only there to be locked.
+RECORDS = "SELECT * FROM agentcron.records WHERE version IS NOT NULL AND {}"
+TALLIES = """
+    SELECT partition, sort_key, sum(amount),
+        CASE WHEN every(expires_at_ms IS NOT NULL) THEN max(expires_at_ms) END
+    FROM agentcron.tallies WHERE {} GROUP BY partition, sort_key
+"""
+GET = f"""
     SELECT found.* FROM jsonb_array_elements(%s) AS k, LATERAL (
-        SELECT * FROM agentcron.records WHERE partition = k->>0 AND sort_key = k->>1 LIMIT 1
+        {RECORDS.format("partition = k->>0 AND sort_key = k->>1")} LIMIT 1
     ) AS found
+"""
+WRITE = """
+    CALL agentcron.write(
+        version_guards => %s, total_guards => %s, steps => %s, heads => %s, adds => %s,
+        bodies => %b, versions => %s, totals => NULL
+    )
 """
 UPCOMING = """
     SELECT * FROM agentcron.records
@@ -37,6 +47,7 @@ RISKS_IF_OFF = {
 }
 
 Row = Sequence[Any]
+Parameters = Row | Mapping[str, object]
 
 
 class PostgresStore:
@@ -44,14 +55,16 @@ class PostgresStore:
 
     def __init__(self, url: str, *, deadline_ms: int = 5000, allow_unsafe: bool = False) -> None:
         check_url(url)
+        self._deadline_ms = deadline_ms
         self._pool = Pool(partial(open_confirmed, url, deadline_ms), explain, deadline_ms)
         with self._pool.opening():
             self._durability().enforce(allow_unsafe=allow_unsafe)
             with self._pool.connection() as connection:
-                prepare(connection)
+                self._schema_version = prepare(connection, deadline_ms)
 
     def get(self, keys: Collection[Key]) -> Mapping[Key, Record]:
-        return {record.key: record for record in map(_record, self._run(GET, [_json(list(keys))]))}
+        rows = self._read(GET, [_json(list(keys))])
+        return {record.key: record for record in map(_record, rows)}
 
     def scan(
         self,
@@ -62,8 +75,8 @@ class PostgresStore:
         limit: int,
         reverse: bool = False,
     ) -> Sequence[Record]:
-        rows = self._run(
-            f"SELECT * FROM agentcron.records WHERE {_between(after, before)} "
+        rows = self._read(
+            f"{RECORDS.format(_between(after, before))} "
             f"ORDER BY sort_key {'DESC' if reverse else 'ASC'} LIMIT %(limit)s",
             {"partition": partition, "after": after, "before": before, "limit": limit},
         )
@@ -72,20 +85,22 @@ class PostgresStore:
     def commit(self, changes: Sequence[Change]) -> Sequence[bool]:
         if not changes:
             return []
+        self.lock_out_older_releases()
         guess = Guess(changes)
         with self._pool.connection() as connection:
             while True:  # Until the deadline.
                 applied, put, delete, add = guess.verdict()
+                # A deletion travels as a record with no version.
+                rows = sorted([*put, *((key, None, "", None, "", None) for key in delete)])
                 lists = (
                     guess.version_guards(),
                     guess.total_guards(applied),
-                    [record.key for record in put] + delete,
-                    [(*record.key, record.version, *record[3:]) for record in put],
-                    [tally.key + tally[1:3] for tally in add],
+                    guess.lock_steps([row[0] for row in rows]),
+                    [(*row[0], row[1], *row[3:]) for row in rows],
+                    [(*tally.key, *tally[1:3], tally.key in guess.capped) for tally in add],
                 )
                 [(versions, totals)] = connection.execute(
-                    "CALL agentcron.write(%s, %s, %s, %s, %s, %b, NULL, NULL)",
-                    [*map(_json, lists), [record.body for record in put]],
+                    WRITE, [*map(_json, lists), [row[2] for row in rows], str(self._deadline_ms)]
                 )
                 if not versions and not totals:
                     return applied
@@ -94,41 +109,48 @@ class PostgresStore:
     def claim(
         self, *, due_by_ms: int, until_ms: int, limit: int, skip_lanes: Collection[str] = ()
     ) -> Sequence[Record]:
+        self.lock_out_older_releases()
         [(heads, bodies)] = self._run(
-            "CALL agentcron.claim(%s, %s, %s, %s, NULL, NULL)",
-            [due_by_ms, until_ms, limit, list(skip_lanes)],
+            "CALL agentcron.claim(%s, %s, %s, %s, %s, NULL)",
+            [due_by_ms, until_ms, limit, list(skip_lanes), str(self._deadline_ms)],
         )
         pairs = zip(heads or (), bodies or (), strict=True)
         claimed = [_record([*head[:3], body, *head[3:]]) for head, body in pairs]
         return sorted(claimed, key=attrgetter("wake_at_ms"))
 
     def upcoming(self, *, limit: int, skip_lanes: Collection[str] = ()) -> Sequence[Record]:
-        return list(map(_record, self._run(UPCOMING, [END_OF_TIME_MS, limit, list(skip_lanes)])))
+        return list(map(_record, self._read(UPCOMING, [END_OF_TIME_MS, limit, list(skip_lanes)])))
 
     def tallies(
         self, partition: str, *, after: str | None = None, before: str | None = None
     ) -> Mapping[Key, int]:
-        rows = self._run(
-            f"SELECT sort_key, amount FROM agentcron.tallies WHERE {_between(after, before)}",
+        rows = self._read(
+            TALLIES.format(_between(after, before)),
             {"partition": partition, "after": after, "before": before},
         )
-        return {(partition, sort_key): amount for sort_key, amount in rows}
+        return {(partition, sort_key): int(amount) for _, sort_key, amount, _ in rows}
 
     def sweep(self, *, now_ms: int, limit: int) -> int:
-        [(count,)] = self._run("CALL agentcron.sweep(%s, %s, NULL)", [now_ms, limit])
+        self.lock_out_older_releases()
+        [(count,)] = self._run(
+            "CALL agentcron.sweep(%s, %s, %s)", [now_ms, limit, self._deadline_ms]
+        )
         return int(count)
 
     def dump(self) -> Iterator[Record | Tally]:
-        yield from map(_record, self._pages("records"))
-        for partition, sort_key, amount, expires_at_ms in self._pages("tallies"):
-            yield Tally((partition, sort_key), amount, expires_at_ms)
+        yield from map(_record, self._pages(RECORDS))
+        for partition, sort_key, amount, expires_at_ms in self._pages(TALLIES):
+            yield Tally((partition, sort_key), int(amount), expires_at_ms)
 
     def close(self) -> None:
         self._pool.close()
 
     def lock_out_older_releases(self) -> None:
-        with self._pool.connection() as connection:
-            lock_out_older_releases(connection)
+        """Every write begins here. Until the first, an older store is read as it is."""
+        if self._schema_version < SCHEMA_VERSION:
+            with self._pool.connection() as connection:
+                migrate(connection, self._deadline_ms)
+            self._schema_version = SCHEMA_VERSION
 
     def _durability(self) -> Durability:
         """synchronous_commit is no risk, since each write turns it on for itself."""
@@ -139,18 +161,20 @@ class PostgresStore:
         ]
         return Durability(unsafe)
 
-    def _run(self, query: str, parameters: Row | Mapping[str, object]) -> Sequence[Row]:
+    def _read(self, query: str, parameters: Parameters) -> Sequence[Row]:
+        return self._run(confirmed(query, self._deadline_ms), parameters)
+
+    def _run(self, query: str, parameters: Parameters) -> Sequence[Row]:
         with self._pool.connection() as connection:
             return connection.execute(query, parameters, binary=True).fetchall()
 
-    def _pages(self, table: str) -> Iterator[Row]:
-        select = f"SELECT * FROM agentcron.{table}"
+    def _pages(self, select: str) -> Iterator[Row]:
         page = f"ORDER BY partition, sort_key LIMIT {DUMP_PAGE_ROWS}"
-        rows = self._run(f"{select} {page}", ())
+        rows = self._read(f"{select.format('true')} {page}", ())
         while rows:
             yield from rows
-            after = "(partition, sort_key) > (%s, %s)"
-            rows = self._run(f"{select} WHERE {after} {page}", rows[-1][:2])
+            after = select.format("(partition, sort_key) > (%s, %s)")
+            rows = self._read(f"{after} {page}", rows[-1][:2])
 
 
 def _between(after: str | None, before: str | None) -> str:

@@ -18,23 +18,6 @@ from agentcron.core.ports.store import StoreLost, StoreNeedsRepair, StoreUnavail
 
 T = TypeVar("T")
 
-SCHEMA_VERSION = 2
-
-# Every statement is a walk along an index. Statistics taken before a burst would say otherwise.
-SESSION = """
-    SET default_transaction_isolation = 'read committed';
-    SET statement_timeout = {deadline_ms};
-    SET idle_in_transaction_session_timeout = {deadline_ms};
-    SET plan_cache_mode = force_generic_plan;
-    SET jit = off;
-    SET max_parallel_workers_per_gather = 0;
-    SET enable_seqscan = off;
-    SET enable_bitmapscan = off;
-    SET enable_hashjoin = off;
-    SET enable_mergejoin = off;
-    SET agentcron.schema_version = {schema_version};
-"""
-
 # An error at login comes with no code, only with text.
 FIXES = {
     "authentication failed|no password supplied|role .* does not exist": (
@@ -52,7 +35,7 @@ FIXES = {
     ),
 }
 CAUSES = {
-    "Timeout|QueryCanceled": "no answer within the deadline",
+    "Timeout|QueryCanceled|LockNotAvailable": "no answer within the deadline",
     "Connection refused": "connection refused",
     "resolve host": "unknown host",
     "too many clients|connection slots": "too many connections (max_connections)",
@@ -83,18 +66,12 @@ class PostgresConnection(psycopg.Connection[TupleRow]):
         connection = cls.connect(
             url,
             autocommit=True,
+            prepare_threshold=None,  # A pooler may send the next statement to another session.
             client_encoding="UTF8",
             fallback_application_name="agentcron",
             connect_timeout=given.get("connect_timeout", timeout_sec),
         )
         connection.deadline = Deadline(deadline_ms)
-        try:
-            connection.execute(
-                SESSION.format(deadline_ms=deadline_ms, schema_version=SCHEMA_VERSION)
-            )
-        except BaseException:
-            connection.close()
-            raise
         return connection
 
     def wait(self, gen: PQGen[T], *args: Any, **kwargs: Any) -> T:
@@ -126,7 +103,7 @@ def explain(error: Exception) -> StoreUnavailable:
     text = name if getattr(error, "sqlstate", None) else f"{name} {error}"
     if fix := next((fix for sign, fix in FIXES.items() if re.search(sign, text)), None):
         return Misconfigured(fix)
-    if re.search("database .* does not exist", text):
+    if re.search("database .* does not exist|no such database", text):
         return _NoDatabase()
     if re.search(_DROPPED, text):
         return StoreLost("The store's tables in PostgreSQL were dropped, and its data is gone.")

@@ -4,6 +4,7 @@ The guess is that records are as the changes expect, and that tallies are at zer
 which stored values the verdict would be the same, and the server writes it only if they hold.
 """
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -15,7 +16,7 @@ class Guess:
     def __init__(self, changes: Sequence[Change]) -> None:
         self._changes = changes
         self._expected = [pair for change in changes for pair in change.expect.items()]
-        self._capped = capped_keys(changes)
+        self.capped = capped_keys(changes)
         # Of several expectations, the first is the one that meets the stored record.
         self._versions = dict(reversed(self._expected))
         self._totals: dict[Key, int] = {}
@@ -28,8 +29,8 @@ class Guess:
         """A key, a version, and whether the record must have that version or must not."""
         return [(*key, version, self._versions[key] == version) for key, version in self._expected]
 
-    def total_guards(self, applied: Sequence[bool]) -> list[tuple[str, str, int, bool]]:
-        """A key, a bound, and whether the total must be within it or above it.
+    def total_guards(self, applied: Sequence[bool]) -> list[tuple[str, str, int, bool, int]]:
+        """A key, a bound, whether the total must be within it or above, and what the batch adds.
 
         Bounds and not exact totals, so that writers who share a tally do not make each other retry.
         """
@@ -39,10 +40,18 @@ class Guess:
             for key, amount, _, ceiling in change.add:
                 if ceiling is not None:
                     bound = ceiling - added[key] - amount
-                    guards.append((*key, bound, self._totals.get(key, 0) <= bound))
-                if is_applied and key in self._capped:
+                    guards.append((key, bound, self._totals.get(key, 0) <= bound))
+                if is_applied and key in self.capped:
                     added[key] += amount
-        return guards
+        return [(*key, bound, is_within, added[key]) for key, bound, is_within in guards]
+
+    def lock_steps(self, written: Sequence[Key]) -> list[tuple[int] | tuple[int, str, str]]:
+        """How to lock every key in order, given those that are written, sorted.
+
+        A step says how many of those to hold by now, and then which expected key to share.
+        """
+        shared = sorted(self._versions.keys() - written)
+        return [*((bisect_left(written, key), *key) for key in shared), (len(written),)]
 
     def correct(
         self,

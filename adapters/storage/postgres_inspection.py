@@ -1,5 +1,6 @@
 """What can be learnt from a PostgreSQL server without changing what it holds."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -7,7 +8,7 @@ from psycopg.errors import InsufficientPrivilege, ReadOnlySqlTransaction
 
 from agentcron.adapters.storage.inspection import DEADLINE_MS, Inspection, clock_ahead_ms
 from agentcron.adapters.storage.pool import Pool
-from agentcron.adapters.storage.postgres import PostgresStore
+from agentcron.adapters.storage.postgres import Parameters, PostgresStore, Row
 from agentcron.adapters.storage.postgres_connection import PostgresConnection, check_url, explain
 from agentcron.adapters.storage.postgres_schema import FIND_TABLES
 from agentcron.core.ports.clock import Clock
@@ -24,6 +25,10 @@ class PostgresInspector(PostgresStore):
             self._check_room()
             ahead_ms = clock_ahead_ms(clock, self._server_ms)
             return Inspection("PostgreSQL", all(found), self._durability(), ahead_ms)
+
+    def _read(self, query: str, parameters: Parameters) -> Sequence[Row]:
+        """It acknowledges nothing, so it need not wait for a standby."""
+        return self._run(query, parameters)
 
     def _check_room(self) -> None:
         """No query shows free space, so this takes a page of it and gives it back."""

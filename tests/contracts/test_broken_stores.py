@@ -126,23 +126,53 @@ class ChecksVersionsBeforeItLocks(Racy):
         return super().commit([change._replace(expect={})]) if holds else [False]
 
 
-class LocksOnlyWhatItWrites(Racy):
+class LocksNoAbsentKey(Racy):
     def commit(self, changes):
         (change,) = changes
         holds = super().commit([Change(change.expect)])[0]
         self.gap()
-        written = {r.key: change.expect[r.key] for r in change.put if r.key in change.expect}
-        return super().commit([change._replace(expect=written)]) if holds else [False]
+        locked = {k: v for k, v in change.expect.items() if self.locks(v)}
+        return super().commit([change._replace(expect=locked)]) if holds else [False]
+
+    def locks(self, version):
+        return version is not None
+
+
+class LocksOnlyAbsentKeys(LocksNoAbsentKey):
+    def locks(self, version):
+        return version is None
+
+
+class LetsGoOfExpectedKeysEarly(Racy):
+    """What has passed its check lands only after the next read."""
+
+    def __init__(self):
+        super().__init__()
+        self._has_read = threading.Event()
+
+    def commit(self, changes):
+        (change,) = changes
+        holds = super().commit([Change(change.expect)])[0]
+        self.gap()
+        if change.expect:
+            self._has_read.wait(TIMEOUT_SEC)
+        return super().commit([change._replace(expect={})]) if holds else [False]
+
+    def tallies(self, partition):
+        found = super().tallies(partition)
+        self._has_read.set()
+        return found
 
 
 class ChecksCeilingsBeforeItLocks(Racy):
     def commit(self, changes):
-        ((tally,),) = (change.add for change in changes)
+        (change,) = changes
+        tally, *others = change.add
         total = self.tallies(tally.key[0]).get(tally.key, 0)
         self.gap()
         if total + tally.amount > tally.ceiling:
             return [False]
-        return super().commit([Change(add=[tally._replace(ceiling=None)])])
+        return super().commit([change._replace(add=[tally._replace(ceiling=None), *others])])
 
 
 class ClaimsInTwoSteps(Racy):
@@ -217,8 +247,23 @@ def test_a_wrong_answer_is_caught(broken, test):
         (ChecksVersionsBeforeItLocks, StoreContract.test_no_update_is_lost, in_threads),
         (ChecksVersionsBeforeItLocks, StoreContract.test_one_insert_of_a_key_wins, in_threads),
         (
-            LocksOnlyWhatItWrites,
-            StoreContract.test_keys_that_are_only_expected_prevent_write_skew,
+            LocksNoAbsentKey,
+            StoreContract.test_absent_keys_that_are_only_expected_prevent_write_skew,
+            in_threads,
+        ),
+        (
+            LocksOnlyAbsentKeys,
+            StoreContract.test_stored_keys_that_are_only_expected_prevent_write_skew,
+            in_threads,
+        ),
+        (
+            LetsGoOfExpectedKeysEarly,
+            StoreContract.test_no_change_lands_after_a_write_to_a_key_that_it_expects,
+            in_threads,
+        ),
+        (
+            ChecksCeilingsBeforeItLocks,
+            StoreContract.test_a_ceiling_prevents_write_skew_with_adds_that_have_none,
             in_threads,
         ),
         (ChecksCeilingsBeforeItLocks, StoreContract.test_no_race_passes_a_ceiling, in_threads),
