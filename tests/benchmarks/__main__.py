@@ -15,6 +15,7 @@ from tests.benchmarks.chart import burst_chart
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.idle import idle
 from tests.benchmarks.lone_job import lone_job, million_stored
+from tests.benchmarks.scaling import scaling
 
 QUICK_SCALE = 0.02
 OPEN_FILES = 10_240
@@ -27,6 +28,7 @@ ROWS = {
     "tls": bursts.tls,
     "many-hosts": bursts.many_hosts,
     "two-workers": bursts.two_workers,
+    "scaling": scaling,
     "huge-burst": bursts.huge_burst,
     "lone-job": lone_job,
     "dead-hosts": fairness.dead_hosts,

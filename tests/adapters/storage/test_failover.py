@@ -1,7 +1,7 @@
 """A standby that does not confirm, and a host that does not answer."""
 
 import socket
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import pytest
 
@@ -10,6 +10,7 @@ from agentcron.adapters.storage.redis import RedisStore
 from agentcron.core.ports.store import Change, StoreUnavailable
 from tests.adapters.storage.server_suite import RECORD
 from tests.adapters.storage.test_postgres import run
+from tests.support.pgbouncer import PgBouncer
 from tests.support.servers import PostgresServer, RedisServer
 from tests.support.service import eventually
 
@@ -31,12 +32,17 @@ def stored(store):
         return False
 
 
-def test_a_write_that_no_standby_has_confirmed_is_never_read_back(tmp_path):
-    with PostgresServer(tmp_path) as server:
-        url = server.fresh_url()
+@pytest.mark.parametrize("is_pooled", [False, True])
+def test_a_write_that_no_standby_has_confirmed_is_never_read_back(tmp_path, is_pooled):
+    with (
+        PostgresServer(tmp_path) as server,
+        PgBouncer(server, server_login_retry=0) if is_pooled else nullcontext(server) as door,
+    ):
+        store_url = door.fresh_url()
+        url = store_url.replace(f":{door.port}/", f":{server.port}/")
         with (
-            closing(PostgresStore(url, deadline_ms=1000)) as writer,
-            closing(PostgresStore(url, deadline_ms=1000)) as reader,
+            closing(PostgresStore(store_url, deadline_ms=1000)) as writer,
+            closing(PostgresStore(store_url, deadline_ms=1000)) as reader,
         ):
             assert writer.get([RECORD.key]) == reader.get([RECORD.key]) == {}
             wait_for_standby(url, "absent")
@@ -44,11 +50,14 @@ def test_a_write_that_no_standby_has_confirmed_is_never_read_back(tmp_path):
             with pytest.raises(StoreUnavailable):
                 writer.commit([Change(put=[RECORD])])
             run(url, "SELECT pg_sleep(0.5)")  # Past the server's own timeout.
-            assert reader.get([RECORD.key]) == {}
-            assert not stored(writer)
-            assert (
-                run(url, "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'") == 1
-            )
+            assert is_pooled or reader.get([RECORD.key]) == {}
+            for _ in range(2):
+                assert not stored(writer)
+                with pytest.raises(StoreUnavailable):
+                    writer.commit([Change(put=[RECORD._replace(key=("p", "other"))])])
+            # The write, and one session that waits on behalf of all new ones.
+            waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+            assert run(url, waiting) == 2
 
             server.kill()
             server.start()
