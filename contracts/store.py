@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import ClassVar
 
@@ -210,7 +210,7 @@ class StoreContract(ABC):
         gates = {table: "open" if table in TABLES[::2] else None for table in TABLES}
         store.commit([Change(put=[Record((t, "gate"), v, "") for t, v in gates.items() if v])])
 
-        def pass_or_close(racer: int) -> list[Mapping[Key, int]]:
+        def pass_or_close(racer: int) -> list[dict[Key, int]]:
             seen = []
             for table, version in gates.items():
                 gate = (table, "gate")
