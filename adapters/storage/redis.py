@@ -1,14 +1,14 @@
 """A store in one Redis database, shared by any number of processes and machines."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from msgspec import msgpack
 
 from agentcron.adapters.storage import redis_scripts as scripts
 from agentcron.adapters.storage.pool import Pool
-from agentcron.adapters.storage.redis_connection import RedisConnection, check_url, explain
+from agentcron.adapters.storage.redis_connection import Connector, RedisConnection
+from agentcron.adapters.storage.redis_errors import explain
 from agentcron.adapters.storage.redis_settings import durability, server_settings
 from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.store import Change, Key, Record, Tally
@@ -25,10 +25,10 @@ class RedisStore:
     """Raises `CannotStart` if `url` cannot hold the store, and `StoreUnavailable` if not now."""
 
     def __init__(self, url: str, *, deadline_ms: int = 5000, allow_unsafe: bool = False) -> None:
-        check_url(url)
-        self._pool = Pool(partial(RedisConnection, url), explain, deadline_ms)
+        self._pool = Pool(Connector(url).connect, explain, deadline_ms)
         with self._pool.opening(), self._pool.connection() as connection:
-            durability(server_settings(connection)).enforce(allow_unsafe=allow_unsafe)
+            settings = server_settings(connection)
+            durability(settings, connection.replicas).enforce(allow_unsafe=allow_unsafe)
             _prepare(connection)
 
     def get(self, keys: Collection[Key]) -> Mapping[Key, Record]:
@@ -89,14 +89,15 @@ class RedisStore:
     def _run(self, script: bytes, *arguments: object) -> Any:
         # Sending the script each time costs microseconds, and a restart leaves nothing to reload.
         with self._pool.connection() as connection:
-            return msgpack.decode(connection.call("EVAL", script, 0, msgpack.encode(arguments)))
+            reply = connection.call_confirmed("EVAL", script, 0, msgpack.encode(arguments))
+            return msgpack.decode(reply)
 
 
 def _prepare(connection: RedisConnection) -> None:
     # Reading first lets a process start on a full server, and sweep it.
     if connection.call("GET", SCHEMA_KEY) is None:
         connection.call("SET", SCHEMA_KEY, SCHEMA_VERSION, "NX")
-    if (version := int(connection.call("GET", SCHEMA_KEY))) > SCHEMA_VERSION:
+    if (version := int(connection.call_confirmed("GET", SCHEMA_KEY))) > SCHEMA_VERSION:
         raise CannotStart(
             f"The Redis store has schema version {version}, and this agentcron reads up to "
             f"{SCHEMA_VERSION}. Upgrade agentcron, or restore a backup from before the upgrade."

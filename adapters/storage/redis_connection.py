@@ -1,84 +1,44 @@
-"""Reaching a Redis server, and saying what went wrong without quoting it."""
+"""Reaching the Redis primary, and waiting for its replicas."""
 
-import re
-import socket
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
 
 import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
 from agentcron.adapters.deadline import Deadline
-from agentcron.adapters.storage.pool import CONNECT_SEC, Misconfigured
-from agentcron.core.base.errors import CannotStart
-from agentcron.core.ports.store import StoreNeedsRepair, StoreUnavailable
+from agentcron.adapters.storage.pool import CONNECT_SEC
+from agentcron.adapters.storage.redis_addresses import at_first_address
+from agentcron.adapters.storage.redis_scripts import PREFIX
+from agentcron.adapters.storage.redis_sentinel import Report, Sentinels
+from agentcron.adapters.storage.redis_url import Endpoint, parse_url
+from agentcron.core.ports.store import StoreUnavailable
 
-WRONG_PASSWORD = (
-    "Redis refused the user name or password. Correct them in AGENTCRON_STORE, as in "
-    "redis://:password@host:6379/0, and percent-encode any punctuation."
-)
-NO_CLUSTER = "Redis Cluster cannot hold the store. Point AGENTCRON_STORE at a single server."
-_USE_THE_PRIMARY = "Point AGENTCRON_STORE at the Redis primary itself, usually on port 6379."
-NO_SENTINEL = f"This is the port of a Redis Sentinel, which holds no data. {_USE_THE_PRIMARY}"
-OUT_OF_MEMORY = "Redis is out of memory. Raise its maxmemory."
-FIXES = {
-    "without any password configured": (
-        "This Redis port takes no password, so remove that from AGENTCRON_STORE. If it is the "
-        "port of a Redis Sentinel, name the primary instead."
-    ),
-    "unknown command": (
-        "The server lacks a command that the store needs, as a Redis Sentinel does. "
-        f"{_USE_THE_PRIMARY}"
-    ),
-    "AuthenticationError": WRONG_PASSWORD,
-    "NoPermissionError": (
-        "The Redis user needs these permissions: ~agentcron:* +@all -@admin +config|get."
-    ),
-    "DB index is out of range": "Redis has no such database. End AGENTCRON_STORE with /0.",
-    "cluster mode": NO_CLUSTER,
-    "CERTIFICATE_VERIFY_FAILED": (
-        "The Redis server's certificate is not trusted for this host name. "
-        "Name its authority in AGENTCRON_STORE: rediss://host:6379/0?ssl_ca_certs=/path/ca.pem."
-    ),
-}
-REPAIRS = {
-    "No space left": "The Redis server's disk is full. Free some space, or enlarge it.",
-    "MISCONF": "Redis cannot write to its disk, which is full or failing. Its log says which.",
-    "maxmemory": OUT_OF_MEMORY,
-}
-CAUSES = {
-    "Timeout": "no answer within the deadline",
-    "Connection refused": "connection refused",
-    "Name or service not known": "unknown host",
-    "max number of clients": "too many connections (maxclients)",
-    "BusyLoadingError": "it is still loading its data",
-    "read only replica": "it is a read-only replica",
-}
+REPORT_HOLDS_SEC = 10
+"""After this long the Sentinels are asked again, since replicas come and go."""
+
+# WAIT covers only what its own connection wrote, and a read may have seen another's write. This
+# reaches the replicas behind all earlier writes, and unlike a write it needs no disk or memory.
+_MARKER = ("PUBLISH", f"{PREFIX}confirm", "")
+
+Command = tuple[str | bytes | int, ...]
 
 
 class RedisConnection:
-    def __init__(self, url: str, deadline: Deadline) -> None:
+    def __init__(self, connection: Any, deadline: Deadline, replicas: int) -> None:
+        self._connection = connection
         self.deadline = deadline
-        timeout_sec = deadline.remaining_sec()
-        *others, last = _hosts(url)
-        for host in others:
-            self._connection = _unconnected(url, min(timeout_sec, CONNECT_SEC), host=host)
-            try:
-                self._connection.connect()
-                return
-            except redis.AuthenticationError:
-                raise
-            except (redis.TimeoutError, redis.ConnectionError):
-                self._connection.disconnect()
-        self._connection = _unconnected(url, timeout_sec, host=last)
-        self._connection.connect()
+        self.replicas = replicas
+        """How many must confirm."""
 
     def call(self, *command: str | bytes | int) -> Any:
-        self._connection.update_current_socket_timeout(self.deadline.remaining_sec())
-        self._connection.send_command(*command, check_health=False)
-        self._connection.update_current_socket_timeout(self.deadline.remaining_sec())
-        return self._connection.read_response()
+        return self._exchange(command)[0]
+
+    def call_confirmed(self, *command: str | bytes | int) -> Any:
+        """Answers once the replicas have all that the command wrote, and all that it read."""
+        return self._call_and_wait(command) if self.replicas else self.call(*command)
 
     def is_stale(self) -> bool:
         try:
@@ -89,48 +49,91 @@ class RedisConnection:
     def close(self) -> None:
         self._connection.disconnect()
 
+    def _call_and_wait(self, command: Command) -> Any:
+        # Half, so that the server says what is wrong before the deadline does. 0 means for ever.
+        wait_ms = max(1, round(self.deadline.remaining_sec() * 1000 / 2))
+        reply, _, confirmed = self._exchange(command, _MARKER, ("WAIT", self.replicas, wait_ms))
+        if confirmed < self.replicas:
+            raise StoreUnavailable(
+                f"Redis: {confirmed} of the {self.replicas} replicas needed have confirmed"
+            )
+        return reply
 
-def check_url(url: str) -> None:
+    def _exchange(self, *commands: Command) -> list[Any]:
+        connection, replies = self._connection, []
+        connection.update_current_socket_timeout(self.deadline.remaining_sec())
+        connection.send_packed_command(connection.pack_commands(commands), check_health=False)
+        for _ in commands:
+            connection.update_current_socket_timeout(self.deadline.remaining_sec())
+            replies.append(connection.read_response())
+        return replies
+
+
+class ReportedConnection(RedisConnection):
+    """To the server that a Sentinel named, which may since have been replaced."""
+
+    def __init__(
+        self,
+        connection: Any,
+        deadline: Deadline,
+        replicas: int,
+        report: Report,
+        distrust: Callable[[], None],
+    ) -> None:
+        super().__init__(connection, deadline, replicas)
+        self.report = report
+        self._distrust = distrust
+        self._expires_at_sec = time.monotonic() + REPORT_HOLDS_SEC
+
+    def call_confirmed(self, *command: str | bytes | int) -> Any:
+        """Waits even for no replicas, since a primary that was demoted refuses to."""
+        with _on_failure(self._distrust):
+            return self._call_and_wait(command)
+
+    def is_stale(self) -> bool:
+        return time.monotonic() > self._expires_at_sec or super().is_stale()
+
+
+class Connector:
+    """Raises `CannotStart` if `url` is mistyped."""
+
+    def __init__(self, url: str) -> None:
+        self._url = parse_url(url)
+        name = self._url.primary_name
+        self._sentinels = Sentinels(self._url, name) if name else None
+
+    def connect(self, deadline: Deadline) -> RedisConnection:
+        if not self._sentinels:
+            return self.connect_to(self._url.endpoints[0], deadline)
+        timeout_sec = deadline.remaining_sec()
+        report = self._sentinels.ask(timeout_sec)
+        # A Sentinel that is cut off from the others goes on naming the old primary.
+        distrust = partial(self._sentinels.ask_last, report.sentinel)
+        with _on_failure(distrust):
+            connection = self._open(report.primary, min(timeout_sec, CONNECT_SEC))
+        replicas = self._url.replicas
+        if replicas is None:  # All, since the Sentinels may promote any of them.
+            replicas = max(1, len(report.replicas))
+        return ReportedConnection(connection, deadline, replicas, report, distrust)
+
+    def connect_to(self, server: Endpoint, deadline: Deadline) -> RedisConnection:
+        connection = self._open(server, deadline.remaining_sec())
+        return RedisConnection(connection, deadline, self._url.replicas or 0)
+
+    def _open(self, server: Endpoint, timeout_sec: float) -> Any:
+        return at_first_address(server, self._url.server_options, timeout_sec, _connected)
+
+
+def _connected(pool: redis.ConnectionPool) -> Any:
+    connection: Any = pool.make_connection()
+    connection.connect()
+    return connection
+
+
+@contextmanager
+def _on_failure(act: Callable[[], None]) -> Iterator[None]:
     try:
-        parts = urlsplit(url)
-        _unconnected(url, timeout_sec=1)
-        # redis-py would take a mistyped database for 0, and a missing host for this machine.
-        if parts.hostname and re.fullmatch(r"/?[0-9]*/?", parts.path) and not parts.fragment:
-            return
-    except (ValueError, TypeError, redis.RedisError):
-        pass
-    raise CannotStart(
-        "AGENTCRON_STORE is not a Redis URL such as redis://:password@host:6379/0. Check the port, "
-        "the database number and any ?options, and percent-encode punctuation in the password."
-    )
-
-
-def explain(error: Exception) -> StoreUnavailable:
-    name = type(error).__name__
-    text = f"{name} {error}"
-    if fix := next((fix for sign, fix in FIXES.items() if sign in text), None):
-        return Misconfigured(fix)
-    if repair := next((repair for sign, repair in REPAIRS.items() if sign in text), None):
-        return StoreNeedsRepair(repair)
-    cause = next((cause for sign, cause in CAUSES.items() if sign in text), name)
-    return StoreUnavailable(f"Redis: {cause}")
-
-
-def _hosts(url: str) -> list[str]:
-    """Each address, since redis-py tries no other once one has taken the connection."""
-    unconnected = _unconnected(url, timeout_sec=1)
-    if isinstance(unconnected, redis.SSLConnection):
-        return [unconnected.host]  # Its certificate is for the name.
-    found = socket.getaddrinfo(unconnected.host, unconnected.port, type=socket.SOCK_STREAM)
-    return [str(address[0]) for *_, address in found]
-
-
-def _unconnected(url: str, timeout_sec: float, **overrides: str) -> Any:
-    options = redis.connection.parse_url(url) | {  # type: ignore[no-untyped-call]
-        "socket_timeout": timeout_sec,
-        "socket_connect_timeout": timeout_sec,
-        "retry": Retry(NoBackoff(), 0),
-        "protocol": 2,
-        "decode_responses": False,
-    }
-    return options.pop("connection_class", redis.Connection)(**options | overrides)
+        yield
+    except Exception:
+        act()
+        raise

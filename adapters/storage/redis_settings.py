@@ -6,12 +6,17 @@ from contextlib import suppress
 from redis import ResponseError
 
 from agentcron.adapters.storage.durability import Durability
-from agentcron.adapters.storage.redis_connection import NO_CLUSTER, NO_SENTINEL, RedisConnection
+from agentcron.adapters.storage.redis_connection import RedisConnection
+from agentcron.adapters.storage.redis_errors import NO_CLUSTER, NO_SENTINEL
 from agentcron.core.base.errors import CannotStart
 
 _HIDDEN = (
     "Redis does not show all its settings. Check that appendonly is yes, appendfsync is always "
     "and maxmemory-policy is noeviction, or give its user +info +config|get."
+)
+_UNCONFIRMED = (
+    "Redis has replicas, and a failover to one can lose the latest writes. "
+    "To wait for a replica, set ?replicas=1 in AGENTCRON_STORE."
 )
 
 
@@ -31,7 +36,8 @@ def server_settings(connection: RedisConnection) -> dict[str, str]:
     return settings
 
 
-def durability(settings: Mapping[str, str]) -> Durability:
+def durability(settings: Mapping[str, str], replicas: int) -> Durability:
+    """`replicas` is how many confirm each write."""
     unsafe = []
     # The volatile-* policies evict only keys with a time to live, and ours have none.
     if settings.get("maxmemory_policy", "").startswith("allkeys"):
@@ -43,7 +49,10 @@ def durability(settings: Mapping[str, str]) -> Durability:
     if settings.get("no-appendfsync-on-rewrite") == "yes":
         unsafe.append("Redis skips syncs while it saves. Set no-appendfsync-on-rewrite to no.")
     shows_all = settings.keys() >= {"maxmemory_policy", "aof_enabled", "appendfsync"}
-    return Durability(unsafe, doubts=[] if shows_all else [_HIDDEN])
+    doubts = [] if shows_all else [_HIDDEN]
+    if not replicas and settings.get("connected_slaves", "0") != "0":
+        doubts.append(_UNCONFIRMED)
+    return Durability(unsafe, doubts)
 
 
 def is_out_of_memory(settings: Mapping[str, str]) -> bool:

@@ -14,6 +14,8 @@ Kind = Literal["memory", "sqlite", "redis", "postgres"]
 _SERVERS: dict[str, Kind] = {
     "redis": "redis",
     "rediss": "redis",
+    "redis+sentinel": "redis",
+    "rediss+sentinel": "redis",
     "postgresql": "postgres",
     "postgres": "postgres",
 }
@@ -40,7 +42,8 @@ def locate(url: str) -> Location:
     raise CannotStart(
         "AGENTCRON_STORE is not a store's URL. Use sqlite:///relative/path.db (three slashes), "
         "sqlite:////absolute/path.db (four) or memory://, with no ?options; "
-        "or redis://host:6379/0, or postgresql://user:password@host/database."
+        "or redis://host:6379/0, redis+sentinel://host1:26379,host2:26379/name/0 "
+        "or postgresql://user:password@host/database."
     )
 
 

@@ -13,10 +13,12 @@ import tempfile
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 import psutil
 import psycopg
 import redis
+import trustme
 
 PATIENCE_SEC = 60
 REDIS_DATABASES = 1024
@@ -95,6 +97,14 @@ class _Server:
 
 
 class RedisServer(_Server):
+    """With `tls`, a `Certificates`, it speaks nothing else."""
+
+    program = "redis-server"
+
+    def __init__(self, directory, *, tls=None, **settings):
+        super().__init__(directory, **settings)
+        self.tls = tls
+
     def fresh_url(self):
         """An empty database."""
         url = self._url(next(self._numbers) % REDIS_DATABASES)
@@ -102,42 +112,72 @@ class RedisServer(_Server):
             client.flushdb()
         return url
 
+    def call(self, *command):
+        with redis.Redis.from_url(self._url(0), decode_responses=True, protocol=2) as client:
+            return client.execute_command(*command)
+
     def _url(self, database):
-        return f"redis://:{self.password}@127.0.0.1:{self.port}/{database}"
+        address = f":{quote(self.password, safe='')}@127.0.0.1:{self.port}/{database}"
+        return f"rediss://{address}?{self.tls.query}" if self.tls else f"redis://{address}"
 
     def _prepare(self, cleanup):
-        self._binary = _find("redis-server", package="redis-server")
+        self._binary = _find(self.program, package=self.program)
         self._data = self.directory / f"redis-{self.port}"
         self._data.mkdir()
 
     def _command(self):
-        settings = {
-            "bind": "127.0.0.1",
-            "port": self.port,
-            "requirepass": self.password,
-            "databases": REDIS_DATABASES,
-            "appendonly": "yes",
-            "appendfsync": "always",
-            "save": "",
-        } | {name.replace("_", "-"): value for name, value in self.settings.items()}
-        words = (word for name, value in settings.items() for word in (f"--{name}", str(value)))
-        return [self._binary, *words]
+        durable = {"appendonly": "yes", "appendfsync": "always", "save": ""}
+        return [self._binary, *self._options(databases=REDIS_DATABASES, **durable)]
+
+    def _options(self, **defaults):
+        settings = {"bind": "127.0.0.1", "port": self.port, "requirepass": self.password}
+        if self.tls:
+            settings |= {"port": 0, "tls_port": self.port} | self.tls.redis_settings
+        for name, value in (settings | defaults | self.settings).items():
+            yield f"--{name.replace('_', '-')}"
+            yield from map(str, value if isinstance(value, tuple) else [value])
 
     def _answers(self):
-        with suppress(redis.RedisError), redis.Redis.from_url(self._url(0)) as client:
-            return client.ping()
+        with suppress(redis.RedisError):
+            return self.call("PING")
+
+
+class ValkeyServer(RedisServer):
+    program = "valkey-server"
 
 
 class SentinelServer(RedisServer):
-    """It watches nothing, and has no password."""
+    """By default it watches nothing, and has no password."""
 
-    def _url(self, database):
-        return f"redis://127.0.0.1:{self.port}/{database}"
+    configuration = ""
+
+    def __init__(self, directory, *, password="", **settings):
+        super().__init__(directory, **settings)
+        self.password = password
 
     def _command(self):
-        configuration = self._data / "sentinel.conf"
-        configuration.write_text(f"bind 127.0.0.1\nport {self.port}\n")
-        return [self._binary, configuration, "--sentinel"]
+        (path := self._data / "sentinel.conf").write_text(self.configuration)
+        return [self._binary, path, "--sentinel", *self._options()]
+
+
+class Certificates:
+    """A new authority, and its certificate for `names`, as files."""
+
+    def __init__(self, directory, *names):
+        authority = trustme.CA()
+        self.authority_file, self.file = directory / "authority.pem", directory / "leaf.pem"
+        directory.mkdir(exist_ok=True)
+        authority.cert_pem.write_to_path(self.authority_file)
+        leaf = authority.issue_cert("127.0.0.1", *names)
+        leaf.private_key_and_cert_chain_pem.write_to_path(self.file)
+        self.query = f"ssl_ca_certs={self.authority_file}"
+        self.redis_settings = {
+            "tls_cert_file": self.file,
+            "tls_key_file": self.file,
+            "tls_ca_cert_file": self.authority_file,
+            "tls_auth_clients": "no",
+            "tls_replication": "yes",
+        }
 
 
 class PostgresServer(_Server):
@@ -147,6 +187,19 @@ class PostgresServer(_Server):
         with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self._url(name)
+
+    def run(self, statement):
+        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchone()[0] if cursor.description else None
+
+    def become_standby_of(self, primary):
+        """Starts a server that is down, with a copy of the primary's data in place of its own."""
+        self.password = primary.password
+        shutil.rmtree(self._data / "data")
+        options = "-D data --write-recovery-conf --checkpoint fast --no-sync --no-manifest -d"
+        self._run_tool("pg_basebackup", *options.split(), primary._url("postgres"))
+        self.start()
 
     def _url(self, database):
         return f"postgresql://agentcron:{self.password}@127.0.0.1:{self.port}/{database}"
@@ -166,8 +219,11 @@ class PostgresServer(_Server):
             for path in (self._data, self._data / "password"):
                 os.chown(path, user.pw_uid, user.pw_gid)
         options = "-D data -U agentcron --pwfile password -A scram-sha-256 -E UTF8 --no-locale -N"
+        self._run_tool("initdb", *options.split())
+
+    def _run_tool(self, name, *arguments):
         subprocess.run(
-            [initdb, *options.split()],
+            [self._binary.with_name(name), *arguments],
             check=True,
             stdout=subprocess.DEVNULL,
             cwd=self._data,
@@ -197,7 +253,7 @@ def _find(program, *directories, package):
     path = os.pathsep.join([*map(str, directories), *os.get_exec_path()])
     if found := shutil.which(program, path=path):
         return found
-    raise RuntimeError(f"{program} is missing. On Debian or Ubuntu: apt-get install {package}")
+    raise RuntimeError(f"{program} is missing. Install {package}, as .ci/run does.")
 
 
 def _free_port():

@@ -8,7 +8,7 @@ from agentcron.adapters.storage.redis import SCHEMA_KEY, RedisStore
 from agentcron.core.base.errors import CannotStart
 from agentcron.core.ports.store import Change, StoreUnavailable, Tally
 from tests.adapters.storage.server_suite import RECORD, ServerStoreSuite
-from tests.support.servers import RedisServer
+from tests.support.servers import RedisServer, ValkeyServer
 from tests.support.service import CHECKOUT
 
 pytestmark = pytest.mark.integration
@@ -42,6 +42,14 @@ class TestRedisStore(ServerStoreSuite):
         with redis.Redis.from_url(self.url) as admin:
             database = admin.client_info()["db"]
             return sum(int(client["db"]) == database for client in admin.client_list()) - 1
+
+
+class TestOnValkey(TestRedisStore):
+    @pytest.fixture(scope="class")
+    @classmethod
+    def server(cls, tmp_path_factory):
+        with ValkeyServer(tmp_path_factory.mktemp("valkey")) as server:
+            yield server
 
 
 def test_keys_share_a_prefix_never_expire_and_go_with_their_data(url, admin):
@@ -105,5 +113,6 @@ def test_a_server_that_hides_its_settings_works_and_says_what_to_check(tmp_path,
 
 def restricted_to(url, rules):
     with redis.Redis.from_url(url) as admin:
-        admin.execute_command("ACL", "SETUSER", "default", "resetkeys", *rules.split())
+        reset = ["resetkeys", "resetchannels"]
+        admin.execute_command("ACL", "SETUSER", "default", *reset, *rules.split())
     return url
