@@ -8,9 +8,8 @@ import click
 
 from tests.kills.deployment import STORES, WORKERS, deploy
 from tests.kills.paid_work import with_paid_work
+from tests.kills.report import print_report
 from tests.kills.trials import with_kills, with_no_fault
-
-PROBLEMS_SHOWN = 20
 
 
 @click.command()
@@ -18,18 +17,7 @@ PROBLEMS_SHOWN = 20
 @click.option("--store", "stores", type=click.Choice(STORES), multiple=True, help="[default: all]")
 def main(kills, stores):
     """Kill the service during bursts, and print a Markdown table. Exits 1 on any problem."""
-    columns, failed = {}, False
-    for store in stores or STORES:
-        click.echo(f"{store}: {kills} kills", err=True)
-        columns[store], problems = _measure(store, kills)
-        for problem in problems[:PROBLEMS_SHOWN]:
-            click.echo(f"{store}: {problem}", err=True)
-        failed |= bool(problems)
-    click.echo(f"| Measure | {' | '.join(columns)} |\n|---|{'---|' * len(columns)}")
-    for measure in columns[store]:
-        figures = " | ".join(f"{column[measure]:,}" for column in columns.values())
-        click.echo(f"| {measure} | {figures} |")
-    raise SystemExit(failed)
+    print_report(stores or STORES, lambda store: _measure(store, kills))
 
 
 def _measure(store, kills):

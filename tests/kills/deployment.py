@@ -18,6 +18,12 @@ def deploy(store, directory):
     with ExitStack() as stack:
         server = stack.enter_context(SERVERS[store](directory)) if store in SERVERS else None
         store_url = server.fresh_url() if server else f"sqlite:///{directory}/agentcron.db"
+        yield stack.enter_context(deploy_on(store_url, directory, server))
+
+
+@contextmanager
+def deploy_on(store_url, directory, server=None):
+    with ExitStack() as stack:
         deployment = Deployment(store_url, server, directory, stack)
         deployment.restore()
         yield deployment
@@ -87,4 +93,6 @@ def _has_started(worker):
 
 
 def _is_unexpected(event):
-    return event["level"] == "error" and event["event"] != "store unavailable"
+    if event["event"] == "store unavailable":
+        return "restore a backup" in event["error"]  # It took the store for lost.
+    return event["level"] == "error"

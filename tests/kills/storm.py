@@ -30,7 +30,7 @@ def storm(deployment, receiver, kills):
             break
         victims = [victim for victim in volley if victim != "server" or deployment.server]
         if victims := victims[: kills - killed.total()]:
-            _wait_for_burst(receiver, hold_answers)
+            wait_for_burst(receiver, hold_answers)
             time.sleep(random.uniform(0, AIM_SPREAD_SEC))
             for victim in victims:
                 _kill(deployment, victim)
@@ -49,7 +49,7 @@ def _kill(deployment, victim):
         deployment.kill_server()
 
 
-def _wait_for_burst(receiver, hold_answers):
+def wait_for_burst(receiver, hold_answers):
     """Returns as soon as a trigger follows a burst's instant."""
     deadline = time.monotonic() + PATIENCE_SEC
     while time.monotonic() < deadline:
