@@ -172,8 +172,8 @@ _LOCK_RECORDS = f"""
 
 _WRITE_RECORDS = """
     WITH written AS MATERIALIZED (
-        SELECT h, text, place, old_lane, old_wake
-        FROM (SELECT jsonb_array_elements(heads) AS h, unnest(bodies) AS text) AS put, LATERAL (
+        SELECT h, i, place, old_lane, old_wake
+        FROM jsonb_array_elements(heads) WITH ORDINALITY AS put (h, i), LATERAL (
             SELECT ctid AS place, lane AS old_lane, wake_at_ms AS old_wake FROM agentcron.records
             WHERE partition = h->>0 AND sort_key = h->>1 LIMIT 1
         ) AS stored
@@ -181,7 +181,7 @@ _WRITE_RECORDS = """
         DELETE FROM agentcron.records
         WHERE ctid = ANY (ARRAY(SELECT place FROM written WHERE h->>2 IS NULL))
     ), updated AS (
-        UPDATE agentcron.records SET version = h->>2, body = text,
+        UPDATE agentcron.records SET version = h->>2, body = bodies[i],
             wake_at_ms = (h->>3)::bigint, lane = h->>4, expires_at_ms = (h->>5)::bigint
         FROM written
         WHERE ctid = place AND h->>2 IS NOT NULL AND place NOT IN (SELECT unnest(made))

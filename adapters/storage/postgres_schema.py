@@ -49,6 +49,8 @@ CREATE INDEX ON agentcron.tallies (expires_at_ms) WHERE expires_at_ms IS NOT NUL
 # What lets writers work side by side: blank records, several rows for a lane, and slots.
 _TO_VERSION_2 = """
 ALTER TABLE agentcron.records ALTER version DROP NOT NULL;
+-- A job with an open run is just large enough to be compressed, and is soon written again.
+ALTER TABLE agentcron.records SET (toast_tuple_target = 4080);
 
 ALTER TABLE agentcron.lanes DROP CONSTRAINT lanes_pkey, REPLICA IDENTITY FULL;
 DROP INDEX agentcron.lanes_wake_at_ms_idx;
