@@ -12,6 +12,7 @@ from agentcron.adapters.storage.durability import Durability
 from agentcron.adapters.storage.pool import Pool
 from agentcron.adapters.storage.postgres_connection import check_url, explain
 from agentcron.adapters.storage.postgres_guess import Guess
+from agentcron.adapters.storage.postgres_locks import lock_steps
 from agentcron.adapters.storage.postgres_schema import SCHEMA_VERSION, migrate, prepare
 from agentcron.adapters.storage.postgres_standby import confirmed, open_confirmed
 from agentcron.core.ports.store import Change, Key, Record, Tally
@@ -21,10 +22,15 @@ DUMP_PAGE_ROWS = 200
 
 # A row with no version is a blank, which is only there to be locked.
 RECORDS = "SELECT * FROM agentcron.records WHERE version IS NOT NULL AND {}"
-TALLIES = """
-    SELECT partition, sort_key, sum(amount),
-        CASE WHEN every(expires_at_ms IS NOT NULL) THEN max(expires_at_ms) END
-    FROM agentcron.tallies WHERE {} GROUP BY partition, sort_key
+PAGE = f"ORDER BY partition, sort_key LIMIT {DUMP_PAGE_ROWS}"
+PAGE_OF_TALLIES = f"""
+    SELECT * FROM (
+        SELECT DISTINCT partition, sort_key
+        FROM (SELECT * FROM agentcron.tallies WHERE {{}} {PAGE}) AS slots
+    ) AS page, LATERAL (
+        SELECT sum(amount), CASE WHEN every(expires_at_ms IS NOT NULL) THEN max(expires_at_ms) END
+        FROM agentcron.tallies WHERE partition = page.partition AND sort_key = page.sort_key
+    ) AS whole {PAGE}
 """
 GET = f"""
     SELECT found.* FROM jsonb_array_elements(%s) AS k, LATERAL (
@@ -95,7 +101,7 @@ class PostgresStore:
                 lists = (
                     guess.version_guards(),
                     guess.total_guards(applied),
-                    guess.lock_steps([row[0] for row in rows]),
+                    lock_steps(changes, [row[0] for row in rows]),
                     [(*row[0], row[1], *row[3:]) for row in rows],
                     [(*tally.key, *tally[1:3], tally.key in guess.capped) for tally in add],
                 )
@@ -125,10 +131,11 @@ class PostgresStore:
         self, partition: str, *, after: str | None = None, before: str | None = None
     ) -> Mapping[Key, int]:
         rows = self._read(
-            TALLIES.format(_between(after, before)),
+            "SELECT sort_key, sum(amount) FROM agentcron.tallies "
+            f"WHERE {_between(after, before)} GROUP BY sort_key",
             {"partition": partition, "after": after, "before": before},
         )
-        return {(partition, sort_key): int(amount) for _, sort_key, amount, _ in rows}
+        return {(partition, sort_key): int(amount) for sort_key, amount in rows}
 
     def sweep(self, *, now_ms: int, limit: int) -> int:
         self.lock_out_older_releases()
@@ -138,8 +145,8 @@ class PostgresStore:
         return int(count)
 
     def dump(self) -> Iterator[Record | Tally]:
-        yield from map(_record, self._pages(RECORDS))
-        for partition, sort_key, amount, expires_at_ms in self._pages(TALLIES):
+        yield from map(_record, self._pages(f"{RECORDS} {PAGE}"))
+        for partition, sort_key, amount, expires_at_ms in self._pages(PAGE_OF_TALLIES):
             yield Tally((partition, sort_key), int(amount), expires_at_ms)
 
     def close(self) -> None:
@@ -169,12 +176,10 @@ class PostgresStore:
             return connection.execute(query, parameters, binary=True).fetchall()
 
     def _pages(self, select: str) -> Iterator[Row]:
-        page = f"ORDER BY partition, sort_key LIMIT {DUMP_PAGE_ROWS}"
-        rows = self._read(f"{select.format('true')} {page}", ())
+        rows = self._read(select.format("true"), ())
         while rows:
             yield from rows
-            after = select.format("(partition, sort_key) > (%s, %s)")
-            rows = self._read(f"{after} {page}", rows[-1][:2])
+            rows = self._read(select.format("(partition, sort_key) > (%s, %s)"), rows[-1][:2])
 
 
 def _between(after: str | None, before: str | None) -> str:

@@ -4,7 +4,6 @@ The guess is that records are as the changes expect, and that tallies are at zer
 which stored values the verdict would be the same, and the server writes it only if they hold.
 """
 
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -44,14 +43,6 @@ class Guess:
                 if is_applied and key in self.capped:
                     added[key] += amount
         return [(*key, bound, is_within, added[key]) for key, bound, is_within in guards]
-
-    def lock_steps(self, written: Sequence[Key]) -> list[tuple[int] | tuple[int, str, str]]:
-        """How to lock every key in order, given those that are written, sorted.
-
-        A step says how many of those to hold by now, and then which expected key to share.
-        """
-        shared = sorted(self._versions.keys() - written)
-        return [*((bisect_left(written, key), *key) for key in shared), (len(written),)]
 
     def correct(
         self,

@@ -145,26 +145,32 @@ END $$;
 # To lock a key that is absent, insert it. One that is only expected gets a blank, a row with no
 # version, which later writers can share. `made` lists the rows that were not there before.
 _LOCK_RECORDS = f"""
-    FOR step IN SELECT jsonb_array_elements(steps) LOOP
-        IF (step->0)::int > locked THEN
+    FOR written_before, key, is_shared, queues IN
+    SELECT s->0, s->1, s->2, s->3 FROM jsonb_array_elements(steps) AS s LOOP
+        IF written_before > locked THEN
             WITH inserted AS (
                 INSERT INTO agentcron.records
                 SELECT h->>0, h->>1, h->>2, bodies[i], (h->>3)::bigint, h->>4, (h->>5)::bigint
                 FROM (
                     SELECT i, heads->(i - 1) AS h
-                    FROM generate_series(locked + 1, (step->0)::int) AS i OFFSET 0
+                    FROM generate_series(locked + 1, written_before) AS i OFFSET 0
                 ) AS put
                 ON CONFLICT (partition, sort_key) DO UPDATE SET lane = '' WHERE false
                 RETURNING ctid
             ) SELECT made || array_agg(ctid) INTO made FROM inserted;
-            locked := step->0;
+            locked := written_before;
         END IF;
-        WHILE step->1 IS NOT NULL LOOP
+        IF queues AND is_shared THEN
+            PERFORM pg_advisory_xact_lock_shared(hashtextextended(key::text, 0));
+        ELSIF queues THEN
+            PERFORM pg_advisory_xact_lock(hashtextextended(key::text, 0));
+        END IF;
+        WHILE is_shared LOOP
             PERFORM FROM agentcron.records
-            WHERE partition = step->>1 AND sort_key = step->>2 FOR SHARE;
+            WHERE partition = key->>0 AND sort_key = key->>1 FOR SHARE;
             EXIT WHEN FOUND;
             INSERT INTO agentcron.records
-            VALUES (step->>1, step->>2, NULL, '', NULL, '', {_BLANK_EXPIRY_MS})
+            VALUES (key->>0, key->>1, NULL, '', NULL, '', {_BLANK_EXPIRY_MS})
             ON CONFLICT DO NOTHING;
         END LOOP;
     END LOOP;
@@ -218,7 +224,8 @@ CREATE PROCEDURE agentcron.write(
     version_guards jsonb, total_guards jsonb, steps jsonb, heads jsonb, adds jsonb,
     bodies text[], INOUT versions json, INOUT totals json
 ) LANGUAGE plpgsql AS $$ DECLARE
-    step jsonb; locked int := 0; made tid[]; names text[]; mine int := 0;
+    written_before int; key jsonb; is_shared boolean; queues boolean;
+    locked int := 0; made tid[]; names text[]; mine int := 0;
 BEGIN
     {_begin("versions", DURABLY)}
     {_LOCK_RECORDS}

@@ -55,7 +55,8 @@ ALTER TABLE agentcron.records SET (toast_tuple_target = 4080);
 ALTER TABLE agentcron.lanes DROP CONSTRAINT lanes_pkey, REPLICA IDENTITY FULL;
 DROP INDEX agentcron.lanes_wake_at_ms_idx;
 CREATE INDEX ON agentcron.lanes (lane);
-CREATE INDEX ON agentcron.lanes (wake_at_ms, lane);
+-- The condition keeps the planner from walking all of it in search of a lane.
+CREATE INDEX ON agentcron.lanes (wake_at_ms, lane) WHERE wake_at_ms IS NOT NULL;
 
 ALTER TABLE agentcron.tallies ADD slot integer NOT NULL DEFAULT 0,
     DROP CONSTRAINT tallies_pkey, ADD PRIMARY KEY (partition, sort_key, slot);

@@ -9,6 +9,7 @@ import psycopg
 import pytest
 
 from agentcron.adapters.storage.postgres import PostgresStore
+from agentcron.adapters.storage.postgres_locks import MAX_QUEUES
 from agentcron.contracts.store_races import in_processes
 from agentcron.core.ports.store import Change, Record, StoreUnavailable, Tally
 from tests.adapters.storage.test_postgres import run, server
@@ -115,6 +116,16 @@ def test_a_change_waits_for_one_that_it_conflicts_with(url, store, slow, rival, 
     assert result.result() == [is_applied]
 
 
+def test_changes_that_expect_a_key_cannot_starve_its_writer(url, store):
+    store.commit([Change(put=[Record(STORED, "v", "")])])
+    with stalled(url, store, Change({STORED: "v"})) as threads:
+        threads.submit(store.commit, [Change(delete=[STORED])])
+        eventually(lambda: waiting(url) == 2)
+        newcomer = threads.submit(store.commit, [Change({STORED: "v"})])
+        eventually(lambda: waiting(url) == 3 or newcomer.done())
+    assert newcomer.result() == [False]
+
+
 def test_a_write_that_waits_past_its_deadline_ends_on_the_server_too(url, store):
     store.commit([Change(put=[Record(STORED, "v", "")])])
     with closing(PostgresStore(url, deadline_ms=1000)) as hasty, psycopg.connect(url) as holder:
@@ -167,6 +178,8 @@ def test_what_a_race_leaves_behind_misleads_nobody_and_is_swept(url, store):
 def test_a_crowd_on_few_keys_never_deadlocks_and_loses_nothing(url, store):
     keys = [("p", str(n)) for n in range(12)]
 
+    too_many_to_queue = Change(delete=[("q", str(n)) for n in range(MAX_QUEUES)])
+
     def change(dice):
         expected, put, deleted = (dice.sample(keys, 6)[n::3] for n in range(3))
         return Change(
@@ -179,7 +192,7 @@ def test_a_crowd_on_few_keys_never_deadlocks_and_loses_nothing(url, store):
     def work(racer):
         dice, added = random.Random(racer), Counter()
         for _ in range(100):
-            batch = [change(dice) for _ in range(3)]
+            batch = [change(dice) for _ in range(3)] + dice.choice([[], [too_many_to_queue]])
             for each, is_applied in zip(batch, store.commit(batch), strict=True):
                 added.update(tally.key for tally in each.add if is_applied)
             store.claim(due_by_ms=25, until_ms=dice.randrange(26, 50), limit=2)
