@@ -6,6 +6,7 @@ from operator import attrgetter
 from typing import Any
 
 import msgspec
+from psycopg import ClientCursor
 from psycopg.types.json import Jsonb
 
 from agentcron.adapters.storage.durability import Durability
@@ -13,8 +14,9 @@ from agentcron.adapters.storage.pool import Pool
 from agentcron.adapters.storage.postgres_connection import check_url, explain
 from agentcron.adapters.storage.postgres_guess import Guess
 from agentcron.adapters.storage.postgres_locks import lock_steps
+from agentcron.adapters.storage.postgres_routines import BY_INDEX
 from agentcron.adapters.storage.postgres_schema import SCHEMA_VERSION, migrate, prepare
-from agentcron.adapters.storage.postgres_standby import confirmed, open_confirmed
+from agentcron.adapters.storage.postgres_standby import confirming, open_confirmed
 from agentcron.core.ports.store import Change, Key, Record, Tally
 
 END_OF_TIME_MS = 2**63 - 1
@@ -169,7 +171,15 @@ class PostgresStore:
         return Durability(unsafe)
 
     def _read(self, query: str, parameters: Parameters) -> Sequence[Row]:
-        return self._run(confirmed(query, self._deadline_ms), parameters)
+        """Sent as one text, the statements share a round trip, a transaction and its settings."""
+        with self._pool.connection() as connection:
+            cursor = ClientCursor(connection)
+            cursor.execute(f"{self._before_each_read()}; {query}", parameters)
+            return cursor.set_result(-1).fetchall()
+
+    def _before_each_read(self) -> str:
+        timeout = f"set_config('statement_timeout', '{self._deadline_ms}', true)"
+        return f"{confirming(self._deadline_ms)}, {BY_INDEX}, {timeout}"
 
     def _run(self, query: str, parameters: Parameters) -> Sequence[Row]:
         with self._pool.connection() as connection:

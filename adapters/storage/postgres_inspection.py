@@ -1,6 +1,5 @@
 """What can be learnt from a PostgreSQL server without changing what it holds."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -8,8 +7,9 @@ from psycopg.errors import InsufficientPrivilege, ReadOnlySqlTransaction
 
 from agentcron.adapters.storage.inspection import DEADLINE_MS, Inspection, clock_ahead_ms
 from agentcron.adapters.storage.pool import Pool
-from agentcron.adapters.storage.postgres import Parameters, PostgresStore, Row
+from agentcron.adapters.storage.postgres import PostgresStore
 from agentcron.adapters.storage.postgres_connection import PostgresConnection, check_url, explain
+from agentcron.adapters.storage.postgres_routines import BY_INDEX
 from agentcron.adapters.storage.postgres_schema import FIND_TABLES
 from agentcron.core.ports.clock import Clock
 
@@ -26,9 +26,9 @@ class PostgresInspector(PostgresStore):
             ahead_ms = clock_ahead_ms(clock, self._server_ms)
             return Inspection("PostgreSQL", all(found), self._durability(), ahead_ms)
 
-    def _read(self, query: str, parameters: Parameters) -> Sequence[Row]:
+    def _before_each_read(self) -> str:
         """It acknowledges nothing, so it need not wait for a standby."""
-        return self._run(query, parameters)
+        return f"SELECT {BY_INDEX}"
 
     def _check_room(self) -> None:
         """No query shows free space, so this takes a page of it and gives it back."""

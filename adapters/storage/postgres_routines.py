@@ -32,6 +32,7 @@ _PLANNER = {
     "enable_hashjoin": "off",
     "enable_mergejoin": "off",
 }
+BY_INDEX = ", ".join(f"set_config('{name}', '{to}', true)" for name, to in _PLANNER.items())
 
 DURABLY = """
     CASE current_setting('synchronous_commit')
@@ -42,7 +43,6 @@ _HASTILY = "set_config('synchronous_commit', 'off', true)"
 
 def _begin(deadline_ms: str, durability: str) -> str:
     """Settings last for one transaction, as a pooler may give the next to another client."""
-    planner = ", ".join(f"set_config('{name}', '{to}', true)" for name, to in _PLANNER.items())
     return f"""
     IF {deadline_ms} IS NULL THEN
         RAISE object_not_in_prerequisite_state
@@ -52,7 +52,7 @@ def _begin(deadline_ms: str, durability: str) -> str:
         COMMIT;
         SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
     END IF;
-    PERFORM set_config('lock_timeout', {deadline_ms}::text, true), {durability}, {planner};
+    PERFORM set_config('lock_timeout', {deadline_ms}::text, true), {durability}, {BY_INDEX};
     PERFORM pg_advisory_xact_lock_shared({LAYOUT_LOCK});
     """
 
@@ -79,8 +79,7 @@ _IS_EXACT = "wake_at_ms = (SELECT min(wake_at_ms) FROM agentcron.records WHERE l
 # them. A few from each show how late the nth can be, and only what is earlier is read in full.
 _EARLIEST = f"""
 CREATE FUNCTION agentcron.earliest(due_by_ms bigint, n bigint, skip text[])
-RETURNS tid[] STABLE {" ".join(f"SET {name} = {to}" for name, to in _PLANNER.items())}
-SET enable_hashagg = off LANGUAGE plpgsql AS $$ BEGIN
+RETURNS tid[] STABLE SET enable_hashagg = off LANGUAGE plpgsql AS $$ BEGIN
     RETURN ARRAY(WITH exact AS (
         SELECT DISTINCT wake_at_ms AS wake, lane AS name FROM agentcron.lanes
         WHERE wake_at_ms <= due_by_ms AND lane NOT IN (SELECT unnest(skip)) AND {_IS_EXACT}

@@ -15,10 +15,9 @@ _WAITING_LOCK = LAYOUT_LOCK - 1
 """Nothing ends a wait for a standby, so without it every retry would use up a connection."""
 
 
-def confirmed(query: str, deadline_ms: int) -> str:
-    """The query, made to answer only once the standby has all that it can see."""
-    return f"""
-    SELECT * FROM ({query}) AS answer WHERE (SELECT CASE
+def confirming(deadline_ms: int) -> str:
+    """A statement whose transaction ends only once the standby has all that it can see."""
+    return f"""SELECT CASE
         WHEN current_setting('agentcron.confirmed', true) = 'on' OR pg_is_in_recovery() THEN ''
         WHEN current_setting('synchronous_standby_names') = ''
         THEN set_config('agentcron.confirmed', 'on', false)
@@ -27,8 +26,7 @@ def confirmed(query: str, deadline_ms: int) -> str:
             pg_advisory_xact_lock({_WAITING_LOCK}), pg_logical_emit_message(true, 'agentcron', ''),
             set_config('agentcron.confirmed', 'on', false)
         )
-    END IS NOT NULL)
-    """
+    END"""
 
 
 def open_confirmed(url: str, deadline_ms: int, deadline: Deadline) -> PostgresConnection:
@@ -36,6 +34,6 @@ def open_confirmed(url: str, deadline_ms: int, deadline: Deadline) -> PostgresCo
     with ExitStack() as on_failure:
         connection = PostgresConnection.open(url, deadline_ms, deadline)
         on_failure.callback(connection.close)
-        connection.execute(confirmed("SELECT", deadline_ms))
+        connection.execute(confirming(deadline_ms))
         on_failure.pop_all()
     return connection

@@ -62,7 +62,8 @@ def test_a_write_that_no_standby_has_confirmed_is_never_read_back(tmp_path, is_p
             server.kill()
             server.start()
             assert run(url, "SELECT count(*) FROM agentcron.records") == 1
-            assert not stored(reader)
+            for _ in range(2):  # No timeout may pass for a confirmation.
+                assert not stored(reader)
 
             wait_for_standby(url, "")
             eventually(lambda: stored(reader))
