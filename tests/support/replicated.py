@@ -99,11 +99,13 @@ class ReplicatedRedis(_Replicated):
         server.settings["replicaof"] = ("127.0.0.1", self.primary.port)
 
     def _wait_for_replicas(self):
-        def are_in_step():
-            links = [replica.call("INFO").get("master_link_status") for replica in self.replicas]
-            return set(links) <= {"up"}
-
-        eventually(are_in_step)
+        # A replica says that its link is up as much as a second before it is sent anything.
+        for replica in self.replicas:
+            eventually(lambda it=replica: it.call("INFO").get("master_link_status") == "up")
+        self.primary.call("PUBLISH", "test", "")
+        sent = self.primary.call("INFO")["master_repl_offset"]
+        for replica in self.replicas:
+            eventually(lambda it=replica: it.call("INFO")["slave_repl_offset"] >= sent)
 
     def _knows_everyone(self, sentinel):
         primary = sentinel.call("SENTINEL MASTERS")[PRIMARY_NAME]

@@ -31,7 +31,7 @@ def test_a_write_that_no_replica_has_confirmed_is_never_acknowledged_or_read(ser
         lambda store: store.scan("p", limit=1),
         lambda store: store.commit([Change(expect={RECORD.key: RECORD.version})]),
     ]
-    writer, *readers = stores = [RedisStore(url, deadline_ms=1000) for _ in range(1 + len(reads))]
+    writer, *readers = stores = [RedisStore(url, deadline_ms=2000) for _ in range(1 + len(reads))]
     assert not any(store.get([RECORD.key]) for store in stores)
 
     with servers.replicas[0].frozen():
@@ -48,7 +48,7 @@ def test_a_write_that_no_replica_has_confirmed_is_never_acknowledged_or_read(ser
 
 def test_as_many_must_confirm_as_the_url_says(servers):
     with pytest.raises(StoreUnavailable, match="1 of the 2 replicas"):
-        RedisStore(f"{servers.primary.fresh_url()}?replicas=2", deadline_ms=1000)
+        RedisStore(f"{servers.primary.fresh_url()}?replicas=2", deadline_ms=2000)
 
 
 def test_replicas_that_are_not_waited_for_bring_a_warning(servers, caplog):

@@ -54,7 +54,7 @@ def test_the_url_alone_leads_to_the_primary_and_its_database(guarded, caplog):
 def test_a_silent_sentinel_is_passed_over_and_then_asked_last(guarded):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = guarded.url(LOGIN).replace("@", f"@127.0.0.1:{silent.getsockname()[1]},")
-        with closing(RedisStore(url, deadline_ms=1000)) as store:
+        with closing(RedisStore(url, deadline_ms=2000)) as store:
             assert can_write(store)
         silent.setblocking(False)
         silent.accept()[0].close()
@@ -123,7 +123,7 @@ def test_a_switch_while_the_old_primary_still_answers_loses_nothing(tmp_path):
     done = Event()
     with (
         ReplicatedRedis(tmp_path, sentinels=1, down_after_ms=NEVER_MS) as servers,
-        closing(RedisStore(servers.url(), deadline_ms=1000)) as store,
+        closing(RedisStore(servers.url(), deadline_ms=2000)) as store,
         ThreadPoolExecutor() as threads,
     ):
         writing = threads.submit(write_until_done)

@@ -59,7 +59,7 @@ def test_the_certificate_must_be_for_the_name_and_not_just_the_address(server, t
 
 def test_it_is_reached_past_a_silent_address(server, two_addresses):
     with socket.create_server(("127.0.0.2", server.port)):
-        check_it_works(server.fresh_url().replace("127.0.0.1", "redis.test"), deadline_ms=1000)
+        check_it_works(server.fresh_url().replace("127.0.0.1", "redis.test"), deadline_ms=2000)
 
 
 def test_a_missing_file_is_named(server):
