@@ -7,10 +7,12 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import NamedTuple
 
+from agentcron.adapters.transport.curl_route import Route, route_to
 from agentcron.adapters.transport.dialing import tls_context
 from agentcron.adapters.transport.failures import failure_of
 from agentcron.adapters.transport.limits import EXPIRY_STEP_SEC
 from agentcron.adapters.transport.polled import PolledTransport
+from agentcron.adapters.transport.proxy import Proxy
 from agentcron.adapters.transport.resolver import Lookups, Resolver, system_resolver
 from agentcron.core.base.errors import CannotStart, Refusal
 from agentcron.core.ports.transport import Failure, Reply, Request
@@ -24,7 +26,7 @@ except ImportError:
         "AGENTCRON_TRANSPORT=curl needs pycurl: pip install 'agentcron[curl]'."
     ) from None
 
-from agentcron.adapters.transport.curl_handle import Handle, Route, route_to
+from agentcron.adapters.transport.curl_handle import Handle
 from agentcron.adapters.transport.curl_loop import CurlLoop
 
 _MAX_ROUTES = 4096
@@ -50,11 +52,12 @@ class CurlTransport(PolledTransport):
         *,
         ca_bundle: str | None = None,
         resolve: Resolver = system_resolver,
+        proxy: Proxy | None = None,
     ) -> None:
         if ca_bundle:
             tls_context(ca_bundle)  # libcurl would find a bad one only at the first handshake.
         super().__init__()
-        self._ca_bundle = ca_bundle
+        self._ca_bundle, self._proxy = ca_bundle, proxy
         self._lookups = Lookups(guard, resolve)
         self._loop = CurlLoop(self._watcher)
         self._spare: list[Handle] = []
@@ -93,7 +96,7 @@ class CurlTransport(PolledTransport):
         now_sec = time.monotonic()
         wait_sec = 0 if self._replies else min(wait_sec, self._expire_at_sec - now_sec)
         for curl, error in self._loop.turn(wait_sec):
-            self._finish(curl, error)
+            self._finish(curl, error, may_restart=error != pycurl.E_OK)
         # By the time from before the turn, so whatever had arrived by then has been read.
         if now_sec >= self._expire_at_sec:
             self._expire(now_sec)
@@ -126,7 +129,7 @@ class CurlTransport(PolledTransport):
         try:
             route = self._route(target, lookup)
             handle = self._spare.pop() if self._spare else Handle(self._ca_bundle)
-            handle.load(attempt.request, route, target.path)
+            handle.load(attempt.request, route, target.path, attempt.ends_sec)
         except Exception as error:
             self._fail(attempt, failure_of(error))
             return
@@ -139,14 +142,14 @@ class CurlTransport(PolledTransport):
             return route
         if len(self._routes) >= _MAX_ROUTES:
             self._routes.clear()
-        route = self._routes[key] = route_to(target, self._lookups.vet(target, lookup.result()))
+        addresses = self._lookups.vet(target, lookup.result())
+        route = self._routes[key] = route_to(target, addresses, self._proxy)
         return route
 
-    def _finish(self, curl: pycurl.Curl, error: int) -> None:
+    def _finish(self, curl: pycurl.Curl, error: int, *, may_restart: bool = False) -> None:
         handle, attempt = self._sending.pop(curl)
         self._loop.remove(curl)
-        if handle.send_count > 1 and error == pycurl.E_ABORTED_BY_CALLBACK:
-            handle.reload_for_new_connection()
+        if may_restart and handle.reload(error, attempt.ends_sec):
             self._sending[curl] = handle, attempt
             self._loop.start(curl)
             return

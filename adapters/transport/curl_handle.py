@@ -1,25 +1,26 @@
 """One libcurl handle, which carries one request after another."""
 
-import hashlib
 import re
 import ssl
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Mapping
 from functools import lru_cache
 from http import HTTPStatus
 from string import whitespace
-from typing import NamedTuple
 
 import pycurl
 
+from agentcron.adapters.transport.curl_route import Route
 from agentcron.adapters.transport.headers import check_headers
 from agentcron.adapters.transport.limits import MAX_HEAD_BYTES, MAX_IDLE_SEC
+from agentcron.adapters.transport.proxy import Proxy, log_refusal, tunnel_share_ms
 from agentcron.core.ports.transport import Failure, Reply, Request
-from agentcron.core.wire.urls import Url
 
 _ABORT = 0
 """From a callback, any count but that of the bytes it was given ends the transfer."""
 
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
+_SUPPRESS_CONNECT_HEADERS = 265  # pycurl has no name for this option, or for the next error.
 _E_TOO_LARGE = 100
 _FAILURES: Mapping[int, Failure] = {
     pycurl.E_OPERATION_TIMEDOUT: "timeout",
@@ -33,24 +34,6 @@ _FAILURES: Mapping[int, Failure] = {
 }
 
 
-class Route(NamedTuple):
-    """An origin, tied to vetted addresses. libcurl reuses a connection only for the same route."""
-
-    origin: str
-    connect_to: str
-    resolve: str | None
-
-
-def route_to(target: Url, addresses: Sequence[str]) -> Route:
-    listed = ",".join(f"[{each}]" if ":" in each else each for each in addresses)
-    if len(addresses) == 1:
-        return Route(target.origin, f"::{listed}:", None)
-    # CONNECT_TO takes one host, so the list gets a name in libcurl's cache. The label is too long
-    # for DNS, so nothing else can ever answer for it.
-    alias = hashlib.sha256(" ".join(sorted(addresses)).encode()).hexdigest() + ".invalid"
-    return Route(target.origin, f"::{alias}:", f"+{alias}:{target.port}:{listed}")
-
-
 class Handle:
     """Setting an option costs about as much as a system call, so only what changed is set."""
 
@@ -59,15 +42,18 @@ class Handle:
         self.curl.setopt(pycurl.HEADERFUNCTION, self._on_head_line)
         self.curl.setopt(pycurl.WRITEFUNCTION, self._on_body)
         self.curl.setopt(pycurl.PREREQFUNCTION, self._on_connected)
-        self.send_count = 0
+        self._send_count = 0
         """Past one, libcurl was stopped from sending the request again."""
         self._is_reloaded = False
         self._route: Route | None = None
+        self._proxy: Proxy | None = None
+        self._untried: list[str] = []
+        """Through a proxy: the address that it is being asked for, and those still to ask for."""
         self._path = self._method = ""
         self._head = self._body = b""
         self._body_room_bytes = 0
 
-    def load(self, request: Request, route: Route, path: str) -> None:
+    def load(self, request: Request, route: Route, path: str, ends_sec: float) -> None:
         """Raises ValueError for a header that cannot be sent."""
         setopt = self.curl.setopt
         setopt(pycurl.HTTPHEADER, _header_option(request.headers))
@@ -75,8 +61,13 @@ class Handle:
             setopt(pycurl.FRESH_CONNECT, False)
         if route is not self._route:
             setopt(pycurl.URL, route.origin)
-            setopt(pycurl.CONNECT_TO, [route.connect_to])
+            setopt(pycurl.CONNECT_TO, route.connect_to)
             self._route = route
+        if route.proxy is not self._proxy:
+            self._use_proxy(route.proxy)
+        if route.proxy:
+            self._untried = list(route.connect_to)
+            self._aim_tunnel(ends_sec)
         if route.resolve:
             setopt(pycurl.RESOLVE, [route.resolve])  # Each time, since the entry expires.
         if path != self._path:
@@ -89,12 +80,24 @@ class Handle:
             setopt(pycurl.POSTFIELDS, request.body)
         else:
             setopt(pycurl.HTTPGET, True)
-        self.send_count, self._is_reloaded = 0, False
+        self._send_count, self._is_reloaded = 0, False
         self._body_room_bytes = request.max_reply_bytes
 
-    def reload_for_new_connection(self) -> None:
-        self.curl.setopt(pycurl.FRESH_CONNECT, True)
-        self.send_count, self._is_reloaded = 0, True
+    def reload(self, error: int, ends_sec: float) -> bool:
+        """Get ready to start again, if the failure calls for that, and say whether it does."""
+        if self._send_count > 1 and error == pycurl.E_ABORTED_BY_CALLBACK:
+            self.curl.setopt(pycurl.FRESH_CONNECT, True)
+            self._send_count, self._is_reloaded = 0, True
+            return True
+        if not (self._route and self._proxy) or self._send_count:
+            return False
+        if (status := self.curl.getinfo(pycurl.HTTP_CONNECTCODE)) >= HTTPStatus.MULTIPLE_CHOICES:
+            log_refusal(status)
+        if len(self._untried) == 1 or _FAILURES.get(error) == "tls_error":
+            return False
+        self._route.connect_to.sort(key=self._untried.pop(0).__eq__)
+        self._aim_tunnel(ends_sec)
+        return True
 
     def reply(self, request_id: str, duration_ms: int, error: int) -> Reply:
         """Once the final head is whole, its status stands whatever libcurl's `error` is."""
@@ -104,8 +107,23 @@ class Handle:
             is_whole = error == pycurl.E_OK or self._ended_by_closing(error, headers)
             return Reply(request_id, duration_ms, status, None, headers, body, is_whole)
         failure = _FAILURES.get(error, "connection_error")
-        is_unsent = not self.send_count and not self._is_reloaded
+        if failure == "invalid_response" and not self._send_count:
+            failure = "connection_error"  # It was the proxy's.
+        is_unsent = not self._send_count and not self._is_reloaded
         return Reply(request_id, duration_ms, failure=failure, is_unsent=is_unsent)
+
+    def _use_proxy(self, proxy: Proxy | None) -> None:
+        url = proxy and proxy.url
+        self.curl.setopt(pycurl.PROXY, url.origin if url else "")
+        self.curl.setopt(pycurl.PROXYPORT, url.port if url else 0)  # The origin omits port 80.
+        self.curl.setopt(pycurl.PROXYHEADER, proxy.header_lines if proxy else [])
+        self.curl.setopt(pycurl.CONNECTTIMEOUT_MS, 0)
+        self._proxy = proxy
+
+    def _aim_tunnel(self, ends_sec: float) -> None:
+        share_ms = tunnel_share_ms(ends_sec - time.monotonic())
+        self.curl.setopt(pycurl.CONNECT_TO, self._untried[:1])
+        self.curl.setopt(pycurl.CONNECTTIMEOUT_MS, share_ms if len(self._untried) > 1 else 0)
 
     def _ended_by_closing(self, error: int, headers: Mapping[str, str]) -> bool:
         """Many TLS servers end a body of no stated length without TLS's own goodbye."""
@@ -115,8 +133,8 @@ class Handle:
 
     def _on_connected(self, *_: object) -> int:
         # When a kept connection dies, libcurl would go on to as many as five other kept ones.
-        self.send_count += 1
-        return pycurl.PREREQFUNC_OK if self.send_count == 1 else pycurl.PREREQFUNC_ABORT
+        self._send_count += 1
+        return pycurl.PREREQFUNC_OK if self._send_count == 1 else pycurl.PREREQFUNC_ABORT
 
     def _on_head_line(self, line: bytes) -> int | None:
         if len(self._head) + len(line) > MAX_HEAD_BYTES:
@@ -158,7 +176,9 @@ def _new_curl(ca_bundle: str | None) -> pycurl.Curl:
     curl.setopt(pycurl.HTTP_VERSION, pycurl.CURL_HTTP_VERSION_1_1)
     curl.setopt(pycurl.SSLVERSION, pycurl.SSLVERSION_TLSv1_2)
     curl.setopt(pycurl.PROXY, "")
-    curl.setopt(pycurl.NOPROXY, "*")
+    curl.setopt(pycurl.NOPROXY, "")  # With these two, no variable of the environment counts.
+    curl.setopt(pycurl.HTTPPROXYTUNNEL, True)
+    curl.setopt(_SUPPRESS_CONNECT_HEADERS, True)  # Or a proxy's 200 could pass for the receiver's.
     curl.setopt(pycurl.NOSIGNAL, True)
     curl.setopt(pycurl.HTTP_CONTENT_DECODING, False)
     curl.setopt(pycurl.MAXAGE_CONN, MAX_IDLE_SEC)

@@ -1,4 +1,4 @@
-"""Opening a connection to vetted addresses, within the deadline. No name is looked up here."""
+"""Opening a connection to vetted addresses, within the deadline."""
 
 import errno
 import selectors
@@ -6,10 +6,15 @@ import socket
 import ssl
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 
 from urllib3.util import create_urllib3_context
 
 from agentcron.adapters.deadline import Deadline
+from agentcron.adapters.transport.proxy import Proxy, tunnel_share_ms
+from agentcron.adapters.transport.resolver import Lookups
+from agentcron.adapters.transport.tunnel import open_tunnel
 from agentcron.core.base.errors import CannotStart
 from agentcron.core.wire.urls import Url
 
@@ -31,20 +36,53 @@ def tls_context(ca_bundle: str | None) -> ssl.SSLContext:
     return context
 
 
-def dial(
-    target: Url, addresses: Sequence[str], tls: ssl.SSLContext, deadline: Deadline
-) -> tuple[str, socket.socket]:
-    """The first address to accept, and its non-blocking socket. For https, TLS is set up."""
-    address, sock = _race(addresses, target.port, deadline)
-    try:
-        if target.scheme == "https":
-            sock.settimeout(deadline.remaining_sec())  # It covers the whole handshake.
-            sock = tls.wrap_socket(sock, server_hostname=target.host.removesuffix("."))
-            sock.setblocking(False)
-    except BaseException:
-        sock.close()
-        raise
-    return address, sock
+@dataclass(frozen=True)
+class Dialer:
+    tls: ssl.SSLContext
+    proxy: Proxy | None
+    lookups: Lookups
+    """Only for the proxy's own name."""
+
+    def direct(self, addresses: Sequence[str]) -> Sequence[str]:
+        return self.proxy.direct(addresses) if self.proxy else addresses
+
+    def dial(
+        self, target: Url, addresses: Sequence[str], deadline: Deadline
+    ) -> tuple[str, socket.socket]:
+        """The first address to accept, and its non-blocking socket. For https, TLS is set up."""
+        if direct := self.direct(addresses):
+            address, sock = _race(direct, target.port, deadline)
+        else:
+            address, sock = self._first_tunnel(addresses, target.port, deadline)
+        try:
+            if target.scheme == "https":
+                sock.settimeout(deadline.remaining_sec())  # It covers the whole handshake.
+                sock = self.tls.wrap_socket(sock, server_hostname=target.host.removesuffix("."))
+                sock.setblocking(False)
+        except BaseException:
+            sock.close()
+            raise
+        return address, sock
+
+    def _first_tunnel(
+        self, addresses: Sequence[str], port: int, deadline: Deadline
+    ) -> tuple[str, socket.socket]:
+        for address in addresses[:-1]:
+            with suppress(OSError):
+                share = Deadline(tunnel_share_ms(deadline.remaining_sec()))
+                return address, self._tunnel(address, port, share)
+        return addresses[-1], self._tunnel(addresses[-1], port, deadline)
+
+    def _tunnel(self, address: str, port: int, deadline: Deadline) -> socket.socket:
+        assert self.proxy
+        found = self.lookups.start(self.proxy.url).result(deadline.remaining_sec())
+        _, sock = _race(found, self.proxy.url.port, deadline)
+        try:
+            open_tunnel(sock, self.proxy, address, port, deadline)
+        except BaseException:
+            sock.close()
+            raise
+        return sock
 
 
 def _race(addresses: Sequence[str], port: int, deadline: Deadline) -> tuple[str, socket.socket]:

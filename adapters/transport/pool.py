@@ -11,7 +11,7 @@ from contextlib import suppress
 from urllib3.util import wait_for_read
 
 from agentcron.adapters.deadline import Deadline
-from agentcron.adapters.transport.dialing import dial, start_connecting
+from agentcron.adapters.transport.dialing import Dialer, start_connecting
 from agentcron.adapters.transport.limits import MAX_IDLE_SEC, max_kept_connections
 from agentcron.core.wire.urls import Url
 
@@ -22,8 +22,8 @@ _Route = tuple[str, str]
 class ConnectionPool:
     """Lends sockets to any thread. Each must come back through `release`."""
 
-    def __init__(self, tls: ssl.SSLContext) -> None:
-        self._tls = tls
+    def __init__(self, dialer: Dialer) -> None:
+        self._dialer = dialer
         self._max_idle = max_kept_connections()
         self._lock = threading.Lock()
         self._lent: dict[socket.socket, _Route] = {}
@@ -41,7 +41,7 @@ class ConnectionPool:
 
     def open(self, target: Url, addresses: Sequence[str], deadline: Deadline) -> socket.socket:
         if not self._closed:
-            address, sock = dial(target, addresses, self._tls, deadline)
+            address, sock = self._dialer.dial(target, addresses, deadline)
             with self._lock:
                 if not self._closed:
                     self._lent[sock] = (target.origin, address)

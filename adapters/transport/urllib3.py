@@ -12,12 +12,13 @@ from queue import SimpleQueue
 from typing import NamedTuple
 
 from agentcron.adapters.deadline import Deadline
-from agentcron.adapters.transport.dialing import tls_context
+from agentcron.adapters.transport.dialing import Dialer, tls_context
 from agentcron.adapters.transport.exchange import ClosedUnanswered, encode, exchange
 from agentcron.adapters.transport.failures import failure_of
 from agentcron.adapters.transport.limits import EXPIRY_STEP_SEC
 from agentcron.adapters.transport.polled import PolledTransport
 from agentcron.adapters.transport.pool import ConnectionPool
+from agentcron.adapters.transport.proxy import Proxy
 from agentcron.adapters.transport.resolver import Lookups, Resolver, system_resolver
 from agentcron.adapters.transport.sockets import Steps, finish_connecting
 from agentcron.adapters.transport.threads import ElasticThreads
@@ -57,10 +58,12 @@ class Urllib3Transport(PolledTransport):
         *,
         ca_bundle: str | None = None,
         resolve: Resolver = system_resolver,
+        proxy: Proxy | None = None,
     ) -> None:
-        self._pool = ConnectionPool(tls_context(ca_bundle))
-        super().__init__()
         self._lookups = Lookups(guard, resolve)
+        self._dialer = Dialer(tls_context(ca_bundle), proxy, self._lookups)
+        super().__init__()
+        self._pool = ConnectionPool(self._dialer)
         self._threads = ElasticThreads("agentcron-send")
         self._warmup = Warmup(self._lookups, self._pool, self._threads)
         # Only these two queues are shared with the threads.
@@ -86,8 +89,12 @@ class Urllib3Transport(PolledTransport):
             addresses = self._lookups.vet(target, lookup.result()) if lookup.done() else ()
             if idle := self._pool.reuse(target, addresses):
                 self._start(attempt, idle, is_reused=True)
-            elif is_burst and target.scheme == "http" and len(addresses) == 1:
-                sock = self._pool.start_opening(target, addresses[0])
+            elif (
+                is_burst
+                and target.scheme == "http"
+                and len(direct := self._dialer.direct(addresses)) == 1
+            ):
+                sock = self._pool.start_opening(target, direct[0])
                 steps = self._connect_and_exchange(attempt, sock)
                 self._advance(_Flight(attempt, sock.fileno(), steps, is_reused=False))
             else:

@@ -55,7 +55,7 @@ class Reply(NamedTuple):
 
 
 class Transport(Protocol):
-    """Sends each request once: no retry, redirect or proxy, and only where the guard allows.
+    """Sends each request once: no retry or redirect, and only where the guard allows.
 
     The one exception is a kept-alive connection that dies before any of the reply arrives. The
     receiver most likely closed it while idle, so the request goes again on a new one.

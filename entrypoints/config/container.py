@@ -46,6 +46,7 @@ class Container(DeclarativeContainer):
 
     clock = ThreadSafeSingleton(SystemClock)
     resolver = Object(system_resolver)
+    proxy = Callable(Settings.outbound_proxy, settings)
     keys = Callable(find_keys, settings.provided.secret_keys, settings.provided.store_url)
     cipher = ThreadSafeSingleton(AesGcmCipher, keys)
     store = ThreadSafeSingleton(
@@ -57,6 +58,7 @@ class Container(DeclarativeContainer):
         policy.provided.guard,
         ca_bundle=settings.provided.ca_bundle,
         resolve=resolver,
+        proxy=proxy,
     )
     trusted_transport = ThreadSafeSingleton(
         _build_lazily,
@@ -64,6 +66,7 @@ class Container(DeclarativeContainer):
         ANY_ADDRESS,
         ca_bundle=settings.provided.ca_bundle,
         resolve=resolver,
+        proxy=proxy,
     )
     commands = ThreadSafeSingleton(_commands, settings)
     notifier = ThreadSafeSingleton(AppriseNotifier)
@@ -82,10 +85,12 @@ class Container(DeclarativeContainer):
         Callable(alert_guard, settings.provided.allow_networks),
         ca_bundle=settings.provided.ca_bundle,
         resolve=resolver,
+        proxy=proxy,
     )
 
     # The cipher comes first: a key file is made only while there is no database.
-    engine = ThreadSafeSingleton(
+    new_engine = Factory(
         open_engine, cipher=cipher, store=store, clock=clock, policy=policy, public_url=public_url
     )
+    engine = ThreadSafeSingleton(new_engine)
     worker = ThreadSafeSingleton(Worker, engine, outlets)

@@ -3,10 +3,11 @@
 import ipaddress
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 from urllib.parse import urlsplit
 
+from agentcron.adapters.transport.proxy import Proxy
 from agentcron.core.alerts.sending import alert_guard
 from agentcron.core.base.errors import CannotStart, Refusal
 from agentcron.core.policy import Policy
@@ -35,6 +36,11 @@ class Settings:
     public_url: str | None = None
     transport: str = "urllib3"
     ca_bundle: str | None = None
+    proxy: Proxy | None = None
+    proxy_networks: tuple[ipaddress.IPv4Network | ipaddress.IPv6Network, ...] = ()
+    api_processes: int = 1
+    keep_alive_sec: int = 620
+    """Longer than load balancers keep an idle connection: 60 s at AWS, and 600 s at Google."""
     trusted_proxies: int = 0
     allow_networks: tuple[ipaddress.IPv4Network | ipaddress.IPv6Network, ...] = ()
     registration_token: str | None = field(default=None, repr=False)
@@ -68,6 +74,9 @@ class Settings:
         """Whether this worker runs command targets. Where machines share a store, only if told."""
         is_local = self.store_url.lower().startswith(("sqlite:", "memory:"))
         return is_local if self.run_commands is None else self.run_commands
+
+    def outbound_proxy(self) -> Proxy | None:
+        return self.proxy and replace(self.proxy, networks=self.proxy_networks)
 
     def policy(self) -> Policy:
         return Policy(

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from agentcron.adapters.transport.proxy import parse_proxy
 from agentcron.core.base.errors import CannotStart, near_miss
 from agentcron.core.policy import MAX_RETENTION_DAYS
 from agentcron.entrypoints.config.keys import parse_keys
@@ -126,6 +127,10 @@ VARIABLES: Mapping[str, tuple[str, Callable[[str], Any]]] = {
     "AGENTCRON_PUBLIC_URL": ("public_url", _public_url),
     "AGENTCRON_TRANSPORT": ("transport", _transport),
     "AGENTCRON_CA_BUNDLE": ("ca_bundle", _ca_bundle),
+    "AGENTCRON_OUTBOUND_PROXY": ("proxy", parse_proxy),
+    "AGENTCRON_OUTBOUND_PROXY_NETWORKS": ("proxy_networks", _networks),
+    "AGENTCRON_API_PROCESSES": ("api_processes", _whole_number(1, 256)),
+    "AGENTCRON_KEEP_ALIVE_SEC": ("keep_alive_sec", _whole_number(1, 86_400)),
     "AGENTCRON_TRUSTED_PROXIES": ("trusted_proxies", _whole_number(0)),
     "AGENTCRON_ALLOW_NETWORKS": ("allow_networks", _networks),
     "AGENTCRON_REGISTRATION_TOKEN": ("registration_token", _bearer_token),

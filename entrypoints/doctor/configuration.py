@@ -1,5 +1,6 @@
 """Checks of the settings and the key."""
 
+import os
 import shlex
 from collections.abc import Mapping
 
@@ -13,6 +14,7 @@ from agentcron.entrypoints.config.variables import given_variables, read_variabl
 from agentcron.entrypoints.doctor.report import Report
 
 _STRONG_SECRET_LENGTH = 32
+_PROXY_VARIABLES = ("HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy")
 # What the other checks need. No rule ties one of these to another setting.
 _SELF_CONTAINED = (
     "AGENTCRON_STORE",
@@ -43,8 +45,22 @@ def check_settings(report: Report, environment: Mapping[str, str]) -> Settings:
     elif settings.alert_secret and len(settings.alert_secret) < _STRONG_SECRET_LENGTH:
         message = "AGENTCRON_ALERT_SECRET is short. `openssl rand -hex 32` makes a strong one."
         report.add("settings", "warning", message)
+    _check_proxy(report, given)
     report.otherwise("settings", "ok", "Every variable is known, and its value usable.")
     return settings
+
+
+def _check_proxy(report: Report, given: Mapping[str, str]) -> None:
+    if "AGENTCRON_OUTBOUND_PROXY" in given:
+        return
+    # One's own service has its settings in a file, and its owner's shell knows of the proxy.
+    hints = [name for name in _PROXY_VARIABLES if os.environ.get(name, "").strip()]
+    hints += given.keys() & {"AGENTCRON_OUTBOUND_PROXY_NETWORKS"}
+    if hints:
+        message = f"{hints[0]} is set, but webhooks, watches and alerts use no proxy."
+        report.add(
+            "settings", "warning", f"{message} If they need one, set AGENTCRON_OUTBOUND_PROXY."
+        )
 
 
 def check_key(report: Report, settings: Settings, manifest: Manifest | None) -> None:

@@ -76,7 +76,8 @@ class Patient:
 @pytest.fixture
 def patient(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("os.environ", clean_environment())
+    unproxied = {k: v for k, v in clean_environment().items() if not k.upper().endswith("_PROXY")}
+    monkeypatch.setattr("os.environ", unproxied)
     return Patient(tmp_path)
 
 
@@ -86,6 +87,15 @@ def test_before_the_first_start_it_only_warns_and_creates_nothing(patient):
     assert "warning  heartbeat   No worker has run on this store yet. Start" in result.stdout
     assert "will make a key file" in result.stdout
     assert patient.files() == {}
+
+
+@pytest.mark.parametrize("name", ["HTTPS_PROXY", "https_proxy"])
+def test_it_points_from_the_usual_proxy_variable_to_the_setting(patient, name):
+    url = "http://ada:private@127.0.0.1:9"
+    found = patient.examine(environment={name: url})["settings"]
+    assert found.startswith(f"warning: {name} is set")
+    assert "set AGENTCRON_OUTBOUND_PROXY." in found
+    assert patient.examine(environment={name: url}, OUTBOUND_PROXY=url)["settings"][:3] == "ok:"
 
 
 def test_a_running_deployment_is_well(patient):
