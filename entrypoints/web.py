@@ -19,20 +19,27 @@ from agentcron.entrypoints.operations.catalog import OPERATIONS
 from agentcron.entrypoints.operations.failures import failure_answer
 from agentcron.entrypoints.operations.operation import Answer, Incoming, Operation
 from agentcron.entrypoints.operations.quota import perform
+from agentcron.entrypoints.operations.waiting_room import WaitingRoom
 from agentcron.entrypoints.rest.guide import guide
 from agentcron.entrypoints.rest.metrics import metrics
 from agentcron.entrypoints.rest.openapi import openapi_document
+
+_MAX_WAITING = 16
+"""Few, for a server that is not ours."""
 
 Endpoint = Callable[..., Answer]
 """Takes the request, and the path's fields by name."""
 
 
-def create_app(engine: Engine, *, trusted_proxies: int = 0) -> WSGIApplication:
+def create_app(
+    engine: Engine, *, trusted_proxies: int = 0, max_waiting: int = _MAX_WAITING
+) -> WSGIApplication:
+    """Each inbox request that waits holds one of the server's threads, up to `max_waiting`."""
     app = falcon.App()
     app.req_options.strip_url_path_trailing_slash = True
     app.add_error_handler((Exception, falcon.HTTPError), _answer_failure)
     resources: dict[str, SimpleNamespace] = {}
-    for (method, path), endpoint in _endpoints(engine, trusted_proxies).items():
+    for (method, path), endpoint in _endpoints(engine, trusted_proxies, max_waiting).items():
         resource = resources.setdefault(path.rstrip("/") or "/", SimpleNamespace())
         setattr(resource, f"on_{method.lower()}", partial(_respond, endpoint))
     for path, resource in resources.items():
@@ -42,12 +49,17 @@ def create_app(engine: Engine, *, trusted_proxies: int = 0) -> WSGIApplication:
     return app
 
 
-def _endpoints(engine: Engine, trusted_proxies: int) -> dict[tuple[str, str], Endpoint]:
+def _endpoints(
+    engine: Engine, trusted_proxies: int, max_waiting: int = _MAX_WAITING
+) -> dict[tuple[str, str], Endpoint]:
+    room = WaitingRoom(engine, max_waiting)
+
     def incoming(req: falcon.Request, limit_bytes: int) -> Incoming:
         if req.method not in ("GET", "HEAD"):
             http.refuse_foreign_origin(req, public_url())
         return Incoming(
             engine=engine,
+            waiting_room=room,
             raw_body=http.read_body(req, limit_bytes),
             bearer=http.bearer_token(req),
             client_address=http.client_address(req, trusted_proxies),

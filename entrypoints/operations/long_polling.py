@@ -1,23 +1,13 @@
-"""Waiting for a trigger to reach an inbox. Each wait holds a thread, so few are allowed at once."""
+"""Waiting for a trigger to reach an inbox."""
 
-import threading
+from contextlib import suppress
 from dataclasses import replace
 
-from agentcron.core.base.errors import invalid
+from agentcron.core.base.errors import Refusal, invalid
 from agentcron.core.base.instants import SECOND_MS
+from agentcron.core.storage.transaction import Snapshot
 from agentcron.entrypoints.operations.operation import Answer, Call
-
-MAX_WAITING = 16
-"""Half of the API's threads. Any more consumers are answered at once, and told to come back."""
-LOOK_EVERY_MS = 200
-
-_waiting = threading.BoundedSemaphore(MAX_WAITING)
-_stopping = threading.Event()
-
-
-def end_waits() -> None:
-    """End every wait now, for a process that is stopping."""
-    _stopping.set()
+from agentcron.entrypoints.operations.waiting_room import Versions
 
 
 def long_poll(call: Call) -> Answer:
@@ -30,19 +20,33 @@ def long_poll(call: Call) -> Answer:
         raise invalid(name, f"{name} goes in the JSON body, not in the URL.")
     # A receipt would replay the first, empty look.
     headers = {name: value for name, value in call.headers.items() if name != "idempotency-key"}
-    call, clock = replace(call, headers=headers), call.engine.clock
+    call = replace(call, headers=headers)
     answer = call.perform()
     if answer.body["triggers"] or not call.body["wait_sec"]:
         return answer
-    if not _waiting.acquire(blocking=False):
-        return Answer(200, {**answer.body, "retry_after_sec": 1}, {"Retry-After": "1"})
-    try:
-        until_ms = clock.monotonic_ms() + call.body["wait_sec"] * SECOND_MS
-        while not answer.body["triggers"] and clock.monotonic_ms() < until_ms:
-            clock.wait(LOOK_EVERY_MS)
-            if _stopping.is_set() or call.has_hung_up():
-                break  # A lease taken now would only run out.
-            answer = call.perform()
-    finally:
-        _waiting.release()
-    return answer
+    room, clock = call.waiting_room, call.engine.clock
+    until_ms = clock.monotonic_ms() + call.body["wait_sec"] * SECOND_MS
+    with room.seat() as is_seated:
+        if not is_seated:
+            return Answer(200, {**answer.body, "retry_after_sec": 1}, {"Retry-After": "1"})
+        while True:
+            with room.turn_to_look:
+                if clock.monotonic_ms() > until_ms + SECOND_MS:
+                    return answer  # The turn was long in coming, as when the store is slow.
+                if call.has_hung_up():
+                    return answer  # A lease taken now would only run out.
+                seen, is_empty = _rehearse(call)
+                if not is_empty and (answer := call.perform()).body["triggers"]:
+                    return answer
+            if not room.wait(seen, until_ms, call.has_hung_up):
+                return answer
+
+
+def _rehearse(call: Call) -> tuple[Versions, bool]:
+    """What the call reads, and whether it would end with nothing taken. It commits nothing."""
+    snapshot: Snapshot = {}
+    tx, is_empty = call.engine.begin(call.engine.clock.now_ms(), snapshot), False
+    with suppress(Refusal):
+        call.operation.handle(tx, call)
+        is_empty = tx.change() is None
+    return {key: record.version if record else None for key, record in snapshot.items()}, is_empty

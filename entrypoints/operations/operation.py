@@ -12,6 +12,7 @@ from agentcron.core.storage import ledger
 from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.ledger import Outcome
 from agentcron.core.storage.transaction import Transaction
+from agentcron.entrypoints.operations.waiting_room import WaitingRoom
 from agentcron.entrypoints.shapes.schemas.fields import Schema, load
 
 JOBS_BODY_LIMIT_BYTES = 64 * 1024
@@ -32,6 +33,7 @@ class Incoming:
     """A request, before it is known which operation it calls."""
 
     engine: Engine
+    waiting_room: WaitingRoom
     raw_body: bytes = field(default=b"", repr=False)
     bearer: str | None = field(default=None, repr=False)
     client_address: str = ""

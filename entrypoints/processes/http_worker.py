@@ -1,7 +1,8 @@
 """The gunicorn worker that talks to the API's clients, so that a slow one holds up no other.
 
 Each request is read and answered on a thread of its own, which does nothing else. Only when it has
-arrived does it get one of the few threads that run the app and hold the store's connections.
+arrived does it get one of the few threads that run the app and hold the store's connections. One
+that may wait for a trigger stays on its own thread.
 """
 
 import io
@@ -26,8 +27,9 @@ from gunicorn.util import close_graceful
 from gunicorn.workers.gthread import ThreadWorker
 
 from agentcron.entrypoints.operations.agents.routing import BODY_LIMIT_BYTES
-from agentcron.entrypoints.operations.long_polling import end_waits
+from agentcron.entrypoints.operations.waiting_room import end_waits
 from agentcron.entrypoints.processes.alerting import alerting
+from agentcron.entrypoints.processes.waiting_app import may_wait
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +37,7 @@ STALL_SEC = 8
 SLOWEST_BYTES_PER_SEC = 1024
 # A send waits this long again each time that some of it has left.
 _SEND_TIMEOUT = struct.pack("ll", STALL_SEC // 2, 0)
+_SILENT_SEC = 2
 _DISCARD_SEC = 5
 _DISCARD_BYTES = 16 * 2**20
 
@@ -67,9 +70,12 @@ class HttpWorker(ThreadWorker):  # type: ignore[misc]
 
     def run(self) -> None:
         """Serve. Threads start here and not in the arbiter, which forks."""
-        container = self.app.container
+        container, waiting_app = self.app.container, self.app.waiting_app
+        waiting_app.start()
+        # Or idle connections, which are kept for minutes, could leave no room for a new one.
+        self.max_keepalived = self.worker_connections // 2
         self.wsgi: WSGIApplication = partial(
-            _run_app, self.wsgi, ThreadPoolExecutor(self.cfg.threads, "app")
+            _run_app, self.wsgi, waiting_app.wsgi, ThreadPoolExecutor(self.cfg.threads, "app")
         )
         with closing(container.store()), alerting(container, watches_heartbeat=True):
             super().run()
@@ -101,6 +107,9 @@ class HttpWorker(ThreadWorker):  # type: ignore[misc]
             self.nr_conns -= 1
         else:
             super().finish_request(conn, fs)
+            if self.pending_conns and self.pending_conns[-1] is conn:
+                # Keep-alive is for those who have asked something, and this one has not.
+                conn.timeout = time.monotonic() + _SILENT_SEC
 
     def handle_request(self, req: Any, conn: Any) -> Any:
         req.body = _Body(req.body.reader)
@@ -137,6 +146,7 @@ class HttpWorker(ThreadWorker):  # type: ignore[misc]
 
 def _run_app(
     app: WSGIApplication,
+    waiting_app: WSGIApplication,
     threads: ThreadPoolExecutor,
     environ: WSGIEnvironment,
     start_response: StartResponse,
@@ -144,6 +154,8 @@ def _run_app(
     # A longer body is refused unread, unless it is the upload of someone who has signed in.
     if int(environ.get("CONTENT_LENGTH") or 0) <= BODY_LIMIT_BYTES:
         environ["wsgi.input"].receive(BODY_LIMIT_BYTES + 1)
+    if may_wait(environ["PATH_INFO"]):
+        return waiting_app(environ, start_response)
     return threads.submit(app, environ, start_response).result()
 
 

@@ -15,3 +15,9 @@ def raise_open_file_limit() -> None:
             if 0 <= soft < limit:
                 resource.setrlimit(resource.RLIMIT_NOFILE, (limit, hard))
             return
+
+
+def room_for_sockets(wanted: int) -> int:
+    """As many as fit in three quarters of the process's open files."""
+    soft, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return wanted if soft == resource.RLIM_INFINITY else min(wanted, soft * 3 // 4)

@@ -12,12 +12,16 @@ from gunicorn.arbiter import Arbiter
 from gunicorn.glogging import Logger
 
 from agentcron.entrypoints.config.container import Container
-from agentcron.entrypoints.operations.long_polling import MAX_WAITING
 from agentcron.entrypoints.processes.http_worker import HttpWorker
-from agentcron.entrypoints.processes.open_files import raise_open_file_limit
+from agentcron.entrypoints.processes.open_files import raise_open_file_limit, room_for_sockets
+from agentcron.entrypoints.processes.waiting_app import WaitingApp
 from agentcron.entrypoints.web import create_app
 
 log = logging.getLogger(__name__)
+
+MAX_CONNECTIONS = 4000
+"""For each process. A quarter of them may wait on inboxes, and half may be idle."""
+_APP_THREADS = 32
 
 
 def run_api(container: Container, listener: socket.socket, keep_going: Callable[[], bool]) -> None:
@@ -28,24 +32,29 @@ def run_api(container: Container, listener: socket.socket, keep_going: Callable[
     raise_open_file_limit()
     # Built before the fork, so that a fault in it stops the start.
     app = create_app(container.engine(), trusted_proxies=container.settings().trusted_proxies)
+    application = _Application(container, app, listener.detach())
     container.store().close()  # Each of gunicorn's processes opens its own connections.
     gc.freeze()  # Or now and then a request waits while every module is searched for garbage.
     log.info("api started", extra={"fields": {"pid": os.getpid()}})
-    _Arbiter(_Application(container, app, listener.detach()), keep_going).run()
+    _Arbiter(application, keep_going).run()
 
 
 class _Application(BaseApplication):  # type: ignore[misc]
     def __init__(self, container: Container, app: WSGIApplication, listener_fd: int) -> None:
         self.container = container
         self._app = app
+        self._connections = room_for_sockets(MAX_CONNECTIONS)
+        self.waiting_app = WaitingApp(container, self._connections // 4)
         self._listener_fd = listener_fd
         super().__init__()
 
     def load_config(self) -> None:
         options = {
             "bind": f"fd://{self._listener_fd}",
-            "workers": 1,
-            "threads": 2 * MAX_WAITING,
+            "workers": self.container.settings().api_processes,
+            "threads": _APP_THREADS,
+            "worker_connections": self._connections,
+            "keepalive": self.container.settings().keep_alive_sec,
             "worker_class": HttpWorker,
             "graceful_timeout": 10,
             "logger_class": _Logger,

@@ -12,12 +12,12 @@ from threading import Barrier
 import pytest
 
 from agentcron.client import Client
-from agentcron.entrypoints.operations.long_polling import LOOK_EVERY_MS, MAX_WAITING
+from agentcron.entrypoints.operations.waiting_room import LOOK_EVERY_MS
 from tests.support.receiver import PATIENCE_SEC
 from tests.support.service import eventually
 
 ROUNDS = 6
-CROWD = 60
+CROWD = 200
 
 
 def client_of(service):
@@ -71,17 +71,15 @@ def test_a_crowd_of_waiting_consumers_leaves_the_api_answering(start):
             readable = select([connection.sock for connection in crowd], [], [], 0)[0]
             return [connection for connection in crowd if connection.sock in readable]
 
-        eventually(lambda: len(answered()) == CROWD - MAX_WAITING)
-        for connection in answered():
-            crowd.remove(connection)
-            assert json.load(connection.getresponse()) == {"triggers": [], "retry_after_sec": 1}
-
         assert client_of(service).job(*job).get()["status"] == "active"
         assert answered() == []
 
         client_of(service).job(*job).run_now()
         [winner] = eventually(answered)
         assert len(json.load(winner.getresponse())["triggers"]) == 1
+
+        [serving] = service.child("api").children()
+        assert serving.num_fds() < CROWD + 100, "each of the crowd has a connection to the store"
 
 
 @pytest.mark.integration

@@ -2,7 +2,7 @@ import pytest
 
 from agentcron.core.agents.schedules import REMEMBERED_DELETIONS
 from agentcron.core.wire import signing
-from agentcron.entrypoints.operations import long_polling
+from agentcron.entrypoints.web import create_app
 from tests.core.subjects import JobSubject, NamedSubject, new_world
 from tests.support.world import WEBHOOK_URL
 
@@ -157,15 +157,16 @@ def test_a_long_poll_ends_with_a_trigger_or_its_wait(make, monkeypatch):
 
 def test_consumers_beyond_the_limit_are_answered_at_once(make, monkeypatch):
     it, answers = make(inbox=True), []
+    it.world.client.app = create_app(it.world.engine, max_waiting=1)
 
     def another_arrives(duration_ms):
         answers.append(it.request_trigger({"wait_sec": 1}).json)
         it.world.clock.advance(1000)
 
     monkeypatch.setattr(it.world.clock, "wait", another_arrives)
-    it.take(wait_sec=1)
-    assert len(answers) == long_polling.MAX_WAITING
-    assert answers[0] == {"triggers": [], "retry_after_sec": 1}
+    for _ in range(2):  # The seat is given back.
+        it.take(wait_sec=1)
+    assert answers == [{"triggers": [], "retry_after_sec": 1}] * 2
 
 
 def test_switching_to_the_webhook_keeps_to_the_budget():
