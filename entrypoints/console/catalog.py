@@ -9,7 +9,10 @@ from agentcron.entrypoints.console import (
     lists,
     overview,
     preview,
+    run,
+    runs,
     schedules,
+    spend,
 )
 
 ROUTES = [
@@ -17,6 +20,9 @@ ROUTES = [
     *lists.pages.routes,
     *agents.pages.routes,
     *schedules.pages.routes,
+    *runs.pages.routes,
+    *run.pages.routes,
+    *spend.pages.routes,
     *preview.pages.routes,
     *integrations.pages.routes,
     *integration_credentials.pages.routes,

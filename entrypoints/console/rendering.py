@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     import jinja2
 
 _PACKAGE = "agentcron.entrypoints.console"
-_STATIC = {"console.css": "text/css; charset=utf-8", "icon.svg": "image/svg+xml"}
+_CSS = "text/css; charset=utf-8"
+_STATIC = {"console.css": _CSS, "activity.css": _CSS, "icon.svg": "image/svg+xml"}
 
 
 class StaticFile(NamedTuple):

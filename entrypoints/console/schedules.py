@@ -5,7 +5,6 @@ from typing import get_args
 from agentcron.core.agents.schedules import needs_a_new_time
 from agentcron.core.base.errors import invalid
 from agentcron.core.console import controls, punctuality
-from agentcron.core.jobs.results import find_result
 from agentcron.core.jobs.runs import RunStatus
 from agentcron.core.jobs.watch_state import Watch
 from agentcron.core.listing.lists import conditions_of
@@ -45,14 +44,6 @@ def show_schedule(tx: Transaction, visit: Visit) -> Page:
         "may_change": may_change,
     }
     return Page("schedule.html", context)
-
-
-@pages.get("/jobs/{job_id}/runs/{run_id}")
-def show_run(tx: Transaction, visit: Visit) -> Page:
-    job, agent = visit.visitor.job(tx, visit.path["job_id"])
-    run = run_log.find_run(tx, job, visit.path["run_id"])
-    result = find_result(tx, job.id, run.id) if run.has_result else None
-    return Page("run.html", {"job": job, "agent": agent, "run": run, "result": result})
 
 
 @pages.post("/jobs/{job_id}/pause", back=show_schedule)
