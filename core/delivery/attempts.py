@@ -20,6 +20,7 @@ from agentcron.core.delivery.retries import (
     shortest_away_wait_ms,
 )
 from agentcron.core.jobs import lifecycle
+from agentcron.core.jobs.causes import RUN_STOPPED
 from agentcron.core.jobs.events import AttemptEnded, AttemptStarted, RunArrived, UsageReported
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.results import NO_USAGE, Answer, save_result
@@ -155,6 +156,19 @@ def fail_accepted(tx: Transaction, job: Job, run: Run, error: str) -> None:
     # The receiver may report before its 202 has been recorded.
     accept(tx, run, until_ms=tx.now_ms)
     _retry(tx, job, run, error, tx.now_ms, asked_ms=0)
+
+
+def stop(tx: Transaction, job: Job, run: Run) -> None:
+    """End the run now. Its token closes, which tells the worker that holds it to let go."""
+    attempt = run.attempts[-1]
+    if run.is_in_flight:
+        _note_arrival(tx, run)
+        attempt.duration_ms = max(0, tx.now_ms - (attempt.sent_at_ms or tx.now_ms))
+        _close(tx, attempt, "cancelled", None)
+    attempt.outcome = "cancelled"
+    if run.check:
+        run.check.close()
+    lifecycle.end_run(tx, job, run, "cancelled", RUN_STOPPED)
 
 
 def apply_result(

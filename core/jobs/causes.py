@@ -5,6 +5,7 @@ from http import HTTPStatus
 OUTSIDE_WINDOW = "outside_catchup_window"
 SKIPPED_BY_POLICY = "catchup_skipped"
 PERIODS_SKIPPED = "periods_skipped"
+RUN_STOPPED = "run_stopped"
 CHECK_FAILED_PREFIX = "check_"
 HAND_ON_PREFIX = "hand_on_"
 
@@ -55,6 +56,7 @@ _CAUSES = {
     "not_taken": "Nobody took it from the inbox",
     "unchanged": "The watched value had not changed",
     "first_check": "The first check noted how things stand",
+    "run_stopped": "Someone stopped it",
     "backfill_stopped": "Its backfill was stopped",
     "watch_changed": "Its watch was changed",
     # A watch's check, after its "check_"

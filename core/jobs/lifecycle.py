@@ -12,7 +12,7 @@ Only an active job has a next occurrence, and only once its credentials are issu
 is active until it is deleted: it is switched off by `named.enabled`, or suspended with its agent.
 
 A run is pending until it ends, and only one that did not get through can be reopened. An attempt
-in flight always finishes and is recorded.
+in flight finishes and is recorded, unless someone stops its run.
 """
 
 from typing import Literal
@@ -20,7 +20,12 @@ from typing import Literal
 from agentcron.core.base.errors import invalid_state
 from agentcron.core.base.identifiers import derived_id, new_id
 from agentcron.core.base.instants import DAY_MS, HOUR_MS
-from agentcron.core.jobs.causes import OUTSIDE_WINDOW, PERIODS_SKIPPED, SKIPPED_BY_POLICY
+from agentcron.core.jobs.causes import (
+    OUTSIDE_WINDOW,
+    PERIODS_SKIPPED,
+    RUN_STOPPED,
+    SKIPPED_BY_POLICY,
+)
 from agentcron.core.jobs.credentials import Access
 from agentcron.core.jobs.destination import Destination
 from agentcron.core.jobs.events import JobDisabled, RunEnded
@@ -253,7 +258,7 @@ def reopen_run(tx: Transaction, job: Job, run: Run) -> None:
     run.final_at_ms = run.final_reason = run.overtaken = None
     if not run.attempts_made:
         run.first_retried_at_ms = tx.now_ms
-    if run.attempts and run.attempts[-1].outcome == "cancelled":
+    if run.attempts and run.attempts[-1].outcome == "cancelled" and not run.attempts[-1].sent_at_ms:
         run.attempts.pop()  # It never left, so it must not use up an attempt's number.
     # This host's clock may be behind that of the worker that sent it.
     run.attempts.append(Attempt(due_at_ms=max(tx.now_ms, run.scheduled_at_ms)))
@@ -340,7 +345,7 @@ def end_run(tx: Transaction, job: Job, run: Run, status: RunStatus, reason: str 
         job.failures.last_cause = run.last_error
     elif status in ("failed", "superseded") and run.number:
         _count_failure(tx, job, run, run.last_error or reason)
-    elif status == "cancelled" and run.count("retryable"):
+    elif status == "cancelled" and reason != RUN_STOPPED and run.count("retryable"):
         # Stopping a job cures nothing, though a run that was cut short does not count as failed.
         job.failures.since_ms, job.failures.last_cause = (
             job.failures.since_ms or tx.now_ms,

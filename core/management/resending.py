@@ -9,6 +9,7 @@ from agentcron.core.base.instants import SECOND_MS
 from agentcron.core.delivery.interfaces import target_of
 from agentcron.core.delivery.preconditions import forbids_overlap
 from agentcron.core.jobs import lifecycle
+from agentcron.core.jobs.causes import RUN_STOPPED
 from agentcron.core.jobs.events import RunEnded
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOBS, RUNS, run_of, save_job
@@ -56,7 +57,8 @@ def resend_all(engine: Engine, member_id: str, found: Iterable[tuple[Job, Run]])
 def start_next(tx: Transaction, event: RunEnded) -> None:
     """Where resent runs take turns, let the next one go now that this one has ended."""
     job, ended = event
-    if job.access.member_id is None or ended.status not in ("succeeded", "failed"):
+    has_had_turn = ended.status in ("succeeded", "failed") or ended.final_reason == RUN_STOPPED
+    if not (has_had_turn and (job.access.member_id or job.target.name)):
         return
     runs = job.open_runs
     waiting = [run for run in runs if run.is_requested and run.is_waiting]
@@ -73,7 +75,7 @@ def _resend_batch(tx: Transaction, member_id: str, ids: list[tuple[str, str]]) -
     for run_id, job_id in ids:
         job = tx.get(JOBS, job_id)
         run = run_of(tx, job, run_id) if job else None
-        if job and run and _may_resend(tx, job, run):
+        if job and run and may_resend(tx, job, run):
             requested_runs.reopen(tx, job, run, max(queue.free_at_ms, _next_turn_ms(tx, job)))
             queue.free_at_ms += SPACING_MS
             changed[job_id] = job
@@ -85,7 +87,7 @@ def _resend_batch(tx: Transaction, member_id: str, ids: list[tuple[str, str]]) -
     return count
 
 
-def _may_resend(tx: Transaction, job: Job, run: Run) -> bool:
+def may_resend(tx: Transaction, job: Job, run: Run) -> bool:
     if job.status in ("paused", "deleted") or len(job.progress.runs) >= MAX_OPEN_PER_JOB:
         return False
     try:
@@ -97,7 +99,7 @@ def _may_resend(tx: Transaction, job: Job, run: Run) -> bool:
 
 def _turn_ms(tx: Transaction, job: Job) -> int:
     """The longest that one attempt can take, if the job's runs must not overlap. Otherwise 0."""
-    # An inbox's consumer sets its own pace, and `start_next` sees only a member's jobs.
+    # An inbox's consumer sets its own pace, and `start_next` does not see an agent's jobs.
     if job.owner or target_of(tx, job.target).delivery == "inbox" or not forbids_overlap(tx, job):
         return 0
     return job.spec.settings.timeout_ms + (job.spec.options.completion_timeout_sec or 0) * SECOND_MS

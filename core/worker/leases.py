@@ -1,4 +1,7 @@
-"""Renews the leases of sends that last, so that no worker takes them for lost."""
+"""Renews the leases of sends that last, so that no worker takes them for lost.
+
+This is also how a worker learns that a run has been stopped: its token is closed.
+"""
 
 import logging
 
@@ -9,6 +12,7 @@ from agentcron.core.jobs.job_repository import JOBS, save_job
 from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Snapshot, Transaction
 from agentcron.core.worker.outcomes import Outcome
+from agentcron.core.worker.outlets import Outlets
 from agentcron.core.worker.sender import Sender
 
 _RENEW_EARLY_MS = 1000
@@ -45,6 +49,18 @@ def renew_leases(engine: Engine, sender: Sender) -> None:
     for (_, held), was_applied in zip(changes, applied, strict=True):
         for outcome in held if was_applied else ():
             outcome.renew_at_ms = now_ms + RENEW_EVERY_MS
+
+
+def end_unwanted_commands(engine: Engine, outlets: Outlets) -> None:
+    """End the commands whose token is closed, among those too short to have a lease."""
+    tx = engine.begin(engine.clock.now_ms())
+    sends = list(outlets.short_commands.values())
+    tx.prefetch(JOBS.key(send.job_id) for send in sends)
+    for send in sends:
+        job = tx.get(JOBS, send.job_id)
+        if job is None or requests.find_by_token(tx, job, send.token) is None:
+            del outlets.short_commands[send.token]
+            outlets.interrupt(send)
 
 
 def _renew(tx: Transaction, sender: Sender, job_id: str, outcomes: list[Outcome]) -> list[Outcome]:

@@ -48,6 +48,8 @@ class Outlets:
         }
         self._busy: dict[_Port, dict[str, bool]] = {}
         """For each port, its sends in flight and whether each is expected to be quick."""
+        self.short_commands: dict[str, Send] = {}
+        """Those that are running under no lease."""
 
     def serves(self, lane: str) -> bool:
         is_missing = self._by_lane_kind.get(lane.partition(":")[0], self._transport) is None
@@ -72,6 +74,8 @@ class Outlets:
         elif isinstance(it, Launch):
             assert self._commands
             port = self._commands
+            if not send.is_leased:
+                self.short_commands[token] = send
             port.submit(
                 Command(
                     token,
@@ -112,6 +116,7 @@ class Outlets:
             for reply in found:
                 if not reply.is_still_running:
                     in_flight.pop(reply.request_id, None)
+                    self.short_commands.pop(reply.request_id, None)
             if not in_flight:
                 self._busy.pop(port, None)
             replies += found

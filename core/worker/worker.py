@@ -18,7 +18,7 @@ from agentcron.core.stats.heartbeat import LastSend, beat, last_heartbeat, note_
 from agentcron.core.stats.setbacks import Setback
 from agentcron.core.storage.engine import Engine
 from agentcron.core.worker.dispatcher import BATCH_SIZE, Dispatcher
-from agentcron.core.worker.leases import renew_leases
+from agentcron.core.worker.leases import end_unwanted_commands, renew_leases
 from agentcron.core.worker.outcomes import Outcome
 from agentcron.core.worker.outlets import Outlets
 from agentcron.core.worker.pulse import Pulse, log_setback
@@ -43,6 +43,7 @@ class Worker:
         self._engine = engine
         self._clock = engine.clock
         self._pulse = Pulse(engine.clock)
+        self._outlets = outlets
         self._sender = Sender(outlets, engine.clock, engine.policy)
         self._dispatcher = Dispatcher(engine, self._pulse, self._sender, outlets)
         self._id = new_nonce(engine.random)
@@ -202,6 +203,7 @@ class Worker:
 
     def _do_chores(self) -> None:
         self._sender.tidy()
+        end_unwanted_commands(self._engine, self._outlets)
         self._dispatcher.agenda.shed(self._clock.now_ms())
         self._engine.store.commit(self._beat([]))
         self._more_to_sweep = True

@@ -174,6 +174,10 @@ class Agent:
         path = f"{self._path}runs/{segment(run_id)}/retry/"
         return cast(views.AgentRunDetail, self._api.write("POST", path, None, idempotency_key).body)
 
+    def stop_run(self, run_id: str, *, idempotency_key: str | None = None) -> views.AgentRunDetail:
+        path = f"{self._path}runs/{segment(run_id)}/stop/"
+        return cast(views.AgentRunDetail, self._api.write("POST", path, None, idempotency_key).body)
+
     def delivery(self) -> views.AgentDelivery:
         return cast(views.AgentDelivery, self._api.read(f"{self._path}delivery/").body)
 

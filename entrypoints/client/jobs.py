@@ -102,6 +102,9 @@ class Job(_JobHandle):
     def retry_run(self, run_id: str) -> RunDetail:
         return cast(RunDetail, self._write("POST", f"/runs/{segment(run_id)}/retry"))
 
+    def stop_run(self, run_id: str) -> RunDetail:
+        return cast(RunDetail, self._write("POST", f"/runs/{segment(run_id)}/stop"))
+
     def backfill(
         self, since: str | datetime, until: str | datetime, *, dry_run: bool = False
     ) -> BackfillPlan:

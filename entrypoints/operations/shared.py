@@ -2,7 +2,7 @@
 
 from agentcron.core.base.errors import Refusal
 from agentcron.core.jobs.job import Job
-from agentcron.core.management import managing, registration, requested_runs, run_log
+from agentcron.core.management import managing, registration, requested_runs, run_log, stopping
 from agentcron.core.stats.summary import summarize_jobs
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.targets import inbox
@@ -46,6 +46,12 @@ def run_now(tx: Transaction, job: Job) -> RunDetail:
 def retry_run(tx: Transaction, call: Call, job: Job) -> RunDetail:
     run = run_log.find_run(tx, job, call.path["run_id"])
     requested_runs.retry_run(tx, job, run)
+    return run_detail(tx, job.id, run)
+
+
+def stop_run(tx: Transaction, call: Call, job: Job) -> RunDetail:
+    run = run_log.find_run(tx, job, call.path["run_id"])
+    stopping.stop_run(tx, job, run)
     return run_detail(tx, job.id, run)
 
 

@@ -49,6 +49,13 @@ def retry_run(tx: Transaction, call: Call, subject: Subject) -> AgentRunDetail:
     return with_source(tx, job, shared.retry_run(tx, call, job))
 
 
+@routes.keyed("stopAgentRun", "POST /agents/{id}/runs/{run_id}/stop/")
+def stop_run(tx: Transaction, call: Call, subject: Subject) -> AgentRunDetail:
+    """Stop a run that is waiting or under way. It is not retried, and counts as no failure."""
+    job = agent_runs.job_of_run(tx, subject.agent, call.path["run_id"])
+    return with_source(tx, job, shared.stop_run(tx, call, job))
+
+
 @routes.keyed("getAgentDelivery", "GET /agents/{id}/delivery/")
 def get_delivery(tx: Transaction, call: Call, subject: Subject) -> AgentDelivery:
     """Whether triggers go to the webhook or wait in the inbox."""

@@ -64,6 +64,12 @@ def retry_run(tx: Transaction, call: Call) -> views.RunDetail:
     return shared.retry_run(tx, call, managed_job(tx, call))
 
 
+@routes.add("stopRun", "POST /v1/jobs/{id}/runs/{run_id}/stop", "management_token")
+def stop_run(tx: Transaction, call: Call) -> views.RunDetail:
+    """Stop a run that is waiting or under way. It is not retried, and counts as no failure."""
+    return shared.stop_run(tx, call, managed_job(tx, call))
+
+
 @routes.add("getStats", "GET /v1/jobs/{id}/stats", "management_token", query=schemas.StatsQuery())
 def get_stats(tx: Transaction, call: Call) -> views.Stats:
     """How punctual and how successful the job's runs were."""

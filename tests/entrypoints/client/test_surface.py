@@ -65,6 +65,7 @@ def use_inbox_job(world, client):
     assert client.complete(job.take()["complete_url"])["status"] == "succeeded"
     assert job.edit(schedule={"interval_sec": 60})["schedule"] == {"interval_sec": 60}
     assert job.run_now()["kind"] == "manual"
+    assert job.stop_run(job.run_now()["run_id"])["status"] == "cancelled"
     assert job.move_webhook(WEBHOOK_URL)["receiving"] is None
     world.run(MINUTE)
     assert job.retry_webhook()["verification"]["challenges_sent"] == 2
@@ -92,6 +93,7 @@ def use_agent_inbox(world, client):
     world.run()
     client.complete(agent.take()["complete_url"], "failed")
     assert agent.retry_run(run_id)["status"] == agent.run_now()["status"] == "pending"
+    assert agent.stop_run(run_id)["status"] == "cancelled"
     agent.delete()
 
 

@@ -49,6 +49,8 @@ def stored(world, table):
 @pytest.mark.parametrize("operation", BY_ID, ids=lambda op: op.id)
 def test_the_owners_key_works_on_every_route_that_leaves_the_target_alone(world, operation):
     ids, targets = failed_job(world), stored(world, TARGETS)
+    if operation.id == "stopRun":
+        call(world.ada, OPERATIONS["retryRun"], *ids)
     answer = call(world.owner(world.member, scopes=ALL_SCOPES), operation, *ids)
     if operation.id in {*ABOUT_THE_ADDRESS, "rotateToken"}:
         assert refusal(answer) == (409, "invalid_state")

@@ -43,6 +43,7 @@ ROUTES = {
     "runAgent": ("write", 202, None),
     "runSchedule": ("write schedule", 202, None),
     "retryAgentRun": ("write", 202, None),
+    "stopAgentRun": ("write", 200, None),
     "getAgentDelivery": ("read", 200, None),
     "setAgentDelivery": ("write", 200, {"mode": "inbox"}),
     "takeAgentTrigger": ("consume", 200, {}),
@@ -97,10 +98,12 @@ def stage(**policy):
 
 
 def start_if_needed(scene, name):
-    if name in ("runAgent", "runSchedule", "retryAgentRun", "takeAgentTrigger"):
+    if name in ("runAgent", "runSchedule", "retryAgentRun", "stopAgentRun", "takeAgentTrigger"):
         scene.agent.call("PUT", "delivery/", {"mode": "inbox"})
         scene.agent.post("activate/")
         scene.world.run(MINUTE)
+    if name == "stopAgentRun":
+        scene.agent.call("POST", f"runs/{scene.ids['run_id']}/retry/")
 
 
 def valid_request(scene, name):

@@ -145,8 +145,10 @@ def steer_and_consume(world):
         it.retry()
         it.detail()
     it.agent.get("delivery/")
-    it.agent.call("POST", "run/")
+    run_id = it.agent.call("POST", "run/").json["run_id"]
+    it.agent.call("POST", f"runs/{run_id}/stop/")
     job = JobSubject(world, inbox=True).handle
+    job.call("POST", f"/runs/{job.call('POST', '/run').json['run_id']}/stop")
     job.call("PUT", "/webhook", {"url": WEBHOOK_URL})
     world.run(MINUTE)
     job.call("POST", "/webhook/retry")
