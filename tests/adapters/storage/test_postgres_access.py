@@ -1,12 +1,12 @@
 """Reaching PostgreSQL through PgBouncer, and over TLS."""
 
 import os
+import shutil
 from contextlib import closing
 from pathlib import Path
 
 import psycopg
 import pytest
-import trustme
 from hypothesis import settings
 
 from agentcron.adapters.clock import SystemClock
@@ -18,6 +18,7 @@ from agentcron.core.ports.store import Change
 from tests.adapters.storage.server_suite import PATIENT_MS, RECORD, told
 from tests.adapters.storage.test_postgres import run, server
 from tests.support.pgbouncer import PgBouncer
+from tests.support.servers import Certificates
 from tests.support.service import eventually
 from tests.support.world import HOUR, World
 
@@ -79,28 +80,26 @@ def test_a_wrong_password_or_database_is_named_through_the_pooler(pooler, pooled
 
 
 @pytest.fixture(scope="module")
-def authority(server):
-    """It has signed the server's certificate, which is for 127.0.0.1 alone."""
-    authority, url = trustme.CA(), server.fresh_url()
+def certificates(server):
+    """The server has theirs, which is for 127.0.0.1 alone."""
+    certificates, url = Certificates(server.directory / "tls"), server.fresh_url()
     data = Path(run(url, "SHOW data_directory"))
-    pem = data / "server.pem"
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    pem = Path(shutil.copy(certificates.file, data))
     pem.chmod(0o600)
     os.chown(pem, data.stat().st_uid, data.stat().st_gid)
     for setting in (f"ssl_cert_file = '{pem}'", f"ssl_key_file = '{pem}'", "ssl = on"):
         run(url, f"ALTER SYSTEM SET {setting}")
     run(url, "SELECT pg_reload_conf()")
     eventually(lambda: run(url, "SHOW ssl") == "on")
-    return authority
+    return certificates
 
 
-def verifying(url, authority, directory):
-    authority.cert_pem.write_to_path(directory / "ca.pem")
-    return f"{url}?sslmode=verify-full&sslrootcert={directory / 'ca.pem'}"
+def verifying(url, certificates):
+    return f"{url}?sslmode=verify-full&sslrootcert={certificates.authority_file}"
 
 
-def test_it_works_over_verified_tls(server, authority, tmp_path):
-    url = verifying(server.fresh_url(), authority, tmp_path)
+def test_it_works_over_verified_tls(server, certificates):
+    url = verifying(server.fresh_url(), certificates)
     record = RECORD._replace(body="x" * 1_000_000)
     with closing(PostgresStore(url)) as store:
         assert store.commit([Change(put=[record])]) == [True]
@@ -113,10 +112,9 @@ def test_it_works_over_verified_tls(server, authority, tmp_path):
 
 
 @pytest.mark.parametrize("wrong", ["authority", "name"])
-def test_a_certificate_that_does_not_verify_is_refused(server, authority, tmp_path, wrong):
-    url = verifying(
-        server.fresh_url(), trustme.CA() if wrong == "authority" else authority, tmp_path
-    )
+def test_a_certificate_that_does_not_verify_is_refused(server, certificates, tmp_path, wrong):
+    trusted = Certificates(tmp_path) if wrong == "authority" else certificates
+    url = verifying(server.fresh_url(), trusted)
     if wrong == "name":
         url = url.replace("127.0.0.1", "other.test") + "&hostaddr=127.0.0.1"
     with pytest.raises(CannotStart, match="sslrootcert") as refusal:
