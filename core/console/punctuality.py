@@ -32,6 +32,11 @@ class Punctuality(NamedTuple):
     jobs_charted: int | None = None
     """Set if there were too many jobs, and these are the ones that ran last."""
 
+    def since(self, from_ms: int) -> Summary:
+        """The periods that end after `from_ms`, together."""
+        recent = (it for at_ms, it in self.periods.items() if at_ms + self.period_ms > from_ms)
+        return Summary(sum((summary.samples for summary in recent), Counter[Sample]()))
+
 
 def of_service(tx: Transaction) -> Punctuality:
     starts_ms = _starts_ms(tx, SERVICE_SPAN_MS, HOUR_MS)

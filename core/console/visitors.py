@@ -12,6 +12,7 @@ from agentcron.core.base.instants import MINUTE_MS
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.listing.indexing import EVERYWHERE
+from agentcron.core.management.owning import is_owned_by
 from agentcron.core.storage.transaction import Transaction
 
 FRESH_FOR_MINUTES = 10
@@ -74,7 +75,9 @@ class Visitor:
 
     def may_change(self, tx: Transaction, agent: Agent | None) -> bool:
         """Whether they may change an agent that they reach or, with None, a job of no agent's."""
-        caller = self.caller(tx, agent.workspace.organization_id) if agent else None
+        if agent is None:  # Such a job is in no organization, so every role must be a viewer's.
+            return self.member is None or set(self.member.roles.values()) != {"viewer"}
+        caller = self.caller(tx, agent.workspace.organization_id)
         return caller is None or not caller.is_viewer
 
     def job(
@@ -84,9 +87,12 @@ class Visitor:
         job = tx.get(JOBS, job_id) if is_id("job", job_id) else None
         if job and job.owner:
             return job, self.agent(tx, job.owner.agent_id, to_change=to_change)
-        if job and (self.is_operator or job.id == self.job_id):
-            return job, None
-        raise _not_found()
+        is_owned = job and self.member and is_owned_by(job, self.member.id)
+        if not (job and (self.is_operator or is_owned or job.id == self.job_id)):
+            raise _not_found()
+        if to_change and not self.may_change(tx, None):
+            raise Refusal("forbidden", "Your role lets you view this job, but not change it.")
+        return job, None
 
 
 def _not_found() -> Refusal:

@@ -64,6 +64,8 @@ class Sample(msgspec.Struct, frozen=True, array_like=True, gc=False):
     after_host_pause: bool
     missed_by_scheduler: int
     is_retrying: bool = False
+    merged: int = 0
+    """Earlier occurrences for which this one late run stands in."""
 
 
 class Run(Stored):

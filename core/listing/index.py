@@ -1,4 +1,4 @@
-"""The index behind lists. A section holds ids, in order of id and in order of name."""
+"""The index behind lists. A section holds ids, in one or more orders."""
 
 import heapq
 import unicodedata
@@ -11,7 +11,7 @@ from agentcron.core.storage.transaction import Transaction
 # Folding can lengthen a name many times over, and a store limits the size of a key.
 INDEXED_CHARACTERS = 100
 
-Order = Literal["id", "name"]
+Order = Literal["id", "name", "word", "facet", "worst"]
 
 
 class Entry(Stored):
@@ -47,9 +47,9 @@ def entry_key(order: Order, text: str, id_: str) -> str:
 
 
 def places(
-    sections: Iterable[str], id_: str, texts: dict[Order, str | None], expires_at_ms: int | None
+    sections: Iterable[str], id_: str, texts: Iterable[tuple[Order, str]], expires_at_ms: int | None
 ) -> set[Place]:
-    keys = [entry_key(order, text, id_) for order, text in texts.items() if text]
+    keys = [entry_key(order, text, id_) for order, text in texts]
     return {Place(section, key, expires_at_ms) for section in sections for key in keys}
 
 

@@ -2,45 +2,59 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
-from typing import Generic, NamedTuple, TypeVar, get_args
+from typing import NamedTuple, TypeVar, get_args
 
 from agentcron.core.agents.agent import AGENTS, Agent
 from agentcron.core.base.errors import invalid
 from agentcron.core.jobs.job import Job, JobStatus
 from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.listing import indexing
-from agentcron.core.listing.index import Entry, browse, folded
+from agentcron.core.listing.index import Entry, browse
+from agentcron.core.listing.indexing import EVERYWHERE
+from agentcron.core.listing.paging import Found, Position, page_of
+from agentcron.core.listing.searching import Query
+from agentcron.core.listing.words import words_in, words_of
 from agentcron.core.management.condition import Condition, condition_of
+from agentcron.core.storage.table import Table
 from agentcron.core.storage.transaction import Transaction
 
 PAGE_SIZE = 25
+MOST_SEARCHED = 2000
 _BATCH_SIZE = 1000
-# Any shorter, and "j" would find every job.
-SHORTEST_ID_PREFIX = 4
-MOST_FAILURES_SEARCHED = 2000
 JOB_STATUSES: tuple[str, ...] = get_args(JobStatus)
 AGENT_STATUSES: tuple[str, ...] = get_args(indexing.AgentStatus)
 
-_Item = TypeVar("_Item")
+_Listed = TypeVar("_Listed", Job, Agent)
 
 
 class Search(NamedTuple):
-    prefix: str = ""
-    """Of an id or a name."""
+    text: str = ""
     status: str = ""
     failing: bool = False
-    cursor: str = ""
+    position: Position = Position()
 
 
-class Found(NamedTuple, Generic[_Item]):
-    items: list[_Item]
-    next_cursor: str | None
+def list_jobs(tx: Transaction, search: Search, whose: str = EVERYWHERE) -> Found[Job]:
+    """A page of the jobs that belong to no agent, or of one member's.
 
+    They come newest first or, from a search, in the order of the word that was found.
+    """
+    statuses, (cursor, backwards) = _job_statuses(search.status), search.position
+    sections = [indexing.job_section(it, failing=search.failing, whose=whose) for it in statuses]
+    if not search.text:
+        entries = browse(tx, sections, "id", past_key=cursor, reverse=not backwards)
+        return _page(((it.key, job) for it, job in _load(tx, JOBS, entries)), search)
+    query = Query(search.text, "job_")
+    by_word = [indexing.search_section(whose, deleted=search.status == "deleted")]
 
-def list_jobs(tx: Transaction, search: Search) -> Found[Job]:
-    """A page of the jobs that belong to no agent, newest first."""
-    page = _first_page(_job_entries(tx, search))
-    return Found(tx.peek(JOBS, page.items), page.next_cursor)
+    def is_wanted(entry: Entry, job: Job) -> bool:
+        is_left_out = search.failing and not indexing.is_failing(job, tx.now_ms)
+        return (
+            job.status in statuses and not is_left_out and query.is_found_at(entry, words_of(job))
+        )
+
+    loaded = _load(tx, JOBS, query.entries(tx, sections, by_word, search.position))
+    return _page(((it.key, job if is_wanted(it, job) else None) for it, job in loaded), search)
 
 
 def each_job(
@@ -48,14 +62,12 @@ def each_job(
 ) -> Iterator[Job]:
     """The same jobs with no pages, read as they are asked for."""
     host = host.strip().lower().removesuffix(".")
-    entries = _job_entries(tx, Search(status=status), _BATCH_SIZE, oldest_first=oldest_first)
-    # What changed its status between two scans was in both sections.
-    job_ids = (job_id for job_id, _ in groupby(entry.id for entry in entries))
-    while batch := list(islice(job_ids, _BATCH_SIZE)):
-        for job in tx.peek(JOBS, batch):
-            endpoint = job.target.shown_endpoint
-            if not host or (endpoint is not None and endpoint.host == host):
-                yield job
+    sections = list(map(indexing.job_section, _job_statuses(status)))
+    entries = browse(tx, sections, "id", reverse=not oldest_first, page_size=_BATCH_SIZE)
+    for _, job in _load(tx, JOBS, entries, _BATCH_SIZE):
+        endpoint = job.target.shown_endpoint
+        if not host or (endpoint is not None and endpoint.host == host):
+            yield job
 
 
 def conditions_of(tx: Transaction, jobs: Iterable[Job]) -> dict[str, Condition]:
@@ -67,86 +79,57 @@ def conditions_of(tx: Transaction, jobs: Iterable[Job]) -> dict[str, Condition]:
 
 def list_agents(tx: Transaction, homes: list[str], search: Search) -> Found[Agent]:
     """A page of the agents in the workspaces with these ids, by name."""
-    statuses = _statuses(search, AGENT_STATUSES)
+    statuses, (cursor, backwards) = _statuses(search.status, AGENT_STATUSES), search.position
     if search.failing:
-        return _failing_agents(tx, homes, search)
+        return _page(_failing_agents(tx, homes, search), search)
     sections = [indexing.agent_section(home, status) for home in homes for status in statuses]
-    entries = (
-        _matches(tx, sections, search)
-        if search.prefix
-        else browse(tx, sections, "name", past_key=search.cursor)
+    if not search.text:
+        entries = browse(tx, sections, "name", past_key=cursor, reverse=backwards)
+        return _page(((it.key, agent) for it, agent in _load(tx, AGENTS, entries)), search)
+    query = Query(search.text)
+    candidates = (
+        (it.key, agent if query.is_found_at(it, words_in(agent.configuration.name)) else None)
+        for it, agent in _load(tx, AGENTS, query.entries(tx, sections, sections, search.position))
     )
-    page = _first_page(entries)
-    return Found(tx.peek(AGENTS, page.items), page.next_cursor)
+    return _page(candidates, search)
 
 
-def _job_entries(
-    tx: Transaction, search: Search, page_size: int = PAGE_SIZE + 1, *, oldest_first: bool = False
-) -> Iterator[Entry]:
-    """The entries of the jobs that match. Deleted ones come only if their status is asked for."""
-    sections = [
-        indexing.job_section(status, failing=search.failing)
-        for status in _statuses(search, JOB_STATUSES)
-        if status != "deleted" or search.status
-    ]
-    if search.prefix:
-        return _matches(tx, sections, search)
-    return browse(
-        tx, sections, "id", past_key=search.cursor, reverse=not oldest_first, page_size=page_size
-    )
+def _job_statuses(status: str) -> list[str]:
+    """Deleted jobs come only if their status is asked for."""
+    return [it for it in _statuses(status, JOB_STATUSES) if it != "deleted" or status]
 
 
-def _statuses(search: Search, known: tuple[str, ...]) -> Iterable[str]:
-    if search.status and search.status not in known:
+def _statuses(status: str, known: tuple[str, ...]) -> Iterable[str]:
+    if status and status not in known:
         raise invalid("status", f"status must be one of {', '.join(known)}.")
-    return [search.status] if search.status else known
+    return [status] if status else known
 
 
-def _matches(tx: Transaction, sections: list[str], search: Search) -> Iterator[Entry]:
-    """The entries whose id or name starts with the search text.
-
-    By id, and then by name. "id/" sorts before "name/", so one cursor serves both.
-    """
-    prefix = folded(search.prefix)
-    if len(prefix) >= SHORTEST_ID_PREFIX:
-        yield from browse(tx, sections, "id", prefix=prefix, past_key=search.cursor)
-    for entry in browse(tx, sections, "name", prefix=prefix, past_key=search.cursor):
-        if not _is_id_prefix(prefix, entry.id):
-            yield entry
-
-
-def _is_id_prefix(prefix: str, id_: str) -> bool:
-    return len(prefix) >= SHORTEST_ID_PREFIX and id_.lower().startswith(prefix)
-
-
-def _first_page(entries: Iterator[Entry]) -> Found[str]:
-    page = list(islice(entries, PAGE_SIZE + 1))
-    next_cursor = page[PAGE_SIZE - 1].key if len(page) > PAGE_SIZE else None
+def _load(
+    tx: Transaction, table: Table[_Listed], entries: Iterable[Entry], batch_size: int = 32
+) -> Iterator[tuple[Entry, _Listed]]:
     # What changed its status between two scans was in both sections.
-    return Found(list(dict.fromkeys(entry.id for entry in page[:PAGE_SIZE])), next_cursor)
+    unique = (next(same) for _, same in groupby(entries, lambda entry: entry.key))
+    while batch := list(islice(unique, batch_size)):
+        by_id = {it.id: it for it in tx.peek(table, [entry.id for entry in batch])}
+        yield from ((entry, by_id[entry.id]) for entry in batch if entry.id in by_id)
 
 
-def _failing_agents(tx: Transaction, homes: list[str], search: Search) -> Found[Agent]:
-    """A page of the agents that have a failing schedule.
+def _page(candidates: Iterable[tuple[str, _Listed | None]], search: Search) -> Found[_Listed]:
+    return page_of(candidates, search.position, PAGE_SIZE, MOST_SEARCHED)
 
-    Failures are indexed by agent id alone, so a narrow search may end a page early.
-    """
+
+def _failing_agents(
+    tx: Transaction, homes: list[str], search: Search
+) -> Iterator[tuple[str, Agent | None]]:
+    """The agents that have a failing schedule. Failures are indexed by agent id alone."""
     sections = [indexing.failing_schedule_section(home) for home in homes]
-    entries = browse(tx, sections, "id", past_key=search.cursor, page_size=500)
-    most = MOST_FAILURES_SEARCHED if search.prefix or search.status else PAGE_SIZE * 8
-    read = list(islice(entries, most))
-    agent_ids = list(dict.fromkeys(entry.text for entry in read))
-    prefix = folded(search.prefix)
-    agents = [
-        agent
-        for agent in tx.peek(AGENTS, agent_ids)
-        if search.status in ("", indexing.agent_status(agent.configuration))
-        and (_is_id_prefix(prefix, agent.id) or folded(agent.configuration.name).startswith(prefix))
-    ]
-    if len(agents) > PAGE_SIZE:
-        return Found(agents[:PAGE_SIZE], _past_agent(agents[PAGE_SIZE - 1].id))
-    return Found(agents, _past_agent(agent_ids[-1]) if len(read) == most else None)
-
-
-def _past_agent(agent_id: str) -> str:
-    return f"id/{agent_id}~"
+    cursor, backwards = search.position
+    past_key = cursor and f"id/{cursor}{'' if backwards else '~'}"
+    entries = browse(tx, sections, "id", past_key=past_key, reverse=backwards, page_size=200)
+    of_agents = (Entry(f"id/\t{entry.text}") for entry in entries)
+    query = Query(search.text)
+    for _, agent in _load(tx, AGENTS, of_agents):
+        has_status = search.status in ("", indexing.agent_status(agent.configuration))
+        is_match = query.matches(agent.id, words_in(agent.configuration.name))
+        yield agent.id, agent if has_status and is_match else None

@@ -10,7 +10,8 @@ from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.listing.index import browse, entry_key
 from agentcron.core.listing.indexing import owned_section
-from agentcron.core.listing.lists import JOB_STATUSES, Found
+from agentcron.core.listing.lists import JOB_STATUSES
+from agentcron.core.listing.paging import Found
 from agentcron.core.management.owning import has_labels, is_owned_by
 from agentcron.core.storage.transaction import Transaction
 

@@ -4,19 +4,27 @@ from collections.abc import Sequence
 
 import msgspec
 
-from agentcron.core.base.instants import DAY_MS, HOUR_MS
+from agentcron.core.base.instants import DAY_MS, HOUR_MS, SECOND_MS
 from agentcron.core.ports.cipher import Sealed
 from agentcron.core.stats.setbacks import Setback, after_beat
 from agentcron.core.storage.table import Part, Stored, Table
 from agentcron.core.storage.transaction import Transaction
 
 MAX_PAUSES = 500
+MAX_OUTAGES = 20
 BACKLOG_LIFETIME_MS = 5000
 HEARTBEAT_WATCH_MS = 3000
 """Three beats: long enough to tell whether a worker is running."""
 
 
 class HostPause(Part):
+    started_at_ms: int
+    ended_at_ms: int
+
+
+class Outage(Part):
+    """A time in which no worker beat."""
+
     started_at_ms: int
     ended_at_ms: int
 
@@ -38,6 +46,8 @@ class Heartbeat(Stored):
     key_samples: dict[str, tuple[int, Sealed]] = msgspec.field(default_factory=dict)
     """By worker: when it last beat, and an empty text that it sealed, which shows its key."""
     setback: Setback | None = None
+    outages: list[Outage] = msgspec.field(default_factory=list)
+    """The latest few, oldest first."""
 
     def live_backlogs(self, now_ms: int) -> dict[str, tuple[int, int]]:
         return {
@@ -48,6 +58,9 @@ class Heartbeat(Stored):
 
     def longest_gap_ms(self, since_ms: int) -> int | None:
         return max((gap_ms for at_ms, gap_ms in self.gaps if at_ms >= since_ms), default=None)
+
+    def outages_since(self, since_ms: int) -> list[Outage]:
+        return [outage for outage in self.outages if outage.ended_at_ms >= since_ms]
 
     def pauses_since(self, since_ms: int) -> list[HostPause]:
         return [pause for pause in self.pauses if pause.ended_at_ms >= since_ms]
@@ -71,10 +84,17 @@ def beat(
     last_send: LastSend | None,
     worker_id: str,
     backlog: int,
+    *,
+    was_away: bool = False,
 ) -> Heartbeat:
+    """`was_away` says that the worker has just started, or has just got its store back."""
     heartbeat = last_heartbeat(tx) or Heartbeat(at_ms=tx.now_ms)
     heartbeat.setback = after_beat(heartbeat.setback, heartbeat.at_ms, tx.now_ms)
     gap_ms = max(0, tx.now_ms - heartbeat.at_ms)
+    if gap_ms > tx.policy.stale_after_sec * SECOND_MS and (
+        was_away or overlaps_pause(pauses, heartbeat.at_ms, tx.now_ms)
+    ):
+        heartbeat.outages = [*heartbeat.outages, Outage(heartbeat.at_ms, tx.now_ms)][-MAX_OUTAGES:]
     longer = [gap for gap in heartbeat.gaps if gap[0] >= tx.now_ms - HOUR_MS and gap[1] > gap_ms]
     heartbeat.at_ms, heartbeat.gaps = tx.now_ms, [*longer, (tx.now_ms, gap_ms)]
     for pause in pauses:

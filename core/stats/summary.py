@@ -20,10 +20,14 @@ DEFAULT_WINDOW: Window = "24h"
 
 class Summary:
     def __init__(self, samples: Counter[Sample]) -> None:
+        self.samples = samples
         self.by_status: Counter[RunStatus] = Counter()
         self.delays_ms: Counter[int] = Counter()
         self.late = self.late_after_pause = self.missed = self.missed_in_pause = self.retrying = 0
+        self.merged = self.stand_ins = 0
         for sample, runs in samples.items():
+            self.merged += runs * sample.merged
+            self.stand_ins += runs * bool(sample.merged)
             self.by_status[sample.status] += runs
             self.retrying += runs * sample.is_retrying
             self.missed += runs * sample.missed_by_scheduler

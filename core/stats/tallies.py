@@ -33,7 +33,11 @@ PeriodCount = tuple[int, Sample, int]
 
 def sample_of(run: Run) -> Sample:
     missed = run.missed_count if run.final_reason in _SCHEDULER_WAS_LATE else 0
-    return Sample(run.status, run.first_delay_ms, run.after_host_pause, missed, run.is_retrying)
+    stands_in = run.kind == "catchup" and run.status != "missed"
+    merged = max(0, run.missed_count - 1) if stands_in else 0
+    return Sample(
+        run.status, run.first_delay_ms, run.after_host_pause, missed, run.is_retrying, merged
+    )
 
 
 def count_run(tx: Transaction, event: RunSaved) -> None:
@@ -121,14 +125,23 @@ def _name(start_ms: int, sample: Sample) -> str:
     return (
         f"{start_ms:015}/{sample.status}/{delay}/{sample.after_host_pause:d}/"
         f"{sample.missed_by_scheduler}{'/retrying' if sample.is_retrying else ''}"
+        f"{f'+{sample.merged}' if sample.merged else ''}"
     )
 
 
 @lru_cache(maxsize=4096)
 def _parse_sample(text: str) -> Sample:
+    text, _, merged = text.partition("+")
     status, delay, paused, missed, *retrying = text.split("/")
     delay_ms = int(delay) if delay else None
-    return Sample(cast("RunStatus", status), delay_ms, paused == "1", int(missed), bool(retrying))
+    return Sample(
+        cast("RunStatus", status),
+        delay_ms,
+        paused == "1",
+        int(missed),
+        bool(retrying),
+        int(merged or 0),
+    )
 
 
 def _read(

@@ -217,9 +217,13 @@ class Worker:
         tx = self._engine.begin(self._clock.now_ms())
         if not self._has_beaten and (previous := last_heartbeat(tx)):
             log_setback(previous.at_ms - tx.now_ms)
+        was_away = not self._has_beaten or self._retry_store_at_ms is not None
         self._has_beaten = True
         backlog = self._dispatcher.agenda.backlog(tx.now_ms)
-        found = beat(tx, self._pulse.pauses, _last_first_send(outcomes), self._id, backlog).setback
+        last_send = _last_first_send(outcomes)
+        found = beat(
+            tx, self._pulse.pauses, last_send, self._id, backlog, was_away=was_away
+        ).setback
         if self._rewound_up_to is None:  # A rewind answers only for what was known at its start.
             self._setback = found if found and found.is_owed else None
         return [change] if (change := tx.change()) else []

@@ -23,6 +23,7 @@ class Bar(NamedTuple):
     on_time: int
     late: int
     missed: int
+    merged: int
     x: float
     segments: list[Segment]
     tick: str
@@ -38,10 +39,10 @@ class Chart(NamedTuple):
 def draw(punctuality: Punctuality, zone: str = "UTC") -> Chart:
     periods = punctuality.periods
     slot = 100 / len(periods)
-    tallest = max(summary.sent + summary.missed for summary in periods.values())
+    tallest = max(it.sent + it.missed + it.merged for it in periods.values())
     bars = []
     for index, (start_ms, summary) in enumerate(periods.items()):
-        counts = summary.sent - summary.late, summary.late, summary.missed
+        counts = summary.sent - summary.late, summary.late, summary.missed, summary.merged
         # A label at the very end would be cut off.
         tick = _tick(start_ms, punctuality.period_ms, zone) if index < len(periods) - 3 else ""
         x = round(slot * (index + (1 - BAR_SHARE) / 2), 2)
@@ -49,11 +50,11 @@ def draw(punctuality: Punctuality, zone: str = "UTC") -> Chart:
     return Chart(punctuality, bars, round(slot * BAR_SHARE, 2), tallest)
 
 
-def _stack(counts: tuple[int, int, int], tallest: int) -> list[Segment]:
+def _stack(counts: tuple[int, ...], tallest: int) -> list[Segment]:
     segments, y = [], float(PLOT_HEIGHT)
-    for tone, count in zip(("good", "warn", "bad"), counts, strict=True):
+    for tone, count in zip(("good", "warn", "bad", "info"), counts, strict=True):
         if count > 0:
-            height = max(LEAST_HEIGHT, (PLOT_HEIGHT - 2 * LEAST_HEIGHT) * count / tallest)
+            height = max(LEAST_HEIGHT, (PLOT_HEIGHT - 3 * LEAST_HEIGHT) * count / tallest)
             y -= height
             segments.append(Segment(tone, round(y, 2), round(height, 2)))
     return segments

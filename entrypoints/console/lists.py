@@ -3,14 +3,16 @@
 from typing import NamedTuple
 
 from agentcron.core.agents.agent import Agent, live_job_ids
-from agentcron.core.console.overview import coming_next
+from agentcron.core.console.overview import coming_next, whose_jobs
 from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.listing import lists
 from agentcron.core.listing.lists import conditions_of
+from agentcron.core.listing.paging import Found
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console import labels
 from agentcron.entrypoints.console.forms import Fields
 from agentcron.entrypoints.console.pages import Page, Pages, Redirect, Visit
+from agentcron.entrypoints.console.paging import position_in
 
 pages = Pages()
 
@@ -24,10 +26,10 @@ class AgentRow(NamedTuple):
 
 @pages.get("/jobs")
 def show_jobs(tx: Transaction, visit: Visit) -> Page | Redirect:
-    if not visit.visitor.is_operator:
+    if visit.visitor.job_id:
         return Redirect("/")
     search = _search(visit.query)
-    found = lists.list_jobs(tx, search)
+    found = lists.list_jobs(tx, search, whose_jobs(visit.visitor))
     context = {"search": search, "statuses": lists.JOB_STATUSES, "found": found}
     return Page("jobs.html", {**context, "conditions": conditions_of(tx, found.items)})
 
@@ -37,15 +39,15 @@ def show_agents(tx: Transaction, visit: Visit) -> Page | Redirect:
     if visit.visitor.job_id:
         return Redirect("/")
     search = _search(visit.query)
-    agents, next_cursor = lists.list_agents(tx, visit.visitor.workspace_ids(tx), search)
-    tx.prefetch(JOBS.key(job_id) for agent in agents for job_id in live_job_ids(agent))
-    found = lists.Found([_row(tx, agent) for agent in agents], next_cursor)
+    agents = lists.list_agents(tx, visit.visitor.workspace_ids(tx), search)
+    tx.prefetch(JOBS.key(job_id) for agent in agents.items for job_id in live_job_ids(agent))
+    found = Found([_row(tx, it) for it in agents.items], agents.next_cursor, agents.previous_cursor)
     return Page("agents.html", {"search": search, "statuses": lists.AGENT_STATUSES, "found": found})
 
 
 def _search(query: Fields) -> lists.Search:
     return lists.Search(
-        query.text("q"), query.text("status"), bool(query.text("failing")), query.text("cursor")
+        query.text("q"), query.text("status"), bool(query.text("failing")), position_in(query)
     )
 
 

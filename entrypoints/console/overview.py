@@ -1,5 +1,6 @@
 """The first page: health, what is failing, what fires next, and punctuality."""
 
+from agentcron.core.base.instants import DAY_MS, HOUR_MS
 from agentcron.core.console import overview, punctuality
 from agentcron.core.listing.lists import conditions_of
 from agentcron.core.stats.health import check_health
@@ -22,8 +23,14 @@ def show_overview(tx: Transaction, visit: Visit) -> Page | Redirect:
     coming = overview.coming_next(jobs, conditions_of(tx, jobs))
     failing = overview.failing(tx, visitor, jobs)
     charted = punctuality.of_jobs(tx, sample.jobs) if sample else punctuality.of_service(tx)
+    health = check_health(tx)
+    outages = health.heartbeat.outages_since(tx.now_ms - DAY_MS) if health.heartbeat else []
     context = {
-        "health": check_health(tx),
+        "health": health,
+        "outages": outages,
+        "was_just_down": any(outage.ended_at_ms > tx.now_ms - HOUR_MS for outage in outages),
+        "last_day": charted.since(tx.now_ms - DAY_MS) if sample else health.last_24h,
+        "is_empty": overview.is_empty(tx, visitor),
         "failing": failing,
         "conditions": conditions_of(tx, failing.jobs),
         "coming": coming,

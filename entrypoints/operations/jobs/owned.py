@@ -69,7 +69,7 @@ def list_jobs(tx: Transaction, call: Call) -> views.OwnedJobs:
     """The member's jobs, newest first."""
     member_id, query = owner_of(tx, call).holder.id, call.query
     wanted = JobFilter(member_id, query.get("label", ()), query.get("target"), query.get("status"))
-    jobs, next_cursor = owned_jobs.page_of_jobs(tx, wanted, query["limit"], query.get("cursor"))
+    jobs, next_cursor, _ = owned_jobs.page_of_jobs(tx, wanted, query["limit"], query.get("cursor"))
     return {"jobs": [views.owned_job(tx, job) for job in jobs], "next_cursor": next_cursor}
 
 

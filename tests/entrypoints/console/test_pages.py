@@ -43,7 +43,7 @@ def test_the_overview_shows_what_fails_and_what_fires_next(world):
     world.run(10 * MINUTE + SECOND)
     text = signed_in(world).get("/").text
     assert between(text, "Failing ", " Fires next") == (
-        "Broken The answer was 503 Service Unavailable 1 in a row "
+        "2 in all Broken The answer was 503 Service Unavailable 1 in a row "
         "Retried The answer was 503 Service Unavailable Retrying"
     )
     coming = between(text, "Fires next", "Punctuality")
