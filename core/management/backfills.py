@@ -3,6 +3,7 @@
 What is still to run is part of the job, so it survives a restart. The job's other runs go first.
 """
 
+from bisect import bisect_left
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -18,7 +19,8 @@ from agentcron.core.jobs.pacing import spend_budget
 from agentcron.core.jobs.progress import Backfill, Progress
 from agentcron.core.jobs.runs import Run
 from agentcron.core.management import requested_runs, run_log
-from agentcron.core.schedules.schedule import Once
+from agentcron.core.schedules.schedule import Once, Schedule
+from agentcron.core.schedules.timing import Timing
 from agentcron.core.storage.transaction import Transaction
 
 MAX_OCCURRENCES = 1000
@@ -40,11 +42,7 @@ def plan(tx: Transaction, job: Job, since_ms: int, until_ms: int) -> Plan:
     until_ms = min(until_ms, tx.now_ms, (job.progress.next_run_at_ms or until_ms + 1) - 1)
     instants_ms = _occurrences_ms(job, since_ms, until_ms)
     _check_remembered(tx, job, instants_ms)
-    done_ms = {
-        run.scheduled_at_ms
-        for run in run_log.newest_first(tx, job, since_ms=since_ms, until_ms=until_ms)
-        if run.occurrence_id and run.status in ("succeeded", "pending")
-    }
+    done_ms = _done_ms(tx, job, instants_ms)
     waiting_ms = [at_ms for at_ms in instants_ms if at_ms not in done_ms]
     return Plan(waiting_ms, len(instants_ms) - len(waiting_ms))
 
@@ -129,8 +127,36 @@ def _check_job(job: Job) -> None:
         raise invalid_state("The job has a backfill under way. Let it end, or stop it.")
 
 
+def _timetable(job: Job) -> Schedule | Timing:
+    return replace(job, progress=Progress()).timing  # As no reply has steered it.
+
+
+def _done_ms(tx: Transaction, job: Job, instants_ms: list[int]) -> set[int]:
+    """The instants whose runs have succeeded or are open.
+
+    A run from before the schedule or its jitter was edited stands for the nearest occurrence.
+    """
+    if not instants_ms:
+        return set()
+    timing, first_ms, last_ms = _timetable(job), instants_ms[0], instants_ms[-1]
+    since_ms = first_ms - ((timing.next_after(first_ms) or first_ms) - first_ms) // 2
+    until_ms = last_ms + ((timing.next_after(last_ms) or last_ms) - last_ms) // 2
+    done_ms = set()
+    for run in run_log.newest_first(tx, job, since_ms=since_ms, until_ms=until_ms):
+        if run.occurrence_id and run.status in ("succeeded", "pending"):
+            at_ms = run.scheduled_at_ms
+            is_on_timetable = timing.next_after(at_ms - 1) == at_ms
+            done_ms.add(at_ms if is_on_timetable else _nearest_ms(instants_ms, at_ms))
+    return done_ms
+
+
+def _nearest_ms(instants_ms: list[int], at_ms: int) -> int:
+    place = bisect_left(instants_ms, at_ms)
+    return min(instants_ms[max(0, place - 1) : place + 1], key=lambda it: abs(it - at_ms))
+
+
 def _occurrences_ms(job: Job, since_ms: int, until_ms: int) -> list[int]:
-    timing = replace(job, progress=Progress()).timing  # As no reply has steered it.
+    timing = _timetable(job)
     found: list[int] = []
     at_ms = timing.next_after(since_ms - 1)
     while at_ms is not None and at_ms <= until_ms:

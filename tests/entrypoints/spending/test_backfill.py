@@ -46,6 +46,16 @@ def test_it_runs_in_order_under_each_occurrences_id_what_has_not_succeeded():
     assert world.ada.call("GET", f"{path}/condition").json["state"] == "fine"
 
 
+@pytest.mark.parametrize("edit", [{"jitter_sec": 900}, {"schedule": {"cron": "20 * * * *"}}])
+def test_what_ran_before_its_timing_was_edited_is_not_paid_for_again(edit):
+    world = OwnerWorld()
+    path = world.ada.job("a", EACH_HOUR)
+    world.run(3 * HOUR)
+    assert world.ada.put("a", **{"schedule": EACH_HOUR} | edit).status_code == 200
+    plan = backfill(world, path, -HOUR, 3 * HOUR, "?dry_run=true").json
+    assert (plan["count"], plan["skipped"]) == (1, 3)
+
+
 def test_it_goes_one_at_a_time_and_on_after_a_crash_and_the_timetable_keeps_its_turn():
     world = OwnerWorld()
     path = world.ada.job("a", {"cron": "* * * * *"}, timeout_sec=600)
