@@ -1,6 +1,7 @@
 """AES-256-GCM. Sealed text is `sealed:1:<key id>:<base64url of nonce, ciphertext and tag>`."""
 
 import base64
+import binascii
 import os
 from collections.abc import Sequence
 
@@ -14,6 +15,7 @@ from agentcron.core.ports.cipher import SEALED_PREFIX, CannotUnseal, Sealed
 KEY_BYTES = 32
 KEY_ID_BYTES = 6
 NONCE_BYTES = 12
+_FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
 class AesGcmCipher:
@@ -36,7 +38,9 @@ class AesGcmCipher:
         if header not in self._by_header:
             raise CannotUnseal("None of the keys sealed this text.")
         try:
-            payload = base64.b64decode(encoded, altchars=b"-_", validate=True)
+            payload = binascii.a2b_base64(
+                encoded.encode().translate(_FROM_URL_SAFE), strict_mode=True
+            )
             nonce, encrypted = payload[:NONCE_BYTES], payload[NONCE_BYTES:]
             return self._by_header[header].decrypt(nonce, encrypted, header.encode()).decode()
         except (InvalidTag, ValueError):

@@ -5,6 +5,7 @@ import hashlib
 import hmac
 import re
 import uuid
+from functools import lru_cache
 from random import Random
 
 from ulid import base32
@@ -23,6 +24,7 @@ def derived_id(kind: str, instant_ms: int, source: str) -> str:
     return id_floor(kind, instant_ms) + base32.encode_randomness(entropy)
 
 
+@lru_cache(maxsize=16)  # A burst's runs share their instant.
 def id_floor(kind: str, instant_ms: int) -> str:
     """A bound for scans: it sorts after every id from before `instant_ms`, and before the rest."""
     return f"{kind}_{base32.encode_timestamp(max(0, instant_ms).to_bytes(6))}"

@@ -131,9 +131,9 @@ class Job(Stored, kw_only=True):
             challenge.wake_at_ms if challenge else None,
             self.untaken_at_ms,
             self.progress.backfill_at_ms,
-            *(run.wake_at_ms for run in self.unheld_runs),
+            *[run.wake_at_ms for run in self.unheld_runs],
         ]
-        return min((at_ms for at_ms in duties_ms if at_ms is not None), default=None)
+        return min([at_ms for at_ms in duties_ms if at_ms is not None], default=None)
 
     @property
     def expires_at_ms(self) -> int | None:

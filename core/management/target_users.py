@@ -27,6 +27,8 @@ def declared_names(job: Job) -> set[str]:
 def note_use(tx: Transaction, stored: Job | None, job: Job) -> None:
     """Record what has changed since the job was last stored."""
     before, after = _in_use(stored) if stored else set(), _in_use(job)
+    if before == after:
+        return
     for name in sorted(before - after):
         tx.delete(TARGET_USERS, job.id, name)
     for name in sorted(after - before):

@@ -61,7 +61,8 @@ class Transaction:
         """Read a record, the same object each time. If it changes meanwhile, the commit fails."""
         key = table.key(name, scope)
         if key not in self._objects:
-            self.prefetch([key])
+            if key not in self._snapshot:
+                self.prefetch([key])
             record = self._snapshot[key]
             self._expect[key] = record.version if record else None
             self._objects[key] = table.decode(record) if record and self._is_live(record) else None
