@@ -25,6 +25,7 @@ from agentcron.core.worker.planner import Plan
 
 MAX_SENDS = 2560
 RESERVED_SENDS = 512
+_NARROWEST = 2
 
 _RECORD_BY = attrgetter("record_by_ms")
 
@@ -38,6 +39,8 @@ class Sender:
         self._in_flight: dict[str, Outcome] = {}
         self._expected: Counter[str] = Counter()
         self._last_reply_at_ms = clock.monotonic_ms()
+        self._width = _NARROWEST
+        """How many requests a lane that answers quickly may have in flight."""
         self.load = 0
         """Messages in flight or waiting for a slot."""
         self.leased: dict[str, Outcome] = {}
@@ -76,6 +79,8 @@ class Sender:
         jams, monotonic_ms = {}, self._clock.monotonic_ms()
         spare = MAX_SENDS // 2 - len(self._in_flight)  # The other half is for ordinary sends.
         for name, lane in self._lanes.items():
+            lane.forget_old_replies(monotonic_ms)
+            self._fill(lane)  # It may have stopped answering while it was narrow.
             if spare > 0 and (jam := lane.jam(monotonic_ms)):
                 room = min(jam.room, spare)
                 spare -= room
@@ -137,6 +142,8 @@ class Sender:
                 else:
                     self._finish(outcome, now_ms)
                 submitted |= self._fill(lane)
+            if not replies:
+                submitted = self._widen()
 
     def put_pressing_first(self) -> int:
         """Sort `outcomes` by deadline, and return how many cannot wait much longer."""
@@ -152,6 +159,8 @@ class Sender:
     def tidy(self) -> None:
         """Withdraw what is stuck behind a lane that has stalled, and forget idle lanes."""
         self._expected.clear()
+        if self.load == len(self._in_flight):
+            self._width = _NARROWEST
         now_ms = self._clock.now_ms()
         for name, lane in list(self._lanes.items()):
             while lane.waiting and not lane.waiting[0].may_leave(now_ms):
@@ -178,10 +187,25 @@ class Sender:
     def _new_lane(self, name: str) -> Lane:
         return Lane(name, self._policy, self._clock.monotonic_ms())
 
+    def _widen(self) -> bool:
+        """With no reply left to handle, double the width. Says whether anything more left.
+
+        Until then the worker is the limit, and more connections would only cost it time.
+        """
+        while self.load > len(self._in_flight) and any(map(self._is_narrow, self._lanes.values())):
+            self._width *= 2
+            if sum(map(self._fill, self._lanes.values())):
+                return True
+        return False
+
+    def _is_narrow(self, lane: Lane) -> bool:
+        return bool(lane.waiting) and self._width < lane.slots
+
     def _fill(self, lane: Lane) -> bool:
         """Submit what waits while the lane has free slots, and say whether anything left."""
         before = len(lane.in_flight)
-        while lane.waiting and len(lane.in_flight) < lane.slots:
+        most = min(self._width, lane.slots) if lane.is_answering else lane.slots
+        while lane.waiting and len(lane.in_flight) < most:
             self._submit(lane, lane.waiting.popleft())
         return len(lane.in_flight) > before
 

@@ -86,6 +86,27 @@ def test_a_silent_host_gets_its_slots_once_those_that_answer_are_served(world):
     )
 
 
+def test_a_host_gets_more_connections_only_when_the_worker_has_time_to_spare(world):
+    open_ids, most_open, collect = set(), [0], world.transport.collect
+
+    def receive(request):
+        open_ids.add(request.id)
+        most_open.append(len(open_ids))
+        return reply() if len(most_open) <= 200 else None
+
+    def collect_and_count(wait_ms=0):
+        replies = collect(wait_ms)
+        open_ids.difference_update(it.request_id for it in replies)
+        return replies
+
+    world.transport.respond, world.transport.collect = receive, collect_and_count
+    add(world, "quick.example", 300)
+    world.clock.advance(MINUTE)
+    for _ in range(20):
+        world.worker.step()
+    assert (max(most_open[:200]), most_open[-1]) == (2, lanes.USUAL_SLOTS)
+
+
 @pytest.mark.parametrize(("jobs", "others"), [(1200, 0), (300, 1)])
 def test_the_backlog_counts_a_job_once_after_its_claim_has_lapsed(world, jobs, others):
     workers = [
