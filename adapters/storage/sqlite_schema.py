@@ -16,6 +16,8 @@ from agentcron.core.base.errors import CannotStart
 
 APPLICATION_ID = int.from_bytes(b"acrn")
 SCHEMA_VERSION = 2
+PAGE_BYTES = 8192
+"""A job with an open run fills half of SQLite's usual page, so each dispatch would split one."""
 
 SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -74,6 +76,7 @@ def prepare(path: Path, connections: Connections) -> None:
         if is_new:
             # SQLite gives the files that it adds the mode of this one.
             path.chmod(OWNER_ONLY)
+            connection.execute(f"PRAGMA page_size = {PAGE_BYTES}")
         database = Database(connection, execute_plugins=False, recursive_triggers=False)
         database.enable_wal()
         if is_new:

@@ -27,7 +27,6 @@ ROWS = {
     "postgres": bursts.postgres,
     "tls": bursts.tls,
     "many-hosts": bursts.many_hosts,
-    "two-workers": bursts.two_workers,
     "scaling": scaling,
     "huge-burst": bursts.huge_burst,
     "lone-job": lone_job,

@@ -1,10 +1,12 @@
 """What the rows share: receivers, seeded stores, and runs that more than one of them cites."""
 
 import shutil
+import statistics
 import tempfile
 from contextlib import ExitStack
 from functools import cache, cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import trustme
 
@@ -20,14 +22,31 @@ BURST_SIZE = 10_000
 SAMPLES = 3
 
 
+class Race(NamedTuple):
+    peer_runs: list
+    our_runs: dict
+
+    @property
+    def peer(self):
+        return _median(self.peer_runs)
+
+    def ours(self, transport):
+        return _median(self.our_runs[transport])
+
+    def times_the_peers_rate(self, transport):
+        rounds = zip(self.our_runs[transport], self.peer_runs, strict=True)
+        return statistics.median(ours.per_sec / peer.per_sec for ours, peer in rounds)
+
+
 class Bench(ExitStack):
     def __init__(self, directory, *, scale=1, transports=TRANSPORTS):
         super().__init__()
         self.directory, self.transports, self._scale = directory, transports, scale
+        self._rounds = range(SAMPLES if scale == 1 else 1)
         self._authority = trustme.CA()
         self.ca_bundle = str(directory / "ca.pem")
         self._authority.cert_pem.write_to_path(self.ca_bundle)
-        self.ours, self.peer, self.bare = cache(self._ours), cache(self._peer), cache(self._bare)
+        self.race, self.bare = cache(self._race), cache(self._bare)
         self._seeded = cache(self._seed)
 
     def scaled(self, size):
@@ -68,28 +87,31 @@ class Bench(ExitStack):
 
     def median(self, run):
         """Of a few runs, by their last arrival."""
-        runs = [run() for _ in range(SAMPLES if self._scale == 1 else 1)]
-        return sorted(runs, key=lambda each: each.last_ms)[len(runs) // 2]
+        return _median([run() for _ in self._rounds])
 
-    def _sampled(self, load, run):
-        """The plain burst is the headline."""
-        return self.median(run) if load == self.burst else run()
+    def _race(self, load, transports=None):
+        """The peer and each transport take turns, so that the machine's drift hits them alike.
 
-    def _ours(self, load, transport):
-        return self._sampled(
-            load, lambda: run_workers(self, self.sqlite_with(load), load, self.nginx, transport)
-        )
-
-    def _peer(self, load):
-        return self._sampled(load, lambda: run_peer(self, load, self.nginx))
+        The peer gets no more than the usual burst.
+        """
+        race = Race([], {transport: [] for transport in transports or self.transports})
+        for _ in self._rounds:
+            race.peer_runs.append(run_peer(self, load[: len(self.burst)], self.nginx))
+            for transport, runs in race.our_runs.items():
+                runs.append(run_workers(self, self.sqlite_with(load), load, self.nginx, transport))
+        return race
 
     def _bare(self, load, transport):
-        return self._sampled(load, lambda: run_bare(self, load, self.nginx, transport))
+        return self.median(lambda: run_bare(self, load, self.nginx, transport))
 
     def _seed(self, load):
         directory = self.new_directory()
         seed(sqlite_url(directory), load)
         return directory
+
+
+def _median(runs):
+    return sorted(runs, key=lambda each: each.last_ms)[len(runs) // 2]
 
 
 def sqlite_url(directory):

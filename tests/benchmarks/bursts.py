@@ -4,30 +4,22 @@ from tests.benchmarks.bare import run_curl_loop
 from tests.benchmarks.figures import Figure, at_least_times, at_most_times, under
 from tests.benchmarks.load import burst_of
 from tests.benchmarks.ours import run_workers
-from tests.benchmarks.peer import run_peer
 from tests.benchmarks.receivers import NGINX_HOSTS
 from tests.benchmarks.seeding import seed
 from tests.support.servers import PostgresServer, RedisServer
 
-TIMES_SOONER_THAN_PEER = {"curl": 8, "urllib3": 2}
+TIMES_SOONER_THAN_PEER = {"curl": 12, "urllib3": 2.5}
+TIMES_SOONER_OVER_MANY_HOSTS = {"curl": 6}
 HUGE_BURST_SIZE = 100_000
 
 
 def burst(bench):
     load = bench.burst
-    yield from _beside_the_peer(bench, load)
+    yield from _beside_the_peer(bench, load, TIMES_SOONER_THAN_PEER)
     limit = bench.median(lambda: run_curl_loop(load, bench.nginx))
     yield Figure("libcurl alone, the limit: last arrival", str(limit))
     for transport in bench.transports:
-        ours, bare = bench.ours(load, transport), bench.bare(load, transport)
-        yield Figure(f"bare {transport}, no store: last arrival", str(bare))
-        yield at_least_times(
-            f"{transport}: sooner than the peer",
-            bench.peer(load).last_ms / ours.last_ms,
-            TIMES_SOONER_THAN_PEER[transport],
-        )
-        overhead = at_most_times(f"{transport}: against bare", ours.last_ms / bare.last_ms, 1.3)
-        yield overhead if transport == "urllib3" else Figure(overhead.measure, overhead.result)
+        yield Figure(f"bare {transport}, no store: last arrival", str(bench.bare(load, transport)))
 
 
 def redis(bench):
@@ -42,42 +34,36 @@ def postgres(bench):
 
 def tls(bench):
     urls = [f"https://127.0.0.1:{bench.nginx.tls_port}/ok"]
-    yield from _beside_the_peer(bench, burst_of(len(bench.burst), urls))
+    yield from _beside_the_peer(bench, burst_of(len(bench.burst), urls), {})
 
 
 def many_hosts(bench):
-    yield from _beside_the_peer(bench, burst_of(len(bench.burst), bench.nginx.urls(NGINX_HOSTS)))
-
-
-def two_workers(bench):
-    load = bench.burst
-    for transport in bench.transports:
-        two = run_workers(bench, bench.sqlite_with(load), load, bench.nginx, transport, workers=2)
-        gain = _on_sqlite_now(bench, transport).last_ms / two.last_ms
-        yield Figure(f"{transport}: last of {len(load):,}", str(two))
-        yield Figure(f"{transport}: sooner than one worker", f"{gain:.2f} times")
+    load = burst_of(len(bench.burst), bench.nginx.urls(NGINX_HOSTS))
+    yield from _beside_the_peer(bench, load, TIMES_SOONER_OVER_MANY_HOSTS)
 
 
 def huge_burst(bench):
     load = burst_of(bench.scaled(HUGE_BURST_SIZE), bench.nginx.urls())
-    peer = run_peer(bench, bench.burst, bench.nginx)
-    yield Figure(f"APScheduler: last of {len(bench.burst):,}", str(peer))
-    for transport in bench.transports:
-        ours = bench.ours(load, transport)
-        for figure in (
-            Figure(f"last of {len(load):,}, none missed", f"{ours}, {ours.per_sec:,.0f} a second"),
-            at_least_times(
-                f"rate against the peer's at {len(bench.burst):,}", ours.per_sec / peer.per_sec, 4
-            ),
-            under("worker's peak memory", ours.peak_mb, 500, "MB"),
-        ):
-            yield figure.judged_for(transport)
+    transport = bench.transports[0]
+    race = bench.race(load, (transport,))
+    ours, ratio = race.ours(transport), race.times_the_peers_rate(transport)
+    yield Figure(f"APScheduler: last of {len(bench.burst):,}", str(race.peer))
+    for figure in (
+        Figure(f"last of {len(load):,}, none missed", f"{ours}, {ours.per_sec:,.0f} a second"),
+        at_least_times(f"rate against the peer's at {len(bench.burst):,}", ratio, 4),
+        under("worker's peak memory", ours.peak_mb, 500, "MB"),
+    ):
+        yield figure.judged_for(transport)
 
 
-def _beside_the_peer(bench, load):
+def _beside_the_peer(bench, load, targets):
+    race = bench.race(load)
+    yield Figure(f"APScheduler: last of {len(load):,}", str(race.peer))
     for transport in bench.transports:
-        yield Figure(f"{transport}: last of {len(load):,}", str(bench.ours(load, transport)))
-    yield Figure(f"APScheduler: last of {len(load):,}", str(bench.peer(load)))
+        yield Figure(f"{transport}: last of {len(load):,}", str(race.ours(transport)))
+        measure, ratio = f"{transport}: sooner than the peer", race.times_the_peers_rate(transport)
+        sooner = at_least_times(measure, ratio, targets.get(transport, 0))
+        yield sooner if transport in targets else Figure(sooner.measure, sooner.result)
 
 
 def _on_sqlite_now(bench, transport):

@@ -16,10 +16,10 @@ def burst_chart(bench):
     for transport in bench.transports:
         colour = COLOURS[transport]
         curves += [
-            (f"agentcron, {transport}", bench.ours(load, transport), colour, ""),
+            (f"agentcron, {transport}", bench.race(load).ours(transport), colour, ""),
             (f"bare {transport}, no store", bench.bare(load, transport), colour, DASHED),
         ]
-    curves.append(("APScheduler 3", bench.peer(load), COLOURS["peer"], ""))
+    curves.append(("APScheduler 3", bench.race(load).peer, COLOURS["peer"], ""))
     return draw(curves, len(load))
 
 
