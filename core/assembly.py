@@ -35,7 +35,7 @@ from agentcron.core.targets.notify import NotifyTarget
 from agentcron.core.targets.request import RequestTarget, open_polls
 from agentcron.core.targets.templated import Unavailable
 from agentcron.core.targets.webhook import WEBHOOK, Webhook
-from agentcron.core.watches import last_told, snapshots
+from agentcron.core.watches import last_told, snapshots, told_changes
 from agentcron.core.watches.changes import check_first
 from agentcron.core.watches.checks import open_checks
 from agentcron.core.watches.sources import TargetSource, UrlSource
@@ -75,6 +75,7 @@ OBSERVERS: Mapping[type, Sequence[Observer]] = {
         totals.count_ending,
         usage.count_wakeup_saved,
         reports.report_missed,
+        told_changes.keep_change,  # Before the next one takes it from the run.
         last_told.note_delivered,
         hand_on,
         resending.start_next,

@@ -104,6 +104,8 @@ class Run(Stored):
     """The jobs that carry its result, or its failure, to the next target."""
     counted: Sample | None = None
     """What the tallies hold for this run, so that the next save adds only the difference."""
+    listed_as: str | None = None
+    """Its section in the index of all runs, once it is there."""
 
     @property
     def delivery_id(self) -> str:

@@ -10,12 +10,13 @@ from agentcron.core.agents.agent import AGENTS
 from agentcron.core.agents.agent_runs import jobs_with_runs
 from agentcron.core.agents.directory import agent_ids
 from agentcron.core.base.errors import invalid
-from agentcron.core.base.identifiers import id_floor, is_id
+from agentcron.core.base.identifiers import is_id
 from agentcron.core.jobs.job import Job
-from agentcron.core.jobs.job_repository import JOBS, RUNS, run_of
+from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.jobs.runs import Run, RunStatus
 from agentcron.core.listing import run_index
 from agentcron.core.listing.owned_jobs import JobFilter, job_ids
+from agentcron.core.listing.run_index import JobRun, Outcome
 from agentcron.core.management import run_log
 from agentcron.core.storage.transaction import Transaction
 
@@ -23,8 +24,6 @@ RUN_STATUSES: tuple[RunStatus, ...] = get_args(RunStatus)
 MOST_LOGS_MERGED = 200
 """A label on more jobs than this is common enough to be found in the member's index of runs."""
 _BATCH_SIZE = 64
-
-JobRun = tuple[Job, Run]
 
 
 class RunFilter(NamedTuple):
@@ -68,14 +67,9 @@ def _logs(tx: Transaction, jobs: list[Job], wanted: RunFilter) -> list[Iterator[
 
 
 def _indexed(tx: Transaction, of_jobs: JobFilter, wanted: RunFilter) -> Iterator[JobRun]:
-    end = "~" if wanted.until_ms is None else id_floor("run", wanted.until_ms + 1)
-    bounds = id_floor("run", wanted.since_ms or 0), min(wanted.cursor or end, end)
-    entries = run_index.entries(tx, of_jobs.member_id, wanted.statuses, bounds, _BATCH_SIZE)
-    while batch := list(islice(entries, _BATCH_SIZE)):
-        found = tx.peek(JOBS, dict.fromkeys(entry.job_id for entry in batch))
-        jobs = {job.id: job for job in found if of_jobs.admits(job)}
-        batch = [entry for entry in batch if entry.job_id in jobs]
-        tx.prefetch(RUNS.key(entry.run_id, entry.job_id) for entry in batch)
-        for entry in batch:
-            if run := run_of(tx, jobs[entry.job_id], entry.run_id):
-                yield jobs[entry.job_id], run
+    bounds = run_log.id_bounds(wanted.since_ms, wanted.until_ms, wanted.cursor)
+    outcomes: list[Outcome] = [*wanted.statuses]
+    if "cancelled" in outcomes:
+        outcomes.append("unchanged")
+    entries = run_index.entries(tx, of_jobs.member_id, outcomes, bounds, _BATCH_SIZE)
+    return (pair for _, pair in run_index.load(tx, entries, of_jobs.admits, _BATCH_SIZE) if pair)

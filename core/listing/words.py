@@ -21,9 +21,9 @@ def words_in(*texts: str) -> list[str]:
 
 
 def destination_of(job: Job) -> str:
-    """The name of its declared target, or its webhook's host."""
+    """The name of its declared target, or its webhook's host, in lower case."""
     endpoint = job.target.shown_endpoint
-    return job.target.name or (endpoint.host if endpoint else "")
+    return job.target.name.lower() if job.target.name else endpoint.host if endpoint else ""
 
 
 def words_of(job: Job) -> list[str]:

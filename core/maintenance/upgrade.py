@@ -31,6 +31,7 @@ from agentcron.core.jobs.runs import Run
 from agentcron.core.jobs.settings import DEFAULTS
 from agentcron.core.jobs.spec import seal_payload
 from agentcron.core.listing.indexing import index_agent, index_job
+from agentcron.core.listing.run_index import list_among_all
 from agentcron.core.maintenance.batches import batches
 from agentcron.core.policy import Policy
 from agentcron.core.ports.cipher import Cipher
@@ -287,9 +288,13 @@ def _change_for(tx: Transaction, record: Record) -> Change:
         case "jobs":
             job = msgspec.convert(_job(tx, msgspec.json.decode(body)), Job)
             index_job(tx, JobSaved(job))
+            for run in job.progress.runs:
+                list_among_all(tx, job.id, run)
             tx.put(JOBS, name, job)
         case "runs":
-            tx.put(RUNS, name, msgspec.convert(_run(tx, msgspec.json.decode(body)), Run), scope)
+            run = msgspec.convert(_run(tx, msgspec.json.decode(body)), Run)
+            list_among_all(tx, scope, run)
+            tx.put(RUNS, name, run, scope)
         case "agents":
             fields = msgspec.json.decode(body)
             _seal(tx, fields["configuration"], "charter")

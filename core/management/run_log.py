@@ -1,7 +1,7 @@
 """The run log: a job's open runs and its ended ones, as one list."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -50,34 +50,55 @@ def newest_first(
     """The job's runs that match, newest first. `since_ms` and `until_ms` are both included."""
     if cursor is not None and not is_id("run", cursor):
         raise invalid("cursor", "cursor must be the next_cursor of an earlier page.")
-    after = id_floor("run", since_ms or 0)
-    before = min(cursor or "~", "~" if until_ms is None else id_floor("run", until_ms + 1))
+    return between(tx, job, id_bounds(since_ms, until_ms, cursor), [status] if status else ())
+
+
+def id_bounds(since_ms: int | None, until_ms: int | None, cursor: str | None) -> tuple[str, str]:
+    """The ids between which lie the runs of a period that are older than the cursor."""
+    end = "~" if until_ms is None else id_floor("run", until_ms + 1)
+    return id_floor("run", since_ms or 0), min(cursor or end, end)
+
+
+def between(
+    tx: Transaction,
+    job: Job,
+    bounds: tuple[str, str],
+    statuses: Collection[RunStatus] = (),
+    *,
+    reverse: bool = True,
+    page_size: int = 64,
+) -> Iterator[Run]:
+    """The job's runs whose ids lie between the bounds. In `reverse` the newest comes first."""
+    after, before = bounds
     # A run that ended since the job was read is in both places.
     open_ids = {run.id for run in job.progress.runs}
-    ended = (run for run in _ended(tx, job, after, before, status) if run.id not in open_ids)
-    still_open = sorted(
-        (run for run in job.progress.runs if after < run.id < before), key=_id, reverse=True
+    ended = (
+        run
+        for low, high in sorted(_spans(tx, job, bounds, statuses), reverse=reverse)
+        if low < high
+        for run in tx.scan(
+            RUNS, job.id, after=low, before=high, reverse=reverse, page_size=page_size
+        )
+        if run.id not in open_ids
     )
-    merged = heapq.merge(still_open, ended, key=_id, reverse=True)
-    return (run for run in merged if status in (None, run.status))
+    still_open = sorted(
+        (run for run in job.progress.runs if after < run.id < before), key=_id, reverse=reverse
+    )
+    merged = heapq.merge(still_open, ended, key=_id, reverse=reverse)
+    return (run for run in merged if not statuses or run.status in statuses)
 
 
-def _ended(
-    tx: Transaction, job: Job, after: str, before: str, status: RunStatus | None
-) -> Iterator[Run]:
-    spans = [(after, before)]
-    if status:
-        # The tallies say where to look, so a rare status costs no scan of the whole log.
-        spans = [
-            (
-                max(after, id_floor("run", at_ms)),
-                min(before, id_floor("run", at_ms + JOB_PERIOD_MS)),
-            )
-            for at_ms in sorted(periods_with(tx, job.id, status), reverse=True)
-        ]
-    for low, high in spans:
-        if low < high:
-            yield from tx.scan(RUNS, job.id, after=low, before=high, reverse=True, page_size=64)
+def _spans(
+    tx: Transaction, job: Job, bounds: tuple[str, str], statuses: Collection[RunStatus]
+) -> list[tuple[str, str]]:
+    """Where to look. The tallies tell, so a rare status costs no scan of the whole log."""
+    if not statuses:
+        return [bounds]
+    after, before = bounds
+    return [
+        (max(after, id_floor("run", at_ms)), min(before, id_floor("run", at_ms + JOB_PERIOD_MS)))
+        for at_ms in periods_with(tx, job.id, statuses)
+    ]
 
 
 def _id(run: Run) -> str:

@@ -5,6 +5,7 @@ holds the retention period by the quarter of an hour, which fits the days of eve
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from datetime import date, timedelta
 from typing import NamedTuple
 
@@ -32,6 +33,14 @@ class Figures(NamedTuple):
     output_tokens: int = 0
     cost_micro_usd: int = 0
     wakeups_saved: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+def total_of(figures: Iterable[Figures]) -> Figures:
+    return Figures(*map(sum, zip(*figures, strict=True)))
 
 
 def payer_id(job: Job) -> str:

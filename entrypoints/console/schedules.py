@@ -11,7 +11,7 @@ from agentcron.core.listing.lists import conditions_of
 from agentcron.core.management import run_log
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.wire.urls import parse_url
-from agentcron.entrypoints.console import chart, labels
+from agentcron.entrypoints.console import chart, labels, spend
 from agentcron.entrypoints.console.pages import Page, Pages, Redirect, Visit
 
 RUNS_SHOWN = 12
@@ -41,6 +41,7 @@ def show_schedule(tx: Transaction, visit: Visit) -> Page:
         "cursor": cursor,
         "past": run_log.first_page(runs, RUNS_SHOWN),
         "chart": chart.draw(punctuality.of_jobs(tx, [job]), labels.zone(job)),
+        "spend": spend.chart_of_job(tx, job),
         "may_change": may_change,
     }
     return Page("schedule.html", context)

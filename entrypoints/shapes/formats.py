@@ -60,6 +60,12 @@ def percent(rate: float | None) -> str:
     return NOTHING if rate is None else f"{int(rate * 1000 + 1e-9) / 10:g}%"
 
 
+def dollars(usd: float) -> str:
+    """In cents or, below a dollar, as finely as it takes to show that it was not free."""
+    whole, _, fraction = f"{usd:,.{2 if usd >= 1 else 4 if usd >= 0.001 else 6}f}".partition(".")
+    return f"${whole}.{fraction.rstrip('0'):0<2}"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -86,6 +92,7 @@ _NAMED = (
     relative,
     overdue,
     percent,
+    dollars,
     counted,
     words,
     visible,

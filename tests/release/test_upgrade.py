@@ -18,10 +18,13 @@ from agentcron.adapters.storage.sqlite_connections import Connections
 from agentcron.core.agents.agent import AGENTS
 from agentcron.core.assembly import open_engine
 from agentcron.core.base.errors import CannotStart
+from agentcron.core.console.activity import WORTH_SEEING
 from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.jobs.settings import DEFAULTS, JOBS_API_DEFAULTS
-from agentcron.core.listing.lists import Search, each_job, list_agents
+from agentcron.core.listing import run_index
+from agentcron.core.listing.lists import Search, each_job, list_agents, list_jobs
 from agentcron.core.maintenance import upgrade
+from agentcron.core.management import run_log
 from agentcron.core.policy import Policy
 from agentcron.core.ports.store import Change, Record, StoreUnavailable
 from tests.release import make_fixture
@@ -190,6 +193,15 @@ def test_the_lists_hold_every_job_and_agent(stage, known):
     assert {it.id for it in list_agents(tx, ["all"], Search()).items} == {it.id for it in agents}
     [watcher] = (agent for agent in agents if agent.configuration.name == "watcher")
     assert list_agents(tx, [watcher.workspace.id], Search(failing=True)).items == [watcher]
+    assert list_agents(tx, ["all"], Search("webhook")).items[0].configuration.name == "no webhook"
+    assert [job.key for job in list_jobs(tx, Search("night")).items] == ["nightly"]
+
+
+def test_the_index_of_runs_holds_every_run(stage, known):
+    tx = stage.engine.begin(known["now_ms"])
+    runs = {run.id for job in tx.scan(JOBS) for run in run_log.newest_first(tx, job)}
+    entries = run_index.entries(tx, "all", [*WORTH_SEEING, "unchanged"], ("", "~"), 100)
+    assert {entry.run_id for entry in entries} == runs != set()
 
 
 @on_exports

@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 from agentcron.core.jobs.caps import MICROS_PER_USD
 from agentcron.core.schedules.zones import canonical_zone
-from agentcron.core.stats.usage import Figures, by_day
+from agentcron.core.stats.usage import Figures, by_day, total_of
 from agentcron.core.storage.transaction import Transaction
 
 
@@ -33,7 +33,7 @@ def daily_usage(tx: Transaction, whose: str, query: Mapping[str, Any]) -> DailyU
     return {
         "timezone": zone,
         "days": [{"date": day.isoformat(), **_figures(it)} for day, it in days.items()],
-        "total": _figures(Figures(*map(sum, zip(*days.values(), strict=True)))),
+        "total": _figures(total_of(days.values())),
     }
 
 

@@ -208,4 +208,4 @@ def test_a_run_on_a_target_shows_its_result_as_text():
     path = f"/jobs/{program.job('job')['job_id']}"
     assert "Goes to echo" in tab.get(path).text and "Prompt <b>bold</b>" in tab.get(path).text
     shown = tab.get(f"{path}/runs/{run['run_id']}").text
-    assert "Result <b>bold</b> Exit code 3 Standard error <i>why</i>" in shown
+    assert "Result <b>bold</b> Standard error <i>why</i>" in shown and "Exit code 3" in shown

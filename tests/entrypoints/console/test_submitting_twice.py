@@ -10,7 +10,7 @@ from agentcron.entrypoints.console.submissions import ANSWER_KEPT_SEC
 from tests.entrypoints.console.test_integrations import route_of, scene, send  # noqa: F401
 from tests.entrypoints.console.test_signing_in import is_signed_in
 from tests.support.console import Tab, login_link, signed_in
-from tests.support.world import MINUTE, SECOND, WEBHOOK_URL
+from tests.support.world import MINUTE, SECOND, WEBHOOK_URL, reply
 
 FORMS = [route for route in ROUTES if route.method == "POST"]
 
@@ -62,6 +62,10 @@ def test_every_form_acts_once_and_answers_alike(scene, route, twice):  # noqa: F
     tab = signed_in(world) if "{job_id}" in route.path else signed_in(world, scene.owner)
     if route.path.endswith("/resume"):
         tab.post(f"/jobs/{job.id}/pause")
+    if "{run_id}" in route.path:
+        world.on_trigger = lambda _: reply(503 if route.path.endswith("/stop") else 400)
+        world.run(MINUTE)
+        route = route._replace(path=route.path.replace("{run_id}", job.runs()[0]["run_id"]))
     route = route._replace(path=route.path.replace("{job_id}", job.id))
     form = {"csrf": tab.csrf_token(), "terms": scene.it.terms()}
 

@@ -9,9 +9,10 @@ import pytest
 from agentcron.adapters.clock import ManualClock
 from agentcron.core.agents.agent import AGENTS
 from agentcron.core.assembly import open_engine
-from agentcron.core.jobs.job_repository import JOBS
+from agentcron.core.jobs.job_repository import JOBS, RUNS
 from agentcron.core.jobs.trouble import trouble_of
 from agentcron.core.listing.index import INDEX
+from agentcron.core.listing.run_index import outcome_of
 from agentcron.entrypoints.web import create_app
 from tests.simulation.actors import CIPHER
 from tests.simulation.runner import WORKLOADS
@@ -54,6 +55,13 @@ def check_index(engine):
     }
     failing = {id_ for section, id_ in entries if section.startswith("failing")}
     assert failing == {job.id for job in jobs if trouble_of(job)}
+    in_all = {
+        (row.key[0].removeprefix("run-index:all/"), row.key[1])
+        for row in engine.store.dump()
+        if row.key[0].startswith("run-index:all/")
+    }
+    runs = [run for job in jobs for run in (*tx.scan(RUNS, job.id), *job.progress.runs)]
+    assert in_all == {(outcome_of(it), it.id) for it in runs if it.listed_as or it.final_at_ms}
     listed = [id_ for section, id_ in entries if section.startswith("agents/all/")]
     assert sorted(listed) == sorted(agent.id for agent in agents)
 
@@ -61,7 +69,7 @@ def check_index(engine):
 def visit_every_page(engine):
     client = falcon.testing.TestClient(create_app(engine))
     tab = signed_in(SimpleNamespace(engine=engine, client=client))
-    waiting, seen = {"/"}, set()
+    waiting, seen = {"/", "/runs", "/runs/retry", "/spend"}, set()
     while waiting:
         page = tab.get(path := waiting.pop())
         assert page.status == 200 and not re.search(r"\bNone\b", page.text), path

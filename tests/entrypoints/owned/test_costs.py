@@ -91,10 +91,10 @@ def test_a_recurring_run_writes_one_entry_and_moves_it_once():
     world = OwnerWorld(CountingStore())
     world.ada.job("a", {"interval_sec": 60}, labels={str(number): "x" for number in range(10)})
     dispatch, end = written_by_a_run(world)
-    assert (dispatch, end) == (["jobs", "run-index"], ["jobs", "run-index", "run-index", "runs"])
+    assert (dispatch, end) == (["jobs", "run-index"], ["jobs", *["run-index"] * 3, "runs"])
 
 
-def test_a_job_with_no_owner_writes_no_entry():
+def test_a_job_with_no_owner_writes_an_entry_only_as_its_run_ends():
     world = OwnerWorld(CountingStore())
     world.job()
-    assert written_by_a_run(world) == [["jobs"], ["jobs", "runs"]]
+    assert written_by_a_run(world) == [["jobs"], ["jobs", "run-index", "runs"]]

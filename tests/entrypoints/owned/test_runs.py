@@ -165,4 +165,4 @@ def test_a_runs_entry_goes_with_the_run(world, ada):
     ada.job("a", SOON)
     world.run(MINUTE)
     entries = [row for row in world.store.dump() if row.key[0].startswith("run-index")]
-    assert [entry.expires_at_ms for entry in entries] == [world.start_ms + 5 * SECOND + 30 * DAY]
+    assert {entry.expires_at_ms for entry in entries} == {world.start_ms + 5 * SECOND + 30 * DAY}
