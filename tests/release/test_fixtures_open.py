@@ -119,7 +119,8 @@ def test_every_released_table_has_a_record_in_a_fixture():
         # Any other table is new. The one named `shelves` has become `index`.
         released = set(map(kind_of, exported_rows(FIXTURES / f"format-{RELEASED_FORMAT}")))
         tallies = set().union(*TALLIES_BY_MODULE.values())
-        assert {table.partition() for table in held} == released - tallies - {"shelves"} | {"index"}
+        indexes = {"index", "run-index"}
+    assert {table.partition() for table in held} == released - tallies - {"shelves"} | indexes
         return
     absent = set(stored.tables()) - held
     assert not absent, f"No fixture holds {sorted(map(stored.label, absent))}. {ADD_A_FIXTURE}"
