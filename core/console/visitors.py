@@ -2,7 +2,14 @@
 
 from dataclasses import dataclass
 
-from agentcron.core.access.authority import ApiKey, Caller, Member, holder_of, team_workspace
+from agentcron.core.access.authority import (
+    OPERATOR_ID,
+    ApiKey,
+    Caller,
+    Member,
+    holder_of,
+    team_workspace,
+)
 from agentcron.core.access.workspaces import Workspace
 from agentcron.core.agents.agent import Agent
 from agentcron.core.agents.agent_repository import find_agent
@@ -29,6 +36,25 @@ class Visitor:
     @property
     def is_operator(self) -> bool:
         return self.member is None and self.job_id is None
+
+    @property
+    def owner_id(self) -> str | None:
+        """The member as whom they own jobs and use targets. A job's token has none."""
+        return self.member.id if self.member else OPERATOR_ID if self.is_operator else None
+
+    @property
+    def is_viewer(self) -> bool:
+        """A job of no agent's is in no organization, so every role must be a viewer's."""
+        return self.member is not None and set(self.member.roles.values()) == {"viewer"}
+
+    @property
+    def may_create_jobs(self) -> bool:
+        return self.owner_id is not None and not self.is_viewer
+
+    def may_edit(self, job: Job) -> bool:
+        """Whether they may edit and delete it: their own job or, for the operator, any member's."""
+        owner_id = job.access.member_id if self.is_operator else self.owner_id
+        return self.may_create_jobs and owner_id is not None and is_owned_by(job, owner_id)
 
     def is_fresh_member(self, now_ms: int) -> bool:
         is_recent = now_ms - self.signed_in_at_ms <= FRESH_FOR_MINUTES * MINUTE_MS
@@ -75,8 +101,8 @@ class Visitor:
 
     def may_change(self, tx: Transaction, agent: Agent | None) -> bool:
         """Whether they may change an agent that they reach or, with None, a job of no agent's."""
-        if agent is None:  # Such a job is in no organization, so every role must be a viewer's.
-            return self.member is None or set(self.member.roles.values()) != {"viewer"}
+        if agent is None:
+            return not self.is_viewer
         caller = self.caller(tx, agent.workspace.organization_id)
         return caller is None or not caller.is_viewer
 
