@@ -83,7 +83,7 @@ def test_a_failure_is_traced_from_a_search_to_the_reply(page):
     with serving(Showcase(), "/cron") as site:
         site.sign_in(page)
         page.get_by_role("link", name="Jobs", exact=True).click()
-        page.get_by_label("Name or id").fill("EXP")
+        page.get_by_label("Name, label, host or id").fill("EXP")
         page.get_by_label("Only failing").check()
         page.get_by_role("button", name="Search").click()
         expect(page.locator("tbody tr")).to_have_count(1)

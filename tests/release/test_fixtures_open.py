@@ -120,7 +120,7 @@ def test_every_released_table_has_a_record_in_a_fixture():
         released = set(map(kind_of, exported_rows(FIXTURES / f"format-{RELEASED_FORMAT}")))
         tallies = set().union(*TALLIES_BY_MODULE.values())
         indexes = {"index", "run-index"}
-    assert {table.partition() for table in held} == released - tallies - {"shelves"} | indexes
+        assert {table.partition() for table in held} == released - tallies - {"shelves"} | indexes
         return
     absent = set(stored.tables()) - held
     assert not absent, f"No fixture holds {sorted(map(stored.label, absent))}. {ADD_A_FIXTURE}"

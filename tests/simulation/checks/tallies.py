@@ -8,10 +8,10 @@ _SERVICE_PERIODS_MS = {"service-minutes": 60_000, "service-hours": 3_600_000}
 
 def job_tallies_equal_the_log(sim, story):
     ended = (run for run in story.runs.values() if run["status"] != "pending")
-    logged = Counter((run["status"], _delay(run), _missed(run)) for run in ended)
+    logged = Counter((run["status"], _delay(run), _missed(run), _merged(run)) for run in ended)
     tallied = Counter()
-    for (_, status, delay, _, missed), amount in _stored(sim, f"job-stats:{story.job_id}"):
-        tallied[status, delay, int(missed)] += amount
+    for (_, status, delay, _, missed), merged, amount in _stored(sim, f"job-stats:{story.job_id}"):
+        tallied[status, delay, int(missed), merged] += amount
     yield from _difference("its tallies", tallied, logged)
 
 
@@ -23,7 +23,7 @@ def service_tallies_equal_the_log(sim, stories):
             for run in runs
         )
         tallied = Counter()
-        for (start_ms, status, _, _, missed, *marks), amount in _stored(sim, partition):
+        for (start_ms, status, _, _, missed, *marks), _, amount in _stored(sim, partition):
             key = int(start_ms) // period_ms, status, int(missed), marks == ["retrying"]
             tallied[key] += amount
         yield from _difference(partition, tallied, logged)
@@ -37,7 +37,9 @@ def a_miss_is_dated_when_it_is_found(_sim, story):
 
 
 def _stored(sim, partition):
-    return [(name.split("/"), amount) for (_, name), amount in sim.store.tallies(partition).items()]
+    for (_, name), amount in sim.store.tallies(partition).items():
+        fields, _, merged = name.partition("+")
+        yield fields.split("/"), int(merged or 0), amount
 
 
 def _difference(name, tallied, logged):
@@ -67,3 +69,8 @@ def _has_an_error(run):
 
 def _missed(run):
     return run["missed_count"] if run["final_reason"] in _SCHEDULER_WAS_LATE else 0
+
+
+def _merged(run):
+    stands_in = run.get("kind") == "catchup" and run["status"] != "missed"
+    return max(0, run["missed_count"] - 1) if stands_in else 0
