@@ -43,6 +43,9 @@ def console(bench):
             "jobs by id": (operator, f"/jobs?q={middle_id[:16]}"),
             "jobs with a rare status": (operator, "/jobs?status=paused"),
             "failing jobs by name": (operator, "/jobs?q=report&status=active&failing=1"),
+            "runs": (operator, "/runs"),
+            "runs to one host": (operator, "/runs?target=agent.example"),
+            "the runs of a member with many agents": (many, "/runs"),
             "agents by name": (many, "/agents?q=agent+5"),
             "failing agents by name": (operator, "/agents?q=agent+0&failing=1"),
         }.items():
