@@ -6,8 +6,8 @@ import socket
 from urllib.parse import urlsplit
 
 import falcon
-import msgspec
 
+from agentcron.core.base import json_text
 from agentcron.core.base.errors import Refusal, invalid
 from agentcron.entrypoints.operations.operation import Answer, too_large
 
@@ -84,4 +84,4 @@ def write_answer(resp: falcon.Response, answer: Answer) -> None:
         resp.content_type, resp.text = falcon.MEDIA_TEXT, answer.body
     else:
         resp.content_type = falcon.MEDIA_JSON
-        resp.data = msgspec.json.encode(answer.body)
+        resp.data = json_text.encode(answer.body)

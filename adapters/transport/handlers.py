@@ -14,6 +14,7 @@ from typing import Any, Literal
 from agentcron.adapters.deadline import Deadline
 from agentcron.adapters.replies import ReplyQueue
 from agentcron.adapters.transport.threads import ElasticThreads
+from agentcron.core.base import json_text
 from agentcron.core.jobs.results import shortened
 from agentcron.core.ports.transport import Reply, Request, Transport
 
@@ -133,7 +134,7 @@ class HandlerTransport:
         is_too_late = deadline.elapsed_ms() >= request.timeout_ms  # It waited for a thread.
         try:
             if not is_too_late:
-                result = self._by_url[request.url](json.loads(request.body))
+                result = self._by_url[request.url](json_text.loads(request.body.decode()))
                 if inspect.iscoroutine(result):
                     result = self._await(_within(result, call))
                 status, text = 202 if result is HTTPStatus.ACCEPTED else 200, _reply_text(result)

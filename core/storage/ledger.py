@@ -4,8 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import msgspec
-
+from agentcron.core.base import json_text
 from agentcron.core.base.errors import Refusal, invalid
 from agentcron.core.base.instants import SECOND_MS
 from agentcron.core.ports.cipher import Sealed
@@ -59,9 +58,9 @@ def once(
                 "This Idempotency-Key was used for a different request. Repeat that request "
                 "exactly, If-Match included, or use a new key.",
             )
-        return Outcome(*json.loads(tx.cipher.unseal(receipt.outcome))), True
+        return Outcome(*json_text.loads(tx.cipher.unseal(receipt.outcome))), True
     outcome = act()
-    sealed = tx.cipher.seal(msgspec.json.encode(outcome).decode())
+    sealed = tx.cipher.seal(json_text.compact(outcome))
     expires_at_ms = tx.now_ms + (kept_sec or tx.policy.receipt_retention_sec) * SECOND_MS
     tx.put(RECEIPTS, name, Receipt(fingerprint, sealed, expires_at_ms))
     return outcome, False

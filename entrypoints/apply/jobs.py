@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from agentcron.core.base import json_text
 from agentcron.core.base.instants import parse_instant
 from agentcron.core.jobs.options import read_options
 from agentcron.core.jobs.quiet_fields import read_when
@@ -83,7 +84,9 @@ class JobPlanner:
         if found is None:
             return Step("create", subject, forecast=self._forecast(wanted))
         names = sorted({*found, *wanted}.difference(_NOT_COMPARED))
-        changes = [name for name in names if found.get(name) != wanted.get(name)]
+        changes = [
+            name for name in names if not json_text.are_same(found.get(name), wanted.get(name))
+        ]
         changes += ["command"] if has_new_command else []
         detail = ", ".join(changes)
         return Step(

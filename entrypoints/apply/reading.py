@@ -10,6 +10,7 @@ from agentcron.core.agents.agent import Configuration
 from agentcron.core.agents.schedules import check_key
 from agentcron.core.agents.setup import parse_primary, tidied
 from agentcron.core.agents.timing_fields import with_offset
+from agentcron.core.base import json_text
 from agentcron.core.base.errors import near_miss
 from agentcron.core.jobs.endpoints import checked_auth_header, checked_auth_value
 from agentcron.core.wire.urls import parse_url
@@ -92,7 +93,7 @@ def _agents(
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"), parse_float=_number)
     except OSError as problem:
         raise CannotApply(f"It cannot be read: {problem.strerror}.") from None
     except UnicodeDecodeError:
@@ -100,6 +101,11 @@ def _read_toml(path: Path) -> dict[str, Any]:
     except (ValueError, RecursionError) as problem:
         raise CannotApply(f"It is not valid TOML: {problem}.") from None
     return document
+
+
+def _number(text: str) -> float:
+    """A TOML float, with its digits, in JSON's spelling."""
+    return json_text.number(text.replace("_", "").removeprefix("+"))
 
 
 def _agent(table: dict[str, Any], environment: Mapping[str, str], now_ms: int) -> DeclaredAgent:

@@ -59,6 +59,8 @@ def read_targets(
             check_name(name := name.strip() if isinstance(name, str) else name)
             if name in targets:
                 raise CannotApply("It is declared twice. Merge the two, or rename one.")
+            # Only a body's numbers need their digits, and a recipe takes plain ones.
+            fields = {key: float(it) if isinstance(it, float) else it for key, it in fields.items()}
             _check_fields(fields)
             members = fields.pop("grant", [])
             targets[name] = FileTarget(name, _recipe(fields, environment, folder), members)

@@ -1,6 +1,5 @@
 """`agentcron add`: from nothing to a scheduled job."""
 
-import json
 import os
 import shlex
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from agentcron.core.base import json_text
 from agentcron.entrypoints.cli.after_dashes import CommandAfterDashes
 from agentcron.entrypoints.cli.job.fields import given, schedule_of, setting_options, work_options
 from agentcron.entrypoints.cli.job.options import json_option, url_option
@@ -101,7 +101,7 @@ def _report(service: "Service", job: "OwnedJob", as_json: bool) -> None:
     condition = service.owner.job(job["job_id"]).condition()
     if as_json:
         said = {**job, "condition": condition, "service": service.description}
-        click.echo(json.dumps(said | given({"latest_check": check})))
+        click.echo(json_text.dumps(said | given({"latest_check": check})))
     else:
         lines = [*_lines(service, job, condition), *(check_lines(check) if "watch" in job else ())]
         click.echo("\n".join(map(printable, lines)))

@@ -10,6 +10,7 @@ from socketserver import ThreadingTCPServer
 
 import click
 
+from agentcron.core.base import json_text
 from agentcron.core.wire.receiving import read_trigger
 from agentcron.entrypoints.cli.job.credentials import CredentialsFile, SavedJob
 from agentcron.entrypoints.cli.job.text import printable
@@ -39,13 +40,14 @@ class PrintingReceiver(ThreadingTCPServer):
 
     def show(self, trigger: Trigger, name: str | None, is_verified: bool) -> None:
         if self._as_json:
-            line = json.dumps({"verified": is_verified, "trigger": trigger})
+            line = json_text.dumps({"verified": is_verified, "trigger": trigger})
         else:
+            payload = json_text.dumps(trigger["payload"], ensure_ascii=False)
             signature = "verified" if is_verified else "NOT checked (no secret for this job)"
             line = (
                 f"{trigger['scheduled_at']}  {name or trigger['job_id']}  "
                 f"run {trigger['run_number']}, attempt {trigger['attempt']}  "
-                f"signature {signature}  {json.dumps(trigger['payload'], ensure_ascii=False)}"
+                f"signature {signature}  {payload}"
             )
         try:
             with self._terminal:
@@ -90,6 +92,7 @@ class _Handler(BaseHTTPRequestHandler):
         jobs = self.server.saved_jobs(trigger["job_id"])
         if secrets := [job.hmac_secret for job in jobs if job.hmac_secret]:
             verify_trigger(body, self.headers, secrets)
+        trigger["payload"] = json_text.decode(body, wrapping_levels=1)["payload"]  # With its digits
         self.server.show(trigger, jobs[0].name if jobs else None, is_verified=bool(secrets))
         self._reply(200, {})
 

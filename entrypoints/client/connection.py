@@ -1,6 +1,5 @@
 """Sending a request to one origin, and deciding whether it may be sent again."""
 
-import json
 import random
 import re
 import time
@@ -13,6 +12,7 @@ from urllib.parse import quote, urlencode
 import urllib3
 from urllib3.exceptions import ConnectTimeoutError, HTTPError, LocationParseError, SSLError
 
+from agentcron.core.base import json_text
 from agentcron.entrypoints.client.errors import ApiError, NoAnswer, api_error
 
 FIRST_BACKOFF_SEC = 0.25
@@ -147,7 +147,7 @@ def _is_passing(error: ApiError) -> bool:
 def read_reply(response: urllib3.BaseHTTPResponse) -> Reply:
     status = response.status
     try:
-        body = response.json()
+        body = json_text.loads(response.data.decode())
     except ValueError:
         body = None
     if status == 204 or (200 <= status < 300 and isinstance(body, dict)):
@@ -164,4 +164,5 @@ def read_reply(response: urllib3.BaseHTTPResponse) -> Reply:
 
 def _encode(body: object) -> bytes:
     """As UTF-8, since escapes would triple a long charter. Half a pair stays an escape."""
-    return json.dumps(body, default=_iso, ensure_ascii=False).encode(errors="backslashreplace")
+    text = json_text.dumps(body, default=_iso, ensure_ascii=False)
+    return text.encode(errors="backslashreplace")

@@ -1,6 +1,5 @@
 """Turns the arguments of `ensure_job` into a job, through the checks that a request meets."""
 
-import json
 from collections.abc import Mapping
 from datetime import date, datetime, timedelta
 from typing import Any
@@ -64,8 +63,8 @@ class Declaration:
 def as_json(fields: Mapping[str, Any]) -> object:
     """What a request with these fields would hold. A field that is a time may be a `datetime`."""
     try:
-        return json_text.decode(json.dumps(_with_times_as_text(fields)).encode())
-    except (TypeError, ValueError) as error:
+        return json_text.decode(json_text.dumps(_with_times_as_text(fields)).encode())
+    except (TypeError, ValueError, RecursionError) as error:
         raise invalid("payload", f"The fields must be plain JSON: {error}.") from None
 
 

@@ -1,8 +1,8 @@
 """The calls of `Scheduler` that take a trigger from an inbox, and report on long work."""
 
-import json
 from typing import Any, cast
 
+from agentcron.core.base import json_text
 from agentcron.core.delivery import completions
 from agentcron.core.delivery.directives import read_directive
 from agentcron.core.management import keyed
@@ -26,7 +26,7 @@ class WorkCalls:
         def oldest(tx: Transaction) -> Trigger | None:
             job = keyed.any_job(tx, key)
             lease = take(tx, job.target, [job], lease_sec)
-            return cast(Trigger, json.loads(lease.body)) if lease else None
+            return cast(Trigger, json_text.loads(lease.body.decode())) if lease else None
 
         return self._engine.transact(oldest)
 

@@ -7,8 +7,6 @@ request states its version in `params._meta`, and over HTTP repeats its routing 
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
-import msgspec
-
 from agentcron.core.base import json_text
 from agentcron.core.base.errors import Refusal, near_miss
 from agentcron.entrypoints.mcp.arguments import from_json_text
@@ -66,7 +64,7 @@ def respond(toolbox: Toolbox, raw: bytes, header: Header | None = None) -> Answe
 
 def tool_result(answer: Answer, warning: str | None = None) -> Json:
     # Text only: one client throws on structured content beside an error.
-    text = msgspec.json.encode({} if answer.body is None else answer.body).decode()
+    text = json_text.compact({} if answer.body is None else answer.body)
     result = {"content": [{"type": "text", "text": text}], "isError": answer.status >= 400}
     return with_warning(result, warning)
 

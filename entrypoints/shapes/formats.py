@@ -1,8 +1,9 @@
 """Times and numbers as people read them."""
 
-import json
 from collections.abc import Callable
 from typing import Any
+
+import msgspec
 
 from agentcron.core.base.instants import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, format_instant
 from agentcron.core.schedules.zones import local_time
@@ -81,7 +82,7 @@ def visible(name: str) -> str:
 
 
 def indented(json_text: str) -> str:
-    return json.dumps(json.loads(json_text), indent=2, ensure_ascii=False)
+    return msgspec.json.format(json_text, indent=2)
 
 
 _NAMED = (

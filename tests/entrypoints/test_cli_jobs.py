@@ -61,6 +61,12 @@ def create(job, receiver):
     )
 
 
+def test_a_payload_keeps_its_digits(job, create):
+    payload = '{"price": 19.90, "sum": 12345678901234567.89}'
+    assert payload in create(f"--payload '{payload}'")
+    assert payload in CliRunner().invoke(main, ["job", "show", "tick", "--json"]).stdout
+
+
 def test_a_job_from_creation_to_deletion(job, create, file):
     created = create("""--payload '{"say": "\\u001b[2J\\u009b"}' --timeout-ms 2000""")
     [saved] = file.read()

@@ -61,13 +61,13 @@ def test_it_echoes_challenges_and_prints_triggers_as_text(listen):
 
     assert listener.post(*challenge).json() == {"challenge": "chl_1"}
     assert listener.post(*trigger(payload=payload)).status == 200
-    assert listener.post(*trigger(job_id="job_other")).status == 200
+    assert listener.post(*trigger("job_other", payload='{"n":19.90}')).status == 200
 
     output, notes = listener.stop()
     known, unknown = output.splitlines()
     assert "tick  run 7, attempt 1  signature verified" in known
     assert known.endswith(r'{"say": "é😀\u001b[2J\n\u009b\u202e"}')
-    assert "signature NOT checked" in unknown
+    assert "signature NOT checked" in unknown and unknown.endswith('{"n": 19.90}')
     assert "AGENTCRON_ALLOW_NETWORKS=127.0.0.1/32" in notes
 
 

@@ -1,6 +1,5 @@
 """What a `job` command works with: one service, the credentials file and the terminal."""
 
-import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import click
 from urllib3.util import parse_url
 
 from agentcron.client import Client, Job, NotFound
+from agentcron.core.base import json_text
 from agentcron.core.base.errors import near_miss
 from agentcron.core.base.identifiers import is_id
 from agentcron.entrypoints.cli.job.credentials import CredentialsFile, SavedJob
@@ -85,7 +85,7 @@ class Session:
         self.report({**view, "condition": condition}, job_lines(view, condition))
 
     def report(self, answer: Mapping[str, object], lines: Iterable[str]) -> None:
-        click.echo(json.dumps(answer) if self.as_json else "\n".join(map(printable, lines)))
+        click.echo(json_text.dumps(answer) if self.as_json else "\n".join(map(printable, lines)))
 
     def _owned_job(self, name: str) -> Job:
         owner = self.service.owner

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import click
 
+from agentcron.core.base import json_text
 from agentcron.entrypoints.cli.times import local_and_from_now
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ def job_lines(job: "JobView", condition: "ConditionView") -> list[str]:
         "target": job.get("target"),
         "webhook": job["webhook"]["url_masked"],
         "prompt": job.get("prompt"),
-        "payload": job["payload"] and json.dumps(job["payload"], ensure_ascii=False),
+        "payload": job["payload"] and json_text.dumps(job["payload"], ensure_ascii=False),
         "watch": ", ".join(map(str, job.get("watch", {}).values())),
         "then": job.get("then"),
         "on failure": job.get("on_failure"),

@@ -1,8 +1,8 @@
 """A job, as its owner sees it."""
 
-import json
 from typing import Any, Literal, NotRequired, TypedDict, cast
 
+from agentcron.core.base import json_text
 from agentcron.core.base.instants import format_instant
 from agentcron.core.delivery.interfaces import Target, target_of
 from agentcron.core.jobs.caps import cap_fields
@@ -172,7 +172,7 @@ def job_view(tx: Transaction, job: Job) -> JobView:
         "status_reason": job.status_reason,
         "webhook": _webhook_view(target, endpoint),
         "schedule": schedule_view(job.spec.schedule),
-        "payload": json.loads(job.spec.payload_json(tx)),
+        "payload": json_text.loads(job.spec.payload_json(tx)),
         "max_runs": settings.max_runs,
         "run_count": job.progress.run_count,
         "next_run_at": instant(job.progress.next_due_at_ms),

@@ -1,11 +1,11 @@
 """Responses about an agent's named schedules."""
 
-import json
 from typing import Any, TypedDict, cast
 
 from msgspec.structs import asdict
 
 from agentcron.core.agents.schedules import Kind, named_of
+from agentcron.core.base import json_text
 from agentcron.core.base.instants import format_instant
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.settings import DEFAULTS
@@ -89,7 +89,7 @@ def _watching(watch: Watch | None) -> Watching:
     view: WatchView = {
         "integration_id": watch.integration_id,
         "operation_id": watch.operation_id,
-        "parameters": json.loads(watch.parameters_json),
+        "parameters": json_text.loads(watch.parameters_json),
         "select": watch.select,
     }
     return {"watch": view, "wakeups_saved": watch.wakeups_saved}
