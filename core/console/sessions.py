@@ -5,7 +5,7 @@ from typing import NamedTuple
 from agentcron.core.access.authority import MEMBERS, Member
 from agentcron.core.base.errors import Refusal, invalid_state
 from agentcron.core.base.identifiers import digest, new_token
-from agentcron.core.base.instants import HOUR_MS, MINUTE_MS
+from agentcron.core.base.instants import DAY_MS, HOUR_MS, MINUTE_MS
 from agentcron.core.console.visitors import Visitor
 from agentcron.core.jobs import credentials
 from agentcron.core.jobs.job_repository import find_job
@@ -19,6 +19,8 @@ LINK_KIND = "act_ll"
 SESSION_KIND = "act_cs"
 LINK_LIFETIME_MINUTES = 15
 SESSION_LIFETIME_MS = 12 * HOUR_MS
+REMEMBERED_MS = 4 * DAY_MS
+"""Until then, a session that has ended opens nothing, but tells whose form a browser sends."""
 
 
 class LoginLink(Stored):
@@ -38,6 +40,9 @@ class Session(Stored):
     job_id: str | None = None
     token_digest: str | None = None
     """Of the management token that was pasted. The session ends when that token does."""
+
+    def is_open(self, now_ms: int) -> bool:
+        return now_ms < self.signed_in_at_ms + SESSION_LIFETIME_MS
 
 
 class IssuedLink(NamedTuple):
@@ -86,7 +91,7 @@ def invited_by(tx: Transaction, link_token: str) -> Visitor:
 def sign_in(tx: Transaction, token: str) -> str:
     """Start a session from a link's token or a management token, and return its own token."""
     session_token = new_token(SESSION_KIND, tx.random)
-    session = Session(digest(session_token), tx.now_ms, tx.now_ms + SESSION_LIFETIME_MS)
+    session = Session(digest(session_token), tx.now_ms, tx.now_ms + REMEMBERED_MS)
     if token.startswith(LINK_KIND):
         member = invited_by(tx, token).member
         session.member_id = member.id if member else None
@@ -122,12 +127,16 @@ def sign_out_everywhere(tx: Transaction, member: Member | None) -> Ended:
         tx.delete(LOGIN_LINKS, link.digest)
     for session in sessions:
         tx.delete(SESSIONS, session.digest)
-    return Ended(len(sessions), len(links))
+    return Ended(sum(it.is_open(tx.now_ms) for it in sessions), len(links))
+
+
+def is_remembered(tx: Transaction, session_token: str) -> bool:
+    return tx.get(SESSIONS, digest(session_token)) is not None
 
 
 def visitor_of(tx: Transaction, session_token: str) -> Visitor | None:
     session = tx.get(SESSIONS, digest(session_token))
-    if session is None:
+    if session is None or not session.is_open(tx.now_ms):
         return None
     if session.job_id is None:
         return _invited(tx, session.member_id, session.signed_in_at_ms)

@@ -21,6 +21,8 @@ class Destination(Part):
     """Set while nobody takes the triggers that are on offer."""
     attended_at_ms: int = 0
     """When whoever takes them was last seen to be busy with another trigger."""
+    named_at_ms: int = 0
+    """When it took the place of another target, to which the job's earlier runs went."""
 
     @property
     def shown_endpoint(self) -> Endpoint | None:

@@ -102,6 +102,7 @@ def _point_at(tx: Transaction, job: Job, wanted: Destination) -> None:
         job.target.endpoint = wanted.endpoint
     if job.target.name != wanted.name:
         job.target.name, job.progress.lane = wanted.name, ""
+        job.target.named_at_ms = tx.now_ms if job.progress.has_had_runs else 0
         job.progress.edit_count += 1
     if wanted.name and job.access.member_id:
         # An adopted job's challenge, if it were answered, would give it an address again.

@@ -6,6 +6,7 @@ from agentcron.entrypoints.console import (
     integration_credentials,
     integration_webhook,
     integrations,
+    job_editing,
     lists,
     overview,
     preview,
@@ -13,6 +14,7 @@ from agentcron.entrypoints.console import (
     runs,
     schedules,
     spend,
+    targets,
 )
 
 ROUTES = [
@@ -20,6 +22,8 @@ ROUTES = [
     *lists.pages.routes,
     *agents.pages.routes,
     *schedules.pages.routes,
+    *job_editing.pages.routes,
+    *targets.pages.routes,
     *runs.pages.routes,
     *run.pages.routes,
     *spend.pages.routes,

@@ -13,7 +13,7 @@ import falcon
 from agentcron.core.base.errors import Refusal
 from agentcron.core.base.identifiers import new_nonce, new_token
 from agentcron.core.base.instants import SECOND_MS
-from agentcron.core.console.sessions import SESSION_KIND, SESSION_LIFETIME_MS
+from agentcron.core.console.sessions import REMEMBERED_MS, SESSION_KIND
 from agentcron.core.console.visitors import Visitor
 from agentcron.core.storage.deployment import CONSOLE_PATH
 from agentcron.core.storage.engine import Engine
@@ -54,6 +54,8 @@ class Exchange:
     def __init__(self, engine: Engine, req: falcon.Request, resp: falcon.Response) -> None:
         self.engine, self.req, self.resp = engine, req, resp
         self.path = req.path.removeprefix(CONSOLE_PATH) or "/"
+        self.page_path = self.path
+        """What a page's links build on. An address that only takes a form is not a page's."""
         self.visitor: Visitor | None = None
         self._public_url = engine.deployment.link("")
         # A proxy may have taken the prefix off, and then only the public URL still has it.
@@ -79,8 +81,8 @@ class Exchange:
         if not hmac.compare_digest(presented, self._csrf_token(nonce).encode()):
             raise Refusal(
                 "forbidden",
-                "That form is out of date, or came from another site. Reload its page and try "
-                "again, with cookies allowed.",
+                "Nothing was done: that form is out of date, as you have signed in or out since it "
+                "was opened. Send it again, with cookies allowed.",
             )
 
     def cookie(self, name: str) -> str:
@@ -119,7 +121,15 @@ class Exchange:
         if answer.notice:
             self.set_cookie("notice", answer.notice, NOTICE_LIFETIME_SEC)
         if answer.session_token:
-            self.set_cookie("session", answer.session_token, SESSION_LIFETIME_MS // SECOND_MS)
+            self.set_cookie("session", answer.session_token, REMEMBERED_MS // SECOND_MS)
+
+    @property
+    def is_from_own_page(self) -> bool:
+        """Whether the browser vouches that one of the console's own pages sent the form."""
+        with suppress(Refusal):
+            self.refuse_foreign_origin()
+            return self.req.get_header("Origin") is not None
+        return False
 
     def refuse_foreign_origin(self) -> None:
         origin = self.req.get_header("Origin")
@@ -130,7 +140,7 @@ class Exchange:
         now_ms = self.engine.clock.now_ms()
         return {
             "base": self._base,
-            "path": self.path,
+            "path": self.page_path,
             "visitor": self.visitor,
             "csrf_token": self._csrf_token(new_nonce(self.engine.random)),
             "now_ms": now_ms,

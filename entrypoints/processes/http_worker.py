@@ -8,9 +8,11 @@ that may wait for a trigger stays on its own thread.
 import io
 import json
 import logging
+import re
 import select
 import socket
 import struct
+import threading
 import time
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -26,6 +28,8 @@ from gunicorn.http.unreader import SocketUnreader
 from gunicorn.util import close_graceful
 from gunicorn.workers.gthread import ThreadWorker
 
+from agentcron.core.storage.deployment import CONSOLE_PATH
+from agentcron.entrypoints.console.app import TOO_LONG
 from agentcron.entrypoints.operations.agents.routing import BODY_LIMIT_BYTES
 from agentcron.entrypoints.operations.waiting_room import end_waits
 from agentcron.entrypoints.processes.alerting import alerting
@@ -40,6 +44,10 @@ _SEND_TIMEOUT = struct.pack("ll", STALL_SEC // 2, 0)
 _SILENT_SEC = 2
 _DISCARD_SEC = 5
 _DISCARD_BYTES = 16 * 2**20
+_OPENING_BYTES = 512
+_CONSOLE_QUERY = re.compile(rf"GET {CONSOLE_PATH}/[^ ?]*\?".encode())
+
+_serving = threading.local()
 
 
 class _Stalled(ParseException):  # type: ignore[misc]
@@ -93,6 +101,8 @@ class HttpWorker(ThreadWorker):  # type: ignore[misc]
             # Or on a reused connection, a body waits 40 ms for its head to be acknowledged.
             conn.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         conn.parser.unreader.patience_sec = STALL_SEC
+        conn.parser.unreader.opening = b""
+        _serving.receiver = conn.parser.unreader
         keep_open = super().handle(conn)
         if not keep_open:
             close_graceful(conn.sock)
@@ -134,11 +144,14 @@ class HttpWorker(ThreadWorker):  # type: ignore[misc]
             return
         log.info("unreadable request", extra={"fields": {"cause": type(exc).__name__.lstrip("_")}})
         status, message = _REFUSALS.get(type(exc), _UNREADABLE)
-        body = json.dumps({"error": "invalid_request", "message": message})
+        body, location = json.dumps({"error": "invalid_request", "message": message}), ""
+        if isinstance(exc, LimitRequestLine) and _CONSOLE_QUERY.match(_serving.receiver.opening):
+            # A person filled a field in, so their page says it. A relative address keeps a prefix.
+            status, location = HTTPStatus.SEE_OTHER, f"Location: ?{TOO_LONG}\r\n"
         with suppress(OSError):
             client.setblocking(False)
             client.sendall(
-                f"HTTP/1.1 {status.value} {status.phrase}\r\nConnection: close\r\n"
+                f"HTTP/1.1 {status.value} {status.phrase}\r\nConnection: close\r\n{location}"
                 f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
                 f"{body}".encode()
             )
@@ -166,6 +179,8 @@ class _Receiver(SocketUnreader):  # type: ignore[misc]
     """
 
     patience_sec: float = STALL_SEC
+    opening = b""
+    """The first bytes of the request, of which gunicorn tells nothing if it cannot parse them."""
 
     def chunk(self, size_hint: int | None = None) -> bytes:
         poller = select.poll()
@@ -175,6 +190,7 @@ class _Receiver(SocketUnreader):  # type: ignore[misc]
             self.patience_sec = 0
             raise _Stalled
         data: bytes = super().chunk(size_hint)
+        self.opening = self.opening or data[:_OPENING_BYTES]
         earned_sec = len(data) / SLOWEST_BYTES_PER_SEC - (time.monotonic() - began_sec)
         self.patience_sec = min(STALL_SEC, self.patience_sec + earned_sec)
         return data

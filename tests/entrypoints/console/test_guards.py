@@ -8,6 +8,7 @@ from agentcron.core.ports.store import StoreUnavailable
 from agentcron.entrypoints.console import app
 from agentcron.entrypoints.console.catalog import ROUTES
 from agentcron.entrypoints.console.pages import Page, Route
+from agentcron.entrypoints.console.routing import Router
 from agentcron.entrypoints.web import create_app
 from tests.support.console import Tab, link_path, login_link, signed_in
 from tests.support.world import MINUTE, PUBLIC_URL, reply
@@ -42,8 +43,29 @@ def test_a_write_comes_only_from_the_consoles_own_origin(world, origin, status):
 
 def test_a_get_changes_nothing(world):
     job = world.job()
-    page = signed_in(world).get(f"/jobs/{job.id}/pause")
-    assert (page.status, page.headers["Allow"], job.read("status")) == (405, "POST", ("active",))
+    page = signed_in(world).get(f"/jobs/{job.id}/pause", follow=False)
+    assert (page.location, job.read("status")) == (f"/console/jobs/{job.id}", ("active",))
+
+
+def test_the_links_of_a_refused_form_build_on_its_page(world):
+    job, tab = world.job(), signed_in(world)
+    world.run(20 * MINUTE)
+    page = tab.post(f"/jobs/{job.id}/run", {"csrf": "stale"})
+    assert "Earlier runs" in page.text and f"/console/jobs/{job.id}?cursor=" in page.html
+
+
+def test_every_form_has_a_page_to_come_back_to():
+    router = Router(ROUTES)
+    for route in ROUTES:
+        page_path = router.find(re.sub(r"{.*?}", "x", route.path)).page_path
+        assert page_path != "/" or route.path == "/", route.path
+
+
+def test_a_large_upload_is_refused_on_its_page(world):
+    tab = signed_in(world, world.authority.member(world.authority.organization()))
+    page = tab.post("/integrations/new", {"name": "Acme"}, files={"document": b" " * 2_400_000})
+    assert (page.status, "at most 2 MB" in page.text) == (413, True)
+    assert "Acme" in page.values("input", "value")
 
 
 def test_every_kind_of_response_has_the_policy(world, monkeypatch):

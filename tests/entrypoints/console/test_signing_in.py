@@ -44,7 +44,7 @@ def test_links_and_sessions_expire_and_are_swept(world):
     assert is_signed_in(tab)
     world.clock.advance(SECOND)
     assert not is_signed_in(tab)
-    world.run(DAY)
+    world.run(sessions.REMEMBERED_MS + DAY)
     assert not {"login-links", "console-sessions"} & {row.key[0] for row in world.store.dump()}
 
 
@@ -63,7 +63,7 @@ def test_the_session_cookie_is_new_and_guarded(world):
     before = tab.cookies["agentcron_session"]
     answer = tab.post("/sign-in", {"token": login_link(world.engine)}, follow=False)
     cookie = answer.cookies["agentcron_session"]
-    assert cookie.value != before
+    assert (cookie.value != before, answer.location) == (True, "/console/")
     assert (cookie.http_only, cookie.secure) == (True, True)
     assert (cookie.same_site, cookie.path) == ("Lax", "/console")
 
@@ -102,7 +102,24 @@ def test_a_sign_in_returns_to_the_page_but_never_leaves_the_console(world):
     tab.cookies["agentcron_next"] = "//other.example/%0D%0AX:1"
     form = {"token": login_link(world.engine)}
     location = tab.post("/sign-in", form, follow=False).location
-    assert location == "/console/other.example/%0D%0AX%3A1"
+    assert location == "/console/"
+
+
+def test_a_sign_in_does_not_return_to_someone_elses_page(world):
+    first, second = world.job(), world.job(name="Backup")
+    tab = Tab(world)
+    tab.get(f"/jobs/{first.id}")
+    page = tab.post("/sign-in", {"token": second.token})
+    assert (page.status, "Backup" in page.text) == (200, True)
+
+
+def test_a_button_that_was_pressed_after_a_sign_out_says_so(world):
+    job, tab = world.job(name="Digest"), signed_in(world)
+    form = {"csrf": tab.csrf_token()}
+    tab.post("/sign-out")
+    assert "That was not done" in tab.post(f"/jobs/{job.id}/pause", form).text
+    page = tab.post("/sign-in", {"token": login_link(world.engine)})
+    assert "was not done" in page.text and "Digest Active" in page.text
 
 
 def test_a_link_spent_during_a_sign_out_leaves_no_session(world):

@@ -5,11 +5,14 @@ import re
 
 import pytest
 
+from agentcron.entrypoints.console import job_editing
 from agentcron.entrypoints.console.catalog import ROUTES
 from agentcron.entrypoints.console.submissions import ANSWER_KEPT_SEC
 from tests.entrypoints.console.test_integrations import route_of, scene, send  # noqa: F401
+from tests.entrypoints.console.test_job_form import filled
 from tests.entrypoints.console.test_signing_in import is_signed_in
 from tests.support.console import Tab, login_link, signed_in
+from tests.support.owners import Owner, declare
 from tests.support.world import MINUTE, SECOND, WEBHOOK_URL, reply
 
 FORMS = [route for route in ROUTES if route.method == "POST"]
@@ -66,8 +69,14 @@ def test_every_form_acts_once_and_answers_alike(scene, route, twice):  # noqa: F
         world.on_trigger = lambda _: reply(503 if route.path.endswith("/stop") else 400)
         world.run(MINUTE)
         route = route._replace(path=route.path.replace("{run_id}", job.runs()[0]["run_id"]))
+    typed = {}
+    if route in job_editing.pages.routes:
+        declare(world, "hook", scene.owner.id)
+        Owner(world, world.authority.api_key(scene.owner)).adopt(job.token)
+        typed = {"when": "daily at 9", "target": "hook"}
+        typed |= filled(tab.get(f"/jobs/{job.id}/edit")) if "edit" in route.path else {}
     route = route._replace(path=route.path.replace("{job_id}", job.id))
-    form = {"csrf": tab.csrf_token(), "terms": scene.it.terms()}
+    form = {**typed, "csrf": tab.csrf_token(), "terms": scene.it.terms()}
 
     first, second, after_first = twice(world, lambda: send(scene, tab, route, **form))
     assert first.status in (200, 303) and first.location != "/console/sign-in", first.text
