@@ -154,7 +154,9 @@ def test_deleting_asks_first_and_says_what_stays(world):
     operator, tab = Owner(world, world.engine.transact(operator_key)), signed_in(world)
     path = operator.job("news", target="job:news").removeprefix("/v1")
     assert filled(tab.get(f"{path}/edit"))["target"] == "job:news"
-    assert "target remove job:news" in tab.get(f"{path}/delete").text and operator.keys() == ["news"]
+    assert "target remove job:news" in tab.get(f"{path}/delete").text and operator.keys() == [
+        "news"
+    ]
     assert "news is deleted" in tab.post(f"{path}/delete").text and operator.keys() == []
     assert tab.get(f"{path}/edit").status == 404
 
