@@ -6,9 +6,13 @@ from agentcron.core.agents.agent import Agent
 from agentcron.core.agents.agent_repository import own_job
 from agentcron.core.agents.schedules import list_schedules
 from agentcron.core.delivery.interfaces import target_of
+from agentcron.core.jobs.causes import explain
 from agentcron.core.jobs.job import Job
 from agentcron.core.management.condition import condition_of
+from agentcron.core.storage.deployment import CONSOLE_PATH
 from agentcron.core.storage.transaction import Transaction
+
+NO_VERIFIED_WEBHOOK = "No verified webhook is connected."
 
 CheckStatus = Literal["ok", "warning", "blocked"]
 
@@ -20,7 +24,11 @@ class Check(NamedTuple):
     human_step: str | None = None
     """What a person must do about it, if the API cannot."""
     step_url: str | None = None
-    """The console's page for that step."""
+    """The console's page on which a person can put it right."""
+    step_takers: tuple[str, ...] | None = None
+    """The ids of those who can, if not every manager of the agent."""
+    summary: str | None = None
+    """For a person, if `detail` speaks of routes and codes."""
 
 
 def check_triggers(tx: Transaction, agent: Agent) -> list[Check]:
@@ -28,10 +36,14 @@ def check_triggers(tx: Transaction, agent: Agent) -> list[Check]:
     return [
         _lifecycle(agent),
         _emergency(agent),
-        _webhook(tx, jobs[0]),
+        _webhook(tx, agent, jobs[0]),
         _schedules(jobs, tx.now_ms),
         _deliveries(tx, jobs),
     ]
+
+
+def webhook_path(agent: Agent) -> str:
+    return f"/agents/{agent.id}/webhook"
 
 
 def are_passed(checks: list[Check]) -> bool:
@@ -41,9 +53,9 @@ def are_passed(checks: list[Check]) -> bool:
 def _lifecycle(agent: Agent) -> Check:
     if agent.configuration.is_active:
         return Check("lifecycle", "ok", "The agent is active.")
-    return Check(
-        "lifecycle", "blocked", "The agent is inactive. POST …/activate/ when it is ready."
-    )
+    summary = "The agent is inactive."
+    detail = f"{summary} POST …/activate/ when it is ready."
+    return Check("lifecycle", "blocked", detail, summary=summary)
 
 
 def _emergency(agent: Agent) -> Check:
@@ -57,9 +69,12 @@ def _emergency(agent: Agent) -> Check:
     return Check("emergency_halt", "blocked", "The agent is halted.", step)
 
 
-def _webhook(tx: Transaction, job: Job) -> Check:
+def _webhook(tx: Transaction, agent: Agent, job: Job) -> Check:
     is_ready, detail = target_of(tx, job.target).readiness(job.target, tx.now_ms)
-    return Check("webhook", "ok" if is_ready else "blocked", detail)
+    if is_ready:
+        return Check("webhook", "ok", detail)
+    url = tx.link(CONSOLE_PATH + webhook_path(agent))
+    return Check("webhook", "blocked", detail, step_url=url, summary=NO_VERIFIED_WEBHOOK)
 
 
 def _schedules(jobs: list[Job], now_ms: int) -> Check:
@@ -69,11 +84,13 @@ def _schedules(jobs: list[Job], now_ms: int) -> Check:
 
 def _deliveries(tx: Transaction, jobs: list[Job]) -> Check:
     troubles = [
-        f"{job.named.key if job.named else 'primary'}: {condition.state}, with {condition.cause}."
+        (job.named.key if job.named else "primary", condition)
         for job in jobs
         if (condition := condition_of(tx, job)).needs_attention
         or condition.cause == "max_runs_per_day"
     ]
     if troubles:
-        return Check("deliveries", "warning", " ".join(troubles))
+        detail = " ".join(f"{key}: {it.state}, with {it.cause}." for key, it in troubles)
+        summary = " ".join(f"{key}: {explain(it.cause or it.state)}." for key, it in troubles)
+        return Check("deliveries", "warning", detail, summary=summary)
     return Check("deliveries", "ok", "No schedule is failing or held back.")

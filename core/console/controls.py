@@ -25,12 +25,16 @@ def pause(tx: Transaction, visitor: Visitor, job_id: str) -> None:
         managing.pause(tx, job)
 
 
-def resume(tx: Transaction, visitor: Visitor, job_id: str) -> None:
+def resume(tx: Transaction, visitor: Visitor, job_id: str) -> tuple[Job, int | None]:
+    """Returns the job, and the time of a run that a reply chose and the pause has cost."""
     job, agent = _controlled(tx, visitor, job_id)
+    chosen_at_ms = None if job.is_enabled else job.chosen_at_ms
     if agent:
         _set_enabled(tx, agent, job, enabled=True)
     else:
         managing.resume(tx, job)
+    has_lapsed = chosen_at_ms and chosen_at_ms <= tx.now_ms and not job.spec.is_loop
+    return job, chosen_at_ms if has_lapsed else None
 
 
 def run_now(tx: Transaction, visitor: Visitor, job_id: str) -> Run:

@@ -8,7 +8,7 @@ from agentcron.core.jobs.causes import OUTSIDE_WINDOW, PERIODS_SKIPPED, SKIPPED_
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.lifecycle import unrecorded
 from agentcron.core.jobs.runs import RunKind
-from agentcron.core.schedules.schedule import Interval, Stretch
+from agentcron.core.schedules.schedule import Stretch
 from agentcron.core.storage.transaction import Transaction
 
 ORDINARY_LATENESS_MS = MINUTE_MS
@@ -70,13 +70,7 @@ def oldest_once(tx: Transaction, job: Job, uptime: Uptime, objection: Objection 
     if dispatch(tx, job, objection, at_ms) and job.named:
         job.named.last_fired_at_ms = tx.now_ms
     _log_late(tx, job, uptime, job.timing.stretch(at_ms, tx.now_ms), PERIODS_SKIPPED)
-    if isinstance(job.spec.schedule, Interval):
-        anchor_ms = (
-            tx.now_ms
-            - tx.now_ms % SECOND_MS
-            - job.spec.options.offset_ms(job.id, job.spec.schedule)
-        )
-        job.spec.schedule = job.spec.schedule.started_at(anchor_ms)
+    job.spec.schedule = job.schedule_after_firing(tx.now_ms)
     if job.named:
         job.mark_revised(tx.now_ms)
     lifecycle.advance(tx, job, tx.now_ms)

@@ -3,6 +3,7 @@
 from agentcron.core.base.instants import format_instant
 from agentcron.core.delivery.directives import Directive
 from agentcron.core.jobs import lifecycle
+from agentcron.core.jobs.causes import explain
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.pacing import Steering
 from agentcron.core.jobs.runs import Run, SteeringResult
@@ -48,7 +49,7 @@ def _outranked_by(job: Job, run: Run, result: SteeringResult) -> str | None:
     if run.edit_count != job.progress.edit_count:
         return "The job was paused or edited after this run began."
     if not job.is_enabled:
-        return f"The job is not running: {job.status_reason or 'its schedule is off'}."
+        return f"The job is not running. {explain(job.status_reason or 'schedule_disabled')}."
     return None
 
 
@@ -66,6 +67,7 @@ def _set_next(
         return
     result.next_at_ms = next_ms
     result.postponed = result.next_at_ms > asked_ms
+    result.asked_at_ms = asked_ms if result.postponed else None
     lifecycle.disarm(tx, job, "steered")
     # This host's clock may be behind the one by which the run began.
     pace_ms = max(at_ms - max(tx.now_ms, began_ms), MIN_SPACING_MS)

@@ -7,6 +7,7 @@ from agentcron.core.agents.agent import Agent
 from agentcron.core.agents.agent_repository import save_agent
 from agentcron.core.base.errors import Refusal, invalid
 from agentcron.core.base.identifiers import new_uuid
+from agentcron.core.integrations.dependents import agents_using
 from agentcron.core.integrations.integration import CREDENTIALS, Credential, Integration, Scheme
 from agentcron.core.integrations.integration_repository import (
     find_credential,
@@ -72,9 +73,16 @@ def replace_secret(
 
 
 def delete_credential(
-    tx: Transaction, member_id: str, integration: Integration, credential_id: str
+    tx: Transaction,
+    member_id: str,
+    integration: Integration,
+    credential_id: str,
+    even_if_used: bool,
 ) -> None:
-    tx.delete(CREDENTIALS, _owned(tx, member_id, integration, credential_id).id, integration.id)
+    credential = _owned(tx, member_id, integration, credential_id)
+    if not even_if_used and agents_using(tx, integration, credential):
+        raise invalid("confirmed", "An agent uses this credential. Tick the box to delete it.")
+    tx.delete(CREDENTIALS, credential.id, integration.id)
 
 
 def grant(

@@ -9,13 +9,14 @@ from agentcron.core.agents.agent import Agent
 from agentcron.core.agents.agent_repository import AgentChanged, save_agent
 from agentcron.core.base.errors import Refusal, invalid, invalid_state
 from agentcron.core.base.identifiers import digest
-from agentcron.core.integrations.api_credentials import granted_credential
+from agentcron.core.integrations.api_credentials import grant, granted_credential
 from agentcron.core.integrations.integration import BINDINGS, Approval, Binding, Integration
 from agentcron.core.integrations.integration_repository import (
     binding_of,
     find_credential,
     find_manager,
     publication_of,
+    published_operations,
     save_binding,
 )
 from agentcron.core.integrations.obstacles import credential_obstacle
@@ -55,6 +56,30 @@ def update_binding(
             save_agent(tx, agent)
 
 
+def grant_for_use(
+    tx: Transaction, member_id: str, integration: Integration, credential_id: str, agent: Agent
+) -> None:
+    """Grant the credential. The binding takes it, unless the one that it has still works."""
+    grant(tx, member_id, integration, credential_id, agent)
+    current_id = binding_of(tx, integration, agent).credential_id
+    if not is_usable(tx, integration, agent, current_id):
+        update_binding(tx, integration, agent, {"credential_id": credential_id})
+
+
+def is_usable(
+    tx: Transaction, integration: Integration, agent: Agent, credential_id: str | None
+) -> bool:
+    credential = granted_credential(tx, integration, agent, credential_id)
+    return credential_obstacle(publication_of(integration), credential) is None
+
+
+def lacks_credential(tx: Transaction, integration: Integration, agent: Agent) -> bool:
+    """Whether no call can work until the binding has another credential, or a new secret."""
+    if credential_id := binding_of(tx, integration, agent).credential_id:
+        return not is_usable(tx, integration, agent, credential_id)
+    return all(operation.needs_credential for operation in published_operations(tx, integration))
+
+
 def terms(tx: Transaction, integration: Integration, binding: Binding) -> str:
     """A digest of all that an approver is shown, so that they decide on nothing else."""
     credential = find_credential(tx, integration, binding.credential_id)
@@ -67,6 +92,8 @@ def approve(
     binding = binding_of(tx, integration, agent)
     _require_among(member_id, approvers(tx, integration, binding))
     _require_terms(tx, integration, binding, seen_terms)
+    if lacks_credential(tx, integration, agent):
+        raise invalid_state("It needs a credential first, since a new one voids the approval.")
     credential = find_credential(tx, integration, binding.credential_id)
     binding.approval = Approval(
         approver_id=member_id,

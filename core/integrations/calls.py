@@ -39,7 +39,8 @@ def check_call(
     try:
         integration, operation = _bound_operation(tx, agent, integration_id, operation_id)
     except Refusal as refusal:
-        raise invalid(str(refusal.details["field"]), refusal.message) from None
+        message = f"{refusal.message} {refusal.details.get('remedy', '')}".rstrip()
+        raise invalid(str(refusal.details["field"]), message) from None
     encode(publication_of(integration).base_url, operation, parameters)
 
 
@@ -85,8 +86,9 @@ def _bound_operation(
     if integration is None:
         raise Refusal(
             "integration_not_found",
-            "The agent's organization has no such integration. See GET …/integrations/.",
+            "The agent's organization has no such integration.",
             field="integration_id",
+            remedy="See GET …/integrations/.",
         )
     if not binding_of(tx, integration, agent).enabled:
         raise _refusal(DISABLED, "integration_id")
@@ -104,4 +106,5 @@ def _bound_operation(
 
 
 def _refusal(obstacle: Obstacle, field_name: str, hint: str = "") -> Refusal:
-    return Refusal(obstacle.code, f"{obstacle.detail} {obstacle.remedy}{hint}", field=field_name)
+    """The remedy is for a key, so it is kept out of the message, which a run's page shows."""
+    return Refusal(obstacle.code, obstacle.detail, field=field_name, remedy=obstacle.remedy + hint)

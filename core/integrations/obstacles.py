@@ -56,13 +56,13 @@ DISABLED = Obstacle(
 NO_CREDENTIAL = Obstacle(
     "credential_required",
     "The API needs a credential, and the binding names none.",
-    "Enter one in the console, grant it to the agent, and PATCH its id as credential_id.",
+    "Enter one in the console, and grant it to the agent.",
     "enter_credential",
 )
 NOT_GRANTED = Obstacle(
     "credential_not_granted",
-    "No such credential of this integration is granted to this agent.",
-    "Its owner grants it in the console.",
+    "The credential does not exist, or is not granted to this agent.",
+    "Grant it, or enter another, in the console.",
     "grant_credential",
 )
 OTHER_ORIGIN = Obstacle(

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from agentcron.core.base.errors import Refusal, invalid
 from agentcron.core.base.identifiers import new_uuid
+from agentcron.core.integrations.dependents import watches_broken_by
 from agentcron.core.integrations.documents import MAX_NAME_CHARS
 from agentcron.core.integrations.integration import (
     BINDINGS,
@@ -58,8 +59,12 @@ def publish(
     integration: Integration,
     base_url: str,
     operation_ids: Collection[str],
+    given_up_ids: Collection[str] = (),
 ) -> None:
-    """Approvals name the publication that they were given for, so this voids them all."""
+    """Approvals name the publication that they were given for, so this voids them all.
+
+    It breaks no watch, except of the operations in `given_up_ids`.
+    """
     require_manager(tx, integration.organization_id, member_id)
     description, wanted = description_of(tx, integration), set(operation_ids)
     selected = [operation for operation in description.operations if operation.id in wanted]
@@ -68,6 +73,12 @@ def publish(
             "operation_ids", f"Select 1 to {MAX_SELECTED_OPERATIONS} of the document's operations."
         )
     origin, base_path = _checked_base(tx, base_url)
+    if broken := watches_broken_by(tx, integration, selected).keys() - set(given_up_ids):
+        raise invalid(
+            "given_up_ids",
+            f"Nothing is published yet: schedules that watch {', '.join(sorted(broken))} would "
+            "fail. Keep what they watch, or tick the box beside the Publish button.",
+        )
     _withdraw_operations(tx, integration)
     for operation in selected:
         tx.put(OPERATIONS, operation.id, operation, integration.id)

@@ -4,14 +4,21 @@ from typing import NamedTuple
 
 from agentcron.core.agents.agent import Agent
 from agentcron.core.agents.agent_repository import own_job
-from agentcron.core.agents.readiness import Check, are_passed, check_triggers
+from agentcron.core.agents.readiness import (
+    NO_VERIFIED_WEBHOOK,
+    Check,
+    are_passed,
+    check_triggers,
+    webhook_path,
+)
 from agentcron.core.base.errors import invalid
-from agentcron.core.integrations import obstacles
+from agentcron.core.integrations import bindings, obstacles
 from agentcron.core.integrations.api_credentials import granted_credentials
 from agentcron.core.integrations.available import Kind, find_offered
 from agentcron.core.integrations.integration import Integration
 from agentcron.core.integrations.integration_repository import (
     binding_of,
+    find_manager,
     find_operation,
     integration_for,
 )
@@ -22,7 +29,7 @@ from agentcron.core.storage.transaction import Transaction
 
 _NO_WEBHOOK = Obstacle(
     "webhook_not_connected",
-    "No verified webhook is connected.",
+    NO_VERIFIED_WEBHOOK,
     "Connect one in the console, or PUT …/webhook/ with its URL.",
     "connect_webhook",
 )
@@ -35,6 +42,7 @@ _REMOVAL_WAITS = Obstacle(
 _CREDENTIAL_WAITS = obstacles.NO_CREDENTIAL._replace(
     remedy="PATCH the id of a granted one as credential_id.", action=None
 )
+_DECIDERS = {obstacles.UNAPPROVED: bindings.approvers, _REMOVAL_WAITS: bindings.removal_deciders}
 
 
 class Handoff(NamedTuple):
@@ -61,10 +69,6 @@ def binding_path(integration: Integration, agent_id: str) -> str:
     return f"{integration_path(integration)}/agents/{agent_id}"
 
 
-def webhook_path(agent: Agent) -> str:
-    return f"/agents/{agent.id}/webhook"
-
-
 def standing_of(
     tx: Transaction, agent: Agent, integration: Integration | Native, part: str | None = None
 ) -> Standing:
@@ -79,11 +83,18 @@ def standing_of(
     name, standing = f"integration:{integration.id}", Standing([], [])
     for obstacle in found:
         detail = f"{integration.name}: {obstacle.detail} {obstacle.remedy}"
-        check = Check(name, "warning" if obstacle is _REMOVAL_WAITS else "blocked", detail)
+        url = tx.link(CONSOLE_PATH + _page_for(agent, integration, obstacle.action))
+        check = Check(
+            name,
+            "warning" if obstacle is _REMOVAL_WAITS else "blocked",
+            detail,
+            step_url=url,
+            step_takers=_step_takers(tx, agent, integration, obstacle),
+            summary=f"{integration.name}: {obstacle.detail}",
+        )
         if obstacle.action:
-            url = tx.link(CONSOLE_PATH + _page_for(agent, integration, obstacle.action))
             standing.handoffs.append(Handoff(obstacle.action, url, detail))
-            check = check._replace(human_step=f"{detail} Open {url}", step_url=url)
+            check = check._replace(human_step=f"{detail} Open {url}")
         standing.checks.append(check)
     if not found:
         standing.checks.append(Check(name, "ok", f"{integration.name}: It is set up."))
@@ -116,6 +127,25 @@ def check_readiness(
         if bound and binding_of(tx, bound, agent).enabled:
             checks += standing_of(tx, agent, bound).checks
     return checks
+
+
+def may_take_step(tx: Transaction, member_id: str, agent: Agent, check: Check) -> bool:
+    """Whether the check has a step in the console, which is open to a member who sees the agent."""
+    if not (check.step_url and member_id):
+        return False
+    if check.step_takers is not None:
+        return member_id in check.step_takers
+    organization_id = agent.workspace.organization_id
+    return organization_id is None or find_manager(tx, organization_id, member_id) is not None
+
+
+def _step_takers(
+    tx: Transaction, agent: Agent, integration: Integration | Native, obstacle: Obstacle
+) -> tuple[str, ...] | None:
+    find = _DECIDERS.get(obstacle)
+    if find is None or isinstance(integration, Native):
+        return None
+    return tuple(find(tx, integration, binding_of(tx, integration, agent)))
 
 
 def _native_obstacles(
@@ -153,7 +183,7 @@ def _has_usable_grant(tx: Transaction, agent: Agent, integration: Integration) -
     )
 
 
-def _page_for(agent: Agent, integration: Integration | Native, action: Action) -> str:
+def _page_for(agent: Agent, integration: Integration | Native, action: Action | None) -> str:
     if isinstance(integration, Native):
         return webhook_path(agent)
     if action == "publish_integration":

@@ -34,6 +34,10 @@ _CAUSES = {
     "lease_expired": "The consumer's lease ran out",
     "completion_timeout": "The receiver did not report back in time",
     "reported_failed": "The receiver reported a failure",
+    "awaiting_callback": "The webhook answered without the challenge, and has not called back",
+    "not_started": "The program could not be started",
+    "interrupted": "The command was cut off",
+    "failed": "It failed",
     "still_running": "Its handler is still running, past its timeout",
     # An attempt on a declared target
     "target_removed": "Its target has been removed. Add it again, or give the job another",
@@ -68,6 +72,17 @@ _CAUSES = {
     "integration_not_found": "Its integration is gone",
     "binding_disabled": "Its integration is not enabled for the agent",
     "operation_not_selected": "Its operation is no longer published",
+    "integration_not_published": "Its integration is not published",
+    "credential_required": "Its integration needs a credential",
+    "credential_not_granted": "Its credential has been deleted, or is no longer granted",
+    "credential_origin_changed": "The API has moved, so its credential must be entered again",
+    "credential_type_not_accepted": "The API no longer takes its type of credential",
+    "approval_required": "The agent's use of the integration awaits approval",
+    "parameters_invalid": "Its parameters no longer fit the operation",
+    "too_deep": "The reply was nested too deeply",
+    "too_complex": "The reply took too much time or memory to read",
+    "redirected": "The source redirects, and that could not be followed",
+    "not_a_source": "Its target cannot be watched",
     "lost": "Workers kept stopping while they made it",
     # A miss
     "outside_catchup_window": "The scheduler was down or behind, past the catch-up window",
@@ -116,5 +131,7 @@ def _words(code: str) -> str:
 
 
 def _answer(code: str) -> str | None:
+    if code.startswith("exit_"):
+        return f"The command exited with {code.removeprefix('exit_')}"
     status = code.removeprefix("http_")
     return f"The answer was {status}{_PHRASES.get(status, '')}" if status != code else None

@@ -17,7 +17,7 @@ from agentcron.core.jobs.progress import Failures, Progress
 from agentcron.core.jobs.runs import Run
 from agentcron.core.jobs.spec import Spec
 from agentcron.core.jobs.watch_state import Watch
-from agentcron.core.schedules.schedule import Once, Schedule
+from agentcron.core.schedules.schedule import Interval, Once, Schedule
 from agentcron.core.schedules.timing import Timing
 from agentcron.core.storage.table import Stored
 
@@ -53,19 +53,7 @@ class Job(Stored, kw_only=True):
     @property
     def timing(self) -> Schedule | Timing:
         """Its schedule, as its bounds, jitter, quiet hours and last directive have moved it."""
-        schedule, options, steering = self.spec.schedule, self.spec.options, self.progress.steering
-        steered_at_ms = steering.at_ms if steering else None
-        if options is NO_OPTIONS and steered_at_ms is None:
-            return schedule
-        offset_ms = options.offset_ms(self.id, schedule)
-        return Timing(
-            schedule,
-            offset_ms,
-            options.starts_at_ms,
-            options.ends_at_ms,
-            steered_at_ms,
-            options.quiet,
-        )
+        return self.timing_of(self.spec.schedule)
 
     @property
     def is_enabled(self) -> bool:
@@ -75,6 +63,18 @@ class Job(Stored, kw_only=True):
     def is_suspended(self) -> bool:
         """Whether its agent is inactive or halted."""
         return self.owner is not None and self.owner.suspended
+
+    @property
+    def is_stopped_by_reply(self) -> bool:
+        if self.named:
+            return self.named.stopped_by_reply and self.status != "deleted"
+        return self.status_reason == "stopped_by_reply"
+
+    @property
+    def chosen_at_ms(self) -> int | None:
+        """The occurrence that a reply asked for, until it is recorded."""
+        at_ms = self.progress.steering.at_ms if self.progress.steering else None
+        return at_ms if at_ms and at_ms > self.progress.last_occurrence_ms else None
 
     @property
     def awaits_directive(self) -> bool:
@@ -147,6 +147,29 @@ class Job(Stored, kw_only=True):
         is_spent_hand_on = self.origin and self.status == "completed" and not self.progress.runs
         is_over = is_spent_hand_on or self.status == "deleted"
         return self.updated_at_ms if is_over else None
+
+    def timing_of(self, schedule: Schedule) -> Schedule | Timing:
+        options, steering = self.spec.options, self.progress.steering
+        steered_at_ms = steering.at_ms if steering else None
+        if options is NO_OPTIONS and steered_at_ms is None:
+            return schedule
+        offset_ms = options.offset_ms(self.id, schedule)
+        return Timing(
+            schedule,
+            offset_ms,
+            options.starts_at_ms,
+            options.ends_at_ms,
+            steered_at_ms,
+            options.quiet,
+        )
+
+    def schedule_after_firing(self, at_ms: int) -> Schedule:
+        """An agent's interval starts again each time that it fires. No other schedule moves."""
+        schedule = self.spec.schedule
+        if self.owner is None or not isinstance(schedule, Interval):
+            return schedule
+        offset_ms = self.spec.options.offset_ms(self.id, schedule)
+        return schedule.started_at(at_ms - at_ms % SECOND_MS - offset_ms)
 
     def resumes_after_ms(self, now_ms: int) -> int:
         """Where it goes on from after a stop: a timetable from now, and a timer however late."""

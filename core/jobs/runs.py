@@ -50,6 +50,8 @@ class Attempt(RequestState):
 class SteeringResult(Part):
     next_at_ms: int | None = None
     postponed: bool = False
+    asked_at_ms: int | None = None
+    """What the reply asked for, if that was postponed."""
     stopped: bool = False
     note_saved: bool = False
     not_applied: str | None = None

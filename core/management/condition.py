@@ -57,7 +57,7 @@ def _condition(tx: Transaction, job: Job, hold: Hold | None) -> Condition:
     if stop and (job.status == "deleted" or stop.state == "unverified"):
         return stop
     coming_ms = () if stop else _next_runs_ms(job, hold.room_at_ms if hold else 0)
-    if not stop and (obstacle := _target_obstacle(tx, job) or _watch_obstacle(tx, job)):
+    if not stop and (obstacle := obstacle_to(tx, job)):
         return Condition(
             "failing", obstacle, job.failures.since_ms, coming_ms, needs_attention=True
         )
@@ -95,7 +95,10 @@ def _stop(tx: Transaction, job: Job) -> Condition | None:
         return Condition("finished", job.status_reason or "schedule_deleted")
     if job.named and not job.named.enabled and not job.progress.runs:
         is_spent = isinstance(job.spec.schedule, Once) and not job.is_unfinished
-        return Condition("finished", "schedule_finished") if is_spent else _DISABLED
+        cause = "stopped_by_reply" if job.is_stopped_by_reply else "schedule_disabled"
+        return (
+            Condition("finished", "schedule_finished") if is_spent else Condition("paused", cause)
+        )
     if isinstance(objection := first_objection(tx, job), Halt):
         return Condition("held", objection.cause)
     if job.is_suspended:
@@ -105,7 +108,9 @@ def _stop(tx: Transaction, job: Job) -> Condition | None:
     return None
 
 
-_DISABLED = Condition("paused", "schedule_disabled")
+def obstacle_to(tx: Transaction, job: Job) -> str | None:
+    """The code with which its next run is sure to fail."""
+    return _target_obstacle(tx, job) or _watch_obstacle(tx, job)
 
 
 def _target_obstacle(tx: Transaction, job: Job) -> str | None:
@@ -138,5 +143,6 @@ def _next_runs_ms(job: Job, room_at_ms: int) -> tuple[int, ...]:
         if not (wait_ms := budget_wait_ms(spent_at_ms, per_day, at_ms)):
             coming_ms.append(at_ms)
             spend_budget(spent_at_ms, per_day, at_ms)
-        at_ms = job.timing.next_after(at_ms + max(0, wait_ms - 1))
+        timing = job.timing_of(job.schedule_after_firing(at_ms))
+        at_ms = timing.next_after(at_ms + max(0, wait_ms - 1))
     return tuple(coming_ms)

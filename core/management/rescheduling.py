@@ -5,7 +5,7 @@ from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.options import Options
 from agentcron.core.management import run_log
-from agentcron.core.schedules.schedule import Interval, Schedule, same_timing
+from agentcron.core.schedules.schedule import Interval, Once, Schedule, same_timing
 from agentcron.core.storage.transaction import Transaction
 
 
@@ -18,12 +18,15 @@ def reschedule(
     old one still owed is logged as missed.
     """
     spec, progress = job.spec, job.progress
-    is_new = afresh or not same_timing(spec.schedule, schedule)
+    is_retimed = not same_timing(spec.schedule, schedule)
+    is_new = afresh or is_retimed
+    # A timetable that is only started again still owes the run that a reply chose.
+    is_chosen_run_ahead = (job.chosen_at_ms or 0) > tx.now_ms and not isinstance(schedule, Once)
     is_moved = is_new or options.bounds != spec.options.bounds
     has_new_options = options != spec.options
     if is_moved:
         lifecycle.disarm(tx, job, "schedule_changed")
-    if is_new and progress.steering:
+    if progress.steering and (is_retimed or (afresh and not is_chosen_run_ahead)):
         progress.steering.at_ms = progress.steering.pace_ms = None
     if not is_new and isinstance(spec.schedule, Interval):
         schedule = schedule.started_at(spec.schedule.anchor_ms)

@@ -135,6 +135,6 @@ def _problem_with(reply: Reply) -> str:
     if reply.failure == "not_started":
         return f"{explain('command_not_started')}."
     if reply.status is None:
-        return f"The source gave no answer: {reply.failure}."
+        return f"The source gave no answer. {explain(result_code(reply))}."
     advice = " Redirects are not followed." if reply.status in manners.REDIRECTS else ""
     return f"The source answered {reply.status}.{advice}"

@@ -3,6 +3,7 @@
 from agentcron.core.agents.agent import AGENTS
 from agentcron.core.base.errors import invalid
 from agentcron.core.integrations import api_credentials
+from agentcron.core.integrations.dependents import agents_using
 from agentcron.core.integrations.integration import Credential, Integration, Scheme
 from agentcron.core.integrations.integration_repository import publication_of, require_unchanged
 from agentcron.core.integrations.standing import integration_path
@@ -38,6 +39,7 @@ def show_credentials(tx: Transaction, visit: Visit) -> Page:
         (
             credential,
             [a for a in tx.peek(AGENTS, credential.agent_ids) if not a.configuration.deleted],
+            agents_using(tx, integration, credential),
         )
         for credential in api_credentials.owned_credentials(tx, member_id(visit), integration)
     ]
@@ -67,9 +69,9 @@ def replace_secret(tx: Transaction, visit: Visit) -> Redirect:
 
 @pages.post(f"{_ONE}/delete", fresh=True, back=show_credentials)
 def delete_credential(tx: Transaction, visit: Visit) -> Redirect:
-    integration = managed_integration(tx, visit)
+    integration, is_confirmed = managed_integration(tx, visit), bool(visit.form.text("confirmed"))
     api_credentials.delete_credential(
-        tx, member_id(visit), integration, visit.path["credential_id"]
+        tx, member_id(visit), integration, visit.path["credential_id"], is_confirmed
     )
     return _back(integration, "The credential is deleted.")
 

@@ -2,7 +2,7 @@
 
 from agentcron.core.agents.agent import Agent
 from agentcron.core.agents.agent_repository import own_job
-from agentcron.core.integrations.standing import webhook_path
+from agentcron.core.agents.readiness import webhook_path
 from agentcron.core.jobs.endpoints import OutgoingAuth, new_endpoint
 from agentcron.core.management import registration, webhook_moves
 from agentcron.core.storage.transaction import Transaction

@@ -5,6 +5,7 @@ from agentcron.core.agents.agent import AGENTS
 from agentcron.core.base.errors import Refusal, invalid
 from agentcron.core.console.visitors import Visitor
 from agentcron.core.integrations import integration_repository, publishing
+from agentcron.core.integrations.dependents import watches_broken_by
 from agentcron.core.integrations.describing import describe
 from agentcron.core.integrations.documents import MAX_DOCUMENT_BYTES
 from agentcron.core.integrations.integration import BINDINGS, Integration
@@ -105,8 +106,16 @@ def show_publish(tx: Transaction, visit: Visit) -> Page:
     selected = published.operation_ids if published else []
     if form.text("revision"):
         base_url, selected = form.text("base_url"), form.texts("operation_ids")
+    wanted = set(selected)
+    kept = [operation for operation in description.operations if operation.id in wanted]
     return page_about(
-        integration, "publish", description=description, base_url=base_url, selected=set(selected)
+        integration,
+        "publish",
+        description=description,
+        base_url=base_url,
+        selected=wanted,
+        watched=watches_broken_by(tx, integration, []),
+        broken=watches_broken_by(tx, integration, kept),
     )
 
 
@@ -116,8 +125,8 @@ def show_publish(tx: Transaction, visit: Visit) -> Page:
 def publish(tx: Transaction, visit: Visit) -> Redirect:
     integration, form = managed_integration(tx, visit), visit.form
     integration_repository.require_unchanged(integration, form.text("revision"))
-    selected = form.texts("operation_ids")
-    publishing.publish(tx, member_id(visit), integration, form.text("base_url"), selected)
+    selected, given_up = form.texts("operation_ids"), form.texts("given_up_ids")
+    publishing.publish(tx, member_id(visit), integration, form.text("base_url"), selected, given_up)
     return Redirect(integration_path(integration), "It is published.")
 
 

@@ -1,5 +1,6 @@
 """What the pages call a job, a run or a workspace, and the tone that they show it in."""
 
+import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
@@ -7,7 +8,8 @@ from agentcron.core.access.authority import MEMBERS, ORGANIZATIONS, TEAMS
 from agentcron.core.access.workspaces import Workspace
 from agentcron.core.agents.agent import AGENTS, Agent
 from agentcron.core.assembly import EXTENSIONS
-from agentcron.core.jobs.causes import explain
+from agentcron.core.base.instants import MINUTE_MS
+from agentcron.core.jobs import causes
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.options import Delivery
 from agentcron.core.jobs.runs import ON_TIME_MS, Run
@@ -36,12 +38,25 @@ _TONES: dict[str, Tone] = {
     "scheduled": "info",
 }
 
+_FIELDS_IN_WORDS = {
+    "max_runs_per_day": "daily budget of runs",
+    "max_tokens_per_day": "daily cap on tokens",
+    "max_cost_usd_per_day": "daily cap on cost",
+    "max_runs": "full number of runs",
+    "timeout_sec": "its timeout",
+    "ends_at": "the job's end",
+    " Set steerable to true.": "",
+}
+_FIELD = re.compile("|".join(map(re.escape, _FIELDS_IN_WORDS)))
+
 
 class State(NamedTuple):
     label: str
     tone: Tone
 
 
+_NO_WORKER = State("No worker", "bad")
+_HOLDS = {"agent_halted": "Halted", "quiet_hours": "Quiet hours"}
 _CONDITIONS = {
     "fine": State("Active", "good"),
     "retrying": State("Retrying", "warn"),
@@ -53,25 +68,40 @@ _CONDITIONS = {
 }
 
 
+def in_plain_words(sentence: str) -> str:
+    """The core's sentences name a field as the API does, which a page's reader has never seen."""
+    return _FIELD.sub(lambda found: _FIELDS_IN_WORDS[found[0]], sentence)
+
+
+def explain(code: str) -> str:
+    return in_plain_words(causes.explain(code))
+
+
 def state(status: str) -> State:
     if status == "retryable":
         return state("failed")
     return State(formats.words(status), _TONES.get(status, "idle"))
 
 
-def agent_state(agent: Agent) -> State:
+def agent_state(agent: Agent, has_worker: bool = True) -> State:
+    if agent.configuration.is_running and not has_worker:
+        return _NO_WORKER
     return state(agent_status(agent.configuration))
 
 
-def job_state(job: Job, condition: Condition) -> State:
+def job_state(job: Job, condition: Condition, has_worker: bool = True) -> State:
     """The word and the tone for how a job is.
 
     What stopped it comes first, unless it has finished: then how that went does.
     """
     is_over = not condition.next_runs_ms and not job.progress.runs
+    if job.is_stopped_by_reply:
+        return State("Stopped by a reply", "idle")
     if job.status in ("paused", "disabled", "deleted", "pending_verification"):
         return state(job.status)
     match condition.state:
+        case "fine" | "retrying" if not has_worker:
+            return _NO_WORKER
         case "failing":
             return State("Failed" if is_over and not job.is_enabled else "Failing", "bad")
         case "finished" if isinstance(job.spec.schedule, Never):
@@ -79,13 +109,13 @@ def job_state(job: Job, condition: Condition) -> State:
         case "paused" if condition.cause == "agent_deactivated":
             return State("Agent stopped", "idle")
         case "held":
-            return State("Halted" if condition.cause == "agent_halted" else "Over budget", "warn")
+            return State(_HOLDS.get(condition.cause or "", "Over budget"), "warn")
     return _CONDITIONS[condition.state]
 
 
 def run_state(run: Run) -> State:
-    if run.final_reason == "unchanged":
-        return state("unchanged")
+    if run.final_reason in ("unchanged", "first_check"):
+        return state(run.final_reason)
     if sample_of(run).missed_by_scheduler:
         return State("Missed", "bad")
     if run.status != "pending":
@@ -107,12 +137,28 @@ def run_story(run: Run) -> str:
         return f"{explain('not_taken')} before the next occurrence"
     error = run.last_error
     if run.status == "succeeded" or not (run.final_reason or error):
-        if (delay_ms := run.first_delay_ms) is None:
-            return "Not sent yet"
-        late = "On time" if delay_ms <= ON_TIME_MS else f"{formats.duration(delay_ms)} late"
-        return f"{late}, after {run.attempts_made} attempts" if run.attempts_made > 1 else late
+        return _punctuality(run)
     reasons = dict.fromkeys(code for code in (run.final_reason, error) if code)
     return ". ".join(map(explain, reasons))
+
+
+def _punctuality(run: Run) -> str:
+    if (delay_ms := run.first_delay_ms) is None:
+        return f"Not sent yet. {explain(run.held_by)}" if run.held_by else "Not sent yet"
+    if run.attempts_made > 1:
+        last_ms = max(attempt.sent_at_ms or 0 for attempt in run.attempts)
+        after = formats.duration(last_ms - run.scheduled_at_ms)
+        return f"Took {run.attempts_made} attempts, the last {after} after it was due"
+    # Its delay counts only from when it was free to go.
+    if (held_ms := run.due_at_ms - run.scheduled_at_ms) >= MINUTE_MS:
+        how = "Sent on request" if run.is_requested else "Held back, and sent"
+        return f"{how} {formats.duration(held_ms + delay_ms)} after it was due"
+    return "On time" if delay_ms <= ON_TIME_MS else f"{formats.duration(delay_ms)} late"
+
+
+def switched_on(done: str, hindrance: str | None) -> str:
+    """The notice after a job is resumed or an agent activated."""
+    return f"{done}, but it cannot fire for now. {explain(hindrance)}." if hindrance else f"{done}."
 
 
 def title(job: Job) -> str:
@@ -167,4 +213,5 @@ TEMPLATE_FUNCTIONS = (
     zone,
     rule,
     explain,
+    in_plain_words,
 )

@@ -9,6 +9,7 @@ from agentcron.core.agents.agent_repository import find_agent
 from agentcron.core.integrations.calls import prepare_call
 from tests.browser.site import PHONE
 from tests.support.agents import FRESH
+from tests.support.integrations import IntegrationHandle
 from tests.support.world import WEBHOOK_URL
 
 pytestmark = pytest.mark.integration
@@ -98,6 +99,36 @@ def test_from_a_document_to_an_approved_binding(world, site, page, press):
     press("Delete")
     expect(page.get_by_role("status")).to_have_text("The integration is deleted.")
     assert agent.call("GET", path).status_code == 404
+
+
+def test_following_the_page_ends_at_ready(world, site, page, press):
+    """With a first credential, and with one that replaces it once it is deleted."""
+    organization = world.authority.organization()
+    owner = world.authority.member(organization)
+    agent = world.api_for(owner, organization).agent(name="Triage")
+    it = IntegrationHandle(world.engine, agent.id)
+    it.publish()
+    it.bind(approver_ids=[owner.id])
+    site.sign_in(page, owner)
+
+    def follow(secret, *buttons):
+        page.goto(agent.get(f"integrations/{it.id}/setup/")["action_required"]["action"]["url"])
+        expect(page.get_by_role("button", name="Approve")).to_have_count(0)
+        page.get_by_label("Name", exact=True).fill("Key")
+        page.get_by_label("Secret").fill(secret)
+        for button in buttons:
+            expect(page.get_by_text("Next:")).to_be_visible()
+            press(button)
+        expect(page.get_by_role("heading", level=1)).to_have_text("Triage Ready")
+        assert it.call().headers == {"Authorization": f"Bearer {secret}"}
+
+    follow("first", "Save and grant", "Enable", "Approve")
+    press("Revoke or replace", "link")
+    page.get_by_text("Replace or delete").click()
+    page.get_by_label("the watches of Triage will fail").check()
+    press("Delete the credential")
+    expect(page.get_by_role("status")).to_have_text("The credential is deleted.")
+    follow("second", "Save and grant", "Approve")
 
 
 def test_the_handoff_connects_a_webhook(world, site, page, press):

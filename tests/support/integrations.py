@@ -69,7 +69,7 @@ class IntegrationHandle:
         self.act(publishing.replace_description, describe(json.dumps(document).encode()))
 
     def publish(self, base_url=BASE_URL, selected=SELECTED, by=None):
-        self.act(publishing.publish, base_url, selected, by=by)
+        self.act(publishing.publish, base_url, selected, SELECTED, by=by)
 
     def enter_credential(self, secret=TOKEN, username="", by=None, **scheme):
         arguments = Scheme(**{"type": "bearer", **scheme}), api_credentials.Secret(secret, username)

@@ -94,7 +94,7 @@ def withdraw(scene, approver):
         (lambda s, _: s.world.authority.change(s.owner, active=False), "credential_not_granted"),
         (lambda s, _: s.world.authority.change(s.owner, roles={}), "credential_not_granted"),
         (
-            lambda s, _: s.it.act(api_credentials.delete_credential, s.it.credential_id),
+            lambda s, _: s.it.act(api_credentials.delete_credential, s.it.credential_id, True),
             "credential_not_granted",
         ),
         (lambda s, _: s.it.publish("https://api.example:8443/v2"), "credential_origin_changed"),

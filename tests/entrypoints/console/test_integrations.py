@@ -1,6 +1,7 @@
 """Who may take each guarded step. The way through them is in tests/browser."""
 
 import json
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -158,7 +159,75 @@ def test_a_webhook_meets_the_address_guard_and_may_have_a_header(scene):
 
 def test_an_agents_page_shows_the_readiness_that_a_key_reads(scene):
     page = signed_in(scene.world, scene.owner).get(f"/agents/{scene.agent.id}")
-    for check in scene.agent.get("readiness/")["checks"]:
-        assert page.text.count(check["detail"]) == 1
-    assert "is not approved" in page.text
+    checks = scene.agent.get("readiness/")["checks"]
+    assert re.findall("(ok|warning|blocked): ", page.text) == [it["status"] for it in checks]
+    assert "is not approved" in page.text and not re.search("POST|PUT|PATCH", page.text)
     assert f"/console{scene.binding}" in page.html
+
+
+def test_a_step_is_offered_only_to_those_who_can_take_it(world, acme):
+    it = usable_integration(world.engine, acme.agent.id)
+    it.bind(approver_ids=[acme.manager.id])
+    viewer, colleague = (
+        signed_in(world, world.authority.member(acme.organization, [acme.team], role))
+        for role in ("viewer", "manager")
+    )
+    tabs = signed_in(world, acme.manager), colleague, viewer, signed_in(world)
+    path = f"/agents/{acme.agent.id}"
+    assert [tab.get(path).text.count("Take this step") for tab in tabs] == [1, 0, 0, 0]
+    it.revoke_grant()
+    assert [tab.get(path).text.count("Take this step") for tab in tabs] == [2, 1, 0, 0]
+    assert "Approvers: grace" in viewer.get(f"{path}/integrations").text
+
+
+def test_an_approval_that_a_credential_would_void_is_not_taken(scene):
+    scene.it.bind(credential_id=None)
+    tab = signed_in(scene.world, scene.owner)
+    assert "approve" not in tab.get(scene.binding).values("button", "value")
+    assert "needs a credential first" in send(scene, tab, route_of("decide")).text
+    send(scene, tab, route_of("choose_credential"), credential_id=scene.it.credential_id)
+    send(scene, tab, route_of("decide"))
+    assert scene.it.call().url
+
+
+def test_a_second_grant_leaves_a_working_binding_alone(scene):
+    scene.it.approve()
+    send(scene, signed_in(scene.world, scene.owner), route_of("grant"))
+    assert scene.it.call().headers == {"Authorization": f"Bearer {TOKEN}"}
+
+
+@pytest.mark.parametrize("name", ["enable", "disable", "choose_credential"])
+def test_an_approver_cannot_change_the_binding_of_an_agent_beyond_their_reach(scene, name):
+    colleague = scene.world.authority.member(scene.organization)
+    scene.it.bind(approver_ids=[scene.owner.id, colleague.id])
+    assert send(scene, signed_in(scene.world, colleague), route_of(name)).status == 404
+
+
+def test_a_credential_in_use_is_deleted_only_when_that_is_confirmed(scene):
+    tab = signed_in(scene.world, scene.owner)
+    page = send(scene, tab, route_of("delete_credential"), confirmed="")
+    assert page.status == 400 and "the watches of <b>Bot will fail" in page.text
+    assert send(scene, tab, route_of("delete_credential")).status == 303
+
+
+@pytest.mark.parametrize(
+    "status",
+    [
+        {"operationId": "renamed"},
+        {
+            "operationId": "getStatus",
+            "parameters": [{"name": "q", "in": "query", "required": True}],
+        },
+    ],
+)
+def test_publishing_asks_before_it_breaks_a_watch(scene, status):
+    scene.agent.schedule(watch={"integration_id": scene.it.id, "operation_id": "getStatus"})
+    tab = signed_in(scene.world, scene.owner)
+    assert "Watched by 1 schedule" in send(scene, tab, route_of("show_publish")).text
+    scene.it.upload(DOCUMENT | {"paths": {"/status": {"get": status}}})
+    warning = "Break the watch of 1 schedule on getStatus"
+    assert warning in send(scene, tab, route_of("show_publish")).text
+    form = {"revision": "3", "operation_ids": [status["operationId"]]}
+    refused = send(scene, tab, route_of("publish"), **form)
+    assert refused.status == 400 and warning in refused.text
+    assert send(scene, tab, route_of("publish"), **form, given_up_ids=["getStatus"]).status == 303

@@ -113,7 +113,7 @@ def test_a_run_shows_each_attempt_and_a_miss_its_cause(world):
     world.downtime(2 * HOUR)
     world.run(SECOND)
     missed, retried = (tab.get(path).text for path in links(tab.get(f"/jobs/{job.id}"), "/runs/"))
-    assert "On time, after 2 attempts" in retried
+    assert "Took 2 attempts, the last " in retried
     assert re.search("Attempt 1 Failed.* 503 .*come back later Attempt 2 Succeeded.*done", retried)
     assert "the catch-up policy is skip. This entry stands for 2 occurrences" in missed
 
@@ -175,7 +175,9 @@ def test_a_watch_shows_its_checks_and_the_wake_ups_saved():
     agent = tab.get(f"/agents/{watched.agent.id}")
     assert "Wake-ups saved 2" in agent.text
     schedule = tab.get(links(agent, r"/jobs/\w+$")[-1])
-    assert "Wake-ups saved 2" in schedule.text and "Watches getStatus /state" in schedule.text
+    assert (
+        "Wake-ups saved 2" in schedule.text and "Watches getStatus Selects /state" in schedule.text
+    )
     failed, unchanged, _, changed = (tab.get(path).text for path in links(schedule, "/runs/"))
     assert "Check failed: The reply was not JSON" in failed and "Attempt" not in failed
     assert "The agent was not woken" in unchanged and "Status 304" in unchanged
