@@ -71,6 +71,8 @@ class Dispatcher:
     def dispatch(self) -> None:
         self._confirm()
         self._dispatch(self.agenda.take(self._clock.now_ms(), self._room(), BATCH_SIZE))
+        if self._sender.could_widen and not self.can_dispatch:
+            self._sender.widen()
 
     def pass_jams(self) -> None:
         """Dispatch what would otherwise wait behind requests that hang on the same host."""

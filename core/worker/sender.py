@@ -40,7 +40,8 @@ class Sender:
         self._expected: Counter[str] = Counter()
         self._last_reply_at_ms = clock.monotonic_ms()
         self._width = _NARROWEST
-        """How many requests a lane that answers quickly may have in flight."""
+        """How many of its slots a lane uses, unless its queue has waited long."""
+        self._has_caught_up = False
         self.load = 0
         """Messages in flight or waiting for a slot."""
         self.leased: dict[str, Outcome] = {}
@@ -63,6 +64,24 @@ class Sender:
             self._clock.monotonic_ms() - self._last_reply_at_ms < QUICK_MS
         )
 
+    @property
+    def could_widen(self) -> bool:
+        """Whether every reply has been handled, and messages wait that have a free slot."""
+        return self._has_caught_up and any(
+            lane.waiting and len(lane.in_flight) < lane.slots for lane in self._lanes.values()
+        )
+
+    def widen(self) -> None:
+        """Use more slots, for as long as the worker keeps up with their replies.
+
+        While the worker is the limit, more connections would only cost it time.
+        """
+        while self.could_widen:
+            self._width *= 2
+            for lane in self._lanes.values():
+                self._fill(lane)
+            self.collect()
+
     def is_answering(self, name: str) -> bool:
         return name in self._lanes and self._lanes[name].is_answering
 
@@ -79,8 +98,7 @@ class Sender:
         jams, monotonic_ms = {}, self._clock.monotonic_ms()
         spare = MAX_SENDS // 2 - len(self._in_flight)  # The other half is for ordinary sends.
         for name, lane in self._lanes.items():
-            lane.forget_old_replies(monotonic_ms)
-            self._fill(lane)  # It may have stopped answering while it was narrow.
+            self._fill(lane)
             if spare > 0 and (jam := lane.jam(monotonic_ms)):
                 room = min(jam.room, spare)
                 spare -= room
@@ -142,8 +160,7 @@ class Sender:
                 else:
                     self._finish(outcome, now_ms)
                 submitted |= self._fill(lane)
-            if not replies:
-                submitted = self._widen()
+            self._has_caught_up = not replies
 
     def put_pressing_first(self) -> int:
         """Sort `outcomes` by deadline, and return how many cannot wait much longer."""
@@ -187,25 +204,13 @@ class Sender:
     def _new_lane(self, name: str) -> Lane:
         return Lane(name, self._policy, self._clock.monotonic_ms())
 
-    def _widen(self) -> bool:
-        """With no reply left to handle, double the width. Says whether anything more left.
-
-        Until then the worker is the limit, and more connections would only cost it time.
-        """
-        while self.load > len(self._in_flight) and any(map(self._is_narrow, self._lanes.values())):
-            self._width *= 2
-            if sum(map(self._fill, self._lanes.values())):
-                return True
-        return False
-
-    def _is_narrow(self, lane: Lane) -> bool:
-        return bool(lane.waiting) and self._width < lane.slots
-
     def _fill(self, lane: Lane) -> bool:
         """Submit what waits while the lane has free slots, and say whether anything left."""
         before = len(lane.in_flight)
-        most = min(self._width, lane.slots) if lane.is_answering else lane.slots
-        while lane.waiting and len(lane.in_flight) < most:
+        while lane.waiting and len(lane.in_flight) < lane.slots:
+            spare_ms = lane.waiting[0].leave_by_ms - self._clock.now_ms()
+            if len(lane.in_flight) >= self._width and spare_ms > QUEUE_WITHIN_MS // 2:
+                break
             self._submit(lane, lane.waiting.popleft())
         return len(lane.in_flight) > before
 
