@@ -74,10 +74,10 @@ class Agenda:
         """Due plans that have room. Lanes take turns, so a backlog delays only its own lane."""
         self._promote(now_ms)
         taken: list[Plan] = []
-        for lane in list(self._due):
-            if len(taken) == limit:
-                break
-            if (size := min(room(lane, len(taken)), limit - len(taken))) > 0:
+        ready = list(islice((lane for lane in self._due if room(lane, 0) > 0), limit))
+        for lane in ready:
+            # Equal shares also keep a commit to jobs of one age, which a store holds together.
+            if (size := min(room(lane, len(taken)), limit // len(ready))) > 0:
                 queue = self._due[lane] = self._due.pop(lane)
                 for plan in list(islice(queue.values(), size)):
                     self._forget(plan.read.key)
