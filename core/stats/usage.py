@@ -115,7 +115,8 @@ def _figures_of(usage: Usage) -> Figures:
 
 def _add_to_histories(tx: Transaction, job: Job, at_ms: int, figures: Figures) -> None:
     start_ms = period_start(at_ms, _HISTORY_PERIOD_MS)
-    expires_at_ms = tx.now_ms + tx.policy.retention_ms
+    # The same for every writer, so that none has to wait for another to move it.
+    expires_at_ms = start_ms + _HISTORY_PERIOD_MS + tx.policy.retention_ms
     for whose in filter(None, (payer_id(job), job.access.member_id, EVERY_JOB)):
         for figure, amount in figures._asdict().items():
             if amount:

@@ -30,9 +30,7 @@ _NAMES_IN_THE_LOG = {
 log = logging.getLogger(__name__)
 
 
-def record_outcomes(
-    engine: Engine, pulse: Pulse, outcomes: Sequence[Outcome], *, alongside: Sequence[Change]
-) -> list[Outcome]:
+def record_outcomes(engine: Engine, pulse: Pulse, outcomes: Sequence[Outcome]) -> list[Outcome]:
     """Record the outcomes, and return those that met a conflict, with their jobs reloaded.
 
     After an error it is safe to call this again: an outcome that did land is a conflict, and
@@ -47,8 +45,8 @@ def record_outcomes(
         for key, group in by_job.items()
         if (change := _change_for(engine, pulse, group, now_ms))
     }
-    results = engine.store.commit([*changes.values(), *alongside])
-    conflicts = [key for key, committed in zip(changes, results, strict=False) if not committed]
+    results = engine.store.commit(list(changes.values()))
+    conflicts = [key for key, committed in zip(changes, results, strict=True) if not committed]
     reloaded = engine.store.get(conflicts) if conflicts else {}
     for key, group in by_job.items():
         if key not in reloaded:

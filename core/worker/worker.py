@@ -13,7 +13,7 @@ from agentcron.core.base.instants import MINUTE_MS, SECOND_MS
 from agentcron.core.delivery.deadlines import POLL_MS, STOP_GRACE_MS
 from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.maintenance.synchronizing import PAGE_SIZE, sync_page
-from agentcron.core.ports.store import Change, StoreUnavailable
+from agentcron.core.ports.store import StoreUnavailable
 from agentcron.core.stats.heartbeat import LastSend, beat, last_heartbeat, note_rewound
 from agentcron.core.stats.setbacks import Setback
 from agentcron.core.storage.engine import Engine
@@ -26,6 +26,7 @@ from agentcron.core.worker.recorder import record_outcomes
 from agentcron.core.worker.sender import Sender
 
 CHORES_EVERY_MS = SECOND_MS
+TELL_OF_SENDS_EVERY_MS = 250
 QUIET_BEFORE_INSTANT_MS = 20
 """Nothing that can wait is started this close to a plan's instant."""
 STORE_RETRY_MS = 500
@@ -48,6 +49,8 @@ class Worker:
         self._dispatcher = Dispatcher(engine, self._pulse, self._sender, outlets)
         self._id = new_nonce(engine.random)
         self._has_beaten = False
+        self._last_send: LastSend | None = None
+        """One that no heartbeat has told of yet."""
         self._more_to_sweep = False
         self._store_failure = ""
         self._rewound_up_to: str | None = None
@@ -55,7 +58,7 @@ class Worker:
         self._setback: Setback | None = None
         """One that still needs a rewind, as the last beat found it."""
         # Monotonic times.
-        self._poll_at_ms = self._chores_at_ms = engine.clock.monotonic_ms()
+        self._poll_at_ms = self._chores_at_ms = self._tell_at_ms = engine.clock.monotonic_ms()
         self._retry_store_at_ms: int | None = None
 
     def step(self) -> None:
@@ -198,19 +201,23 @@ class Worker:
 
     def _record(self, count: int = BATCH_SIZE) -> None:
         if batch := self._sender.outcomes[:count]:
-            again = record_outcomes(self._engine, self._pulse, batch, alongside=self._beat(batch))
+            again = record_outcomes(self._engine, self._pulse, batch)
             self._sender.replace_recorded(len(batch), again)
+            self._last_send = _last_first_send(batch) or self._last_send
+            if self._is_time(self._tell_at_ms):  # In a burst, chores may not get a turn.
+                self._tell_at_ms = self._clock.monotonic_ms() + TELL_OF_SENDS_EVERY_MS
+                self._beat()
 
     def _do_chores(self) -> None:
         self._sender.tidy()
         end_unwanted_commands(self._engine, self._outlets)
         self._dispatcher.agenda.shed(self._clock.now_ms())
-        self._engine.store.commit(self._beat([]))
+        self._beat()
         self._more_to_sweep = True
         self._chores_at_ms = self._clock.monotonic_ms() + CHORES_EVERY_MS
 
-    def _beat(self, outcomes: list[Outcome]) -> list[Change]:
-        """The change that writes the heartbeat.
+    def _beat(self) -> None:
+        """Write the heartbeat, in a commit of its own: in a batch it would make workers queue.
 
         A conflict needs no retry: it means that another worker has just beaten.
         """
@@ -220,13 +227,14 @@ class Worker:
         was_away = not self._has_beaten or self._retry_store_at_ms is not None
         self._has_beaten = True
         backlog = self._dispatcher.agenda.backlog(tx.now_ms)
-        last_send = _last_first_send(outcomes)
+        last_send, self._last_send = self._last_send, None
         found = beat(
             tx, self._pulse.pauses, last_send, self._id, backlog, was_away=was_away
         ).setback
         if self._rewound_up_to is None:  # A rewind answers only for what was known at its start.
             self._setback = found if found and found.is_owed else None
-        return [change] if (change := tx.change()) else []
+        if change := tx.change():
+            self._engine.store.commit([change])
 
     def _has_work(self) -> bool:
         if self._dispatcher.can_dispatch or self._is_rewinding():
