@@ -61,6 +61,16 @@ def test_every_form_has_a_page_to_come_back_to():
         assert page_path != "/" or route.path == "/", route.path
 
 
+def test_a_form_that_needs_a_fresher_sign_in_waits_for_one(world):
+    member = world.authority.member(world.authority.organization())
+    tab = signed_in(world, member)
+    world.clock.advance(11 * MINUTE)
+    page = tab.post("/integrations/new", {"name": "Acme"}, files={"document": b"{}"})
+    assert "That was not done" in page.text
+    page = tab.post("/sign-in", {"token": login_link(world.engine, member)})
+    assert "Import an API" in page.text and "Acme" in page.values("input", "value")
+
+
 def test_a_large_upload_is_refused_on_its_page(world):
     tab = signed_in(world, world.authority.member(world.authority.organization()))
     page = tab.post("/integrations/new", {"name": "Acme"}, files={"document": b" " * 2_400_000})
