@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 import psycopg
 from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.errors import Diagnostic
 from psycopg.rows import TupleRow
 
 from agentcron.adapters.deadline import Deadline
@@ -57,6 +58,7 @@ class _NoDatabase(Misconfigured, StoreLost):
 
 class PostgresConnection(psycopg.Connection[TupleRow]):
     deadline: Deadline
+    _is_unconfirmed = False
 
     @classmethod
     def open(cls, url: str, deadline_ms: int, deadline: Deadline) -> Self:
@@ -72,16 +74,24 @@ class PostgresConnection(psycopg.Connection[TupleRow]):
             connect_timeout=given.get("connect_timeout", timeout_sec),
         )
         connection.deadline = Deadline(deadline_ms)
+        connection.add_notice_handler(connection._on_notice)
         return connection
 
     def wait(self, gen: PQGen[T], *args: Any, **kwargs: Any) -> T:
         """All of psycopg's waiting passes here. A server that hangs enforces no timeout itself."""
-        return super().wait(gen, timeout=self.deadline.remaining_sec())
+        result = super().wait(gen, timeout=self.deadline.remaining_sec())
+        if self._is_unconfirmed:
+            raise StoreUnavailable("PostgreSQL: the wait for a standby was cancelled")
+        return result
 
     def is_stale(self) -> bool:
         with selectors.PollSelector() as selector:
             selector.register(self, selectors.EVENT_READ)
             return bool(selector.select(timeout=0))
+
+    def _on_notice(self, notice: Diagnostic) -> None:
+        """A commit whose wait for a standby is cancelled succeeds, with only a warning."""
+        self._is_unconfirmed |= notice.source_function == "SyncRepWaitForLSN"
 
 
 def check_url(url: str) -> None:
@@ -98,6 +108,8 @@ def check_url(url: str) -> None:
 
 
 def explain(error: Exception) -> StoreUnavailable:
+    if isinstance(error, StoreUnavailable):
+        return error
     name = type(error).__name__
     # The name of an error that has a code says enough, and its text may hold anything.
     text = name if getattr(error, "sqlstate", None) else f"{name} {error}"

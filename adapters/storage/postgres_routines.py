@@ -35,8 +35,8 @@ _PLANNER = {
 BY_INDEX = ", ".join(f"set_config('{name}', '{to}', true)" for name, to in _PLANNER.items())
 
 DURABLY = """
-    CASE current_setting('synchronous_commit')
-    WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END
+    CASE WHEN current_setting('synchronous_commit') IN ('off', 'local')
+    THEN set_config('synchronous_commit', 'on', true) END
 """
 _HASTILY = "set_config('synchronous_commit', 'off', true)"
 

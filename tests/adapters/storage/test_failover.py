@@ -1,6 +1,7 @@
 """A standby that does not confirm, and a host that does not answer."""
 
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
 
 import pytest
@@ -67,6 +68,20 @@ def test_a_write_that_no_standby_has_confirmed_is_never_read_back(tmp_path, is_p
 
             wait_for_standby(url, "")
             eventually(lambda: stored(reader))
+
+
+def test_the_standby_is_waited_for_whatever_the_default_and_whoever_cancels(tmp_path):
+    cancel = "SELECT max(pg_cancel_backend(pid)::int) FROM pg_stat_activity WHERE wait_event = "
+    with PostgresServer(tmp_path, synchronous_commit="local") as server:
+        url = server.fresh_url()
+        with closing(PostgresStore(url)) as store, ThreadPoolExecutor() as threads:
+            assert store.get([RECORD.key]) == {}
+            wait_for_standby(url, "absent")
+            for call, argument in [(store.commit, Change(put=[RECORD])), (store.get, RECORD.key)]:
+                answer = threads.submit(call, [argument])
+                eventually(lambda it=answer: it.done() or run(url, f"{cancel}'SyncRep'"))
+                with pytest.raises(StoreUnavailable, match="standby was cancelled"):
+                    answer.result()
 
 
 @pytest.mark.parametrize("options", ["", "&connect_timeout=3"])
