@@ -6,7 +6,7 @@ delays. The service's round them up to a histogram's bins, by the minute and by 
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import cast
 
@@ -69,12 +69,6 @@ def job_samples(tx: Transaction, job_id: str, from_ms: int) -> Counter[Sample]:
     for name, amount in tx.tallies(_job_partition(job_id), after=f"{from_ms:015}").items():
         amounts[name.partition("/")[2]] += amount
     return Counter({_parse_sample(text): amount for text, amount in amounts.items()})
-
-
-def periods_with(tx: Transaction, job_id: str, statuses: Collection[RunStatus]) -> set[int]:
-    return {
-        start_ms for start_ms, sample, _ in job_periods(tx, job_id, 0) if sample.status in statuses
-    }
 
 
 def service_samples(tx: Transaction, from_ms: int) -> Counter[Sample]:

@@ -68,8 +68,11 @@ def test_a_chosen_run_is_marked_and_the_times_after_it_are_the_real_ones(world, 
     acme.schedule.patch(expression="@every 10m", steerable=True)
     steer(world, next_in_sec=5)
     world.run(10 * MINUTE + SECOND)
-    text = signed_in(world).get(acme.path).text
-    assert "asked for Fri 1 Jan, 00:10:05 UTC, which was put off to Fri 1 Jan, 00:11 UTC" in text
+    tab = signed_in(world)
+    text = tab.get(acme.path).text
+    asked = "asked for Fri 1 Jan, 00:10:05 UTC, which was put off to Fri 1 Jan, 00:11 UTC"
+    [run] = run_links(tab.get(acme.path))
+    assert asked in text and asked in tab.get(run.removeprefix("/console")).text
     assert "00:11 UTC Chosen by a reply" in text and text.count("Chosen") == 1
     listed = re.findall(r"00:(\d\d) UTC (?:Chosen by a reply )?in ", text)
     world.run(22 * MINUTE)
@@ -143,7 +146,7 @@ def test_a_watch_shows_its_source_and_tells_wake_ups_from_other_checks():
     assert 'Parameters limit = 5 project = "web"' in page.text
     counts = [len(run_links(tab.get(path, status=it))) for it in ("woke", "unchanged", "failed")]
     assert counts == [2, 3, 1]
-    for text in agent.text, page.text, tab.get(run_links(page)[0][8:]).text.split("Details")[0]:
+    for text in agent.text, page.text, tab.get(run_links(page)[0][8:]).text:
         assert "is not enabled" in text and not re.search("PATCH|binding_disabled", text)
 
 
