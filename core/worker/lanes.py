@@ -49,6 +49,11 @@ class Lane:
     def is_answering(self) -> bool:
         return bool(self._quick_replies_at_ms)
 
+    def is_slow(self, at_ms: int) -> bool:
+        """Whether its oldest send had been out too long by then to get a quick reply."""
+        oldest = next(iter(self.in_flight.values()), None)
+        return oldest is not None and oldest.left_at_ms <= at_ms - QUICK_MS
+
     def note_reply(self, at_ms: int, duration_ms: int, *, is_answer: bool) -> None:
         if duration_ms < QUICK_MS:
             self._quick_replies_at_ms.append(at_ms)

@@ -38,9 +38,9 @@ class Sender:
         self._lanes: dict[str, Lane] = {}
         self._in_flight: dict[str, Outcome] = {}
         self._expected: Counter[str] = Counter()
-        self._last_reply_at_ms = clock.monotonic_ms()
+        self._last_reply_at_ms = self._collected_at_ms = clock.monotonic_ms()
         self._width = _NARROWEST
-        """How many of its slots a lane uses, unless its queue has waited long."""
+        """How many of its slots a lane uses, unless it is slow or its queue has waited long."""
         self._has_caught_up = False
         self.load = 0
         """Messages in flight or waiting for a slot."""
@@ -65,11 +65,14 @@ class Sender:
         )
 
     @property
+    def is_holding_back(self) -> bool:
+        """Whether messages wait that have a free slot."""
+        return any(it.waiting and len(it.in_flight) < it.slots for it in self._lanes.values())
+
+    @property
     def could_widen(self) -> bool:
-        """Whether every reply has been handled, and messages wait that have a free slot."""
-        return self._has_caught_up and any(
-            lane.waiting and len(lane.in_flight) < lane.slots for lane in self._lanes.values()
-        )
+        """Whether it holds messages back though every reply has been handled."""
+        return self._has_caught_up and self.is_holding_back
 
     def widen(self) -> None:
         """Use more slots, for as long as the worker keeps up with their replies.
@@ -160,7 +163,7 @@ class Sender:
                 else:
                     self._finish(outcome, now_ms)
                 submitted |= self._fill(lane)
-            self._has_caught_up = not replies
+            self._has_caught_up, self._collected_at_ms = not replies, monotonic_ms
 
     def put_pressing_first(self) -> int:
         """Sort `outcomes` by deadline, and return how many cannot wait much longer."""
@@ -208,11 +211,14 @@ class Sender:
         """Submit what waits while the lane has free slots, and say whether anything left."""
         before = len(lane.in_flight)
         while lane.waiting and len(lane.in_flight) < lane.slots:
-            spare_ms = lane.waiting[0].leave_by_ms - self._clock.now_ms()
-            if len(lane.in_flight) >= self._width and spare_ms > QUEUE_WITHIN_MS // 2:
+            if len(lane.in_flight) >= self._width and not self._is_pressed(lane):
                 break
             self._submit(lane, lane.waiting.popleft())
         return len(lane.in_flight) > before
+
+    def _is_pressed(self, lane: Lane) -> bool:
+        spare_ms = lane.waiting[0].leave_by_ms - self._clock.now_ms()
+        return spare_ms <= QUEUE_WITHIN_MS // 2 or lane.is_slow(self._collected_at_ms)
 
     def _submit(self, lane: Lane, outcome: Outcome) -> None:
         send, now_ms = outcome.send, self._clock.now_ms()

@@ -88,7 +88,8 @@ class Worker:
             self._wait(POLL_MS)
         elif not self._has_work():
             until_poll_ms = self._poll_at_ms - self._clock.monotonic_ms()
-            self._wait(min(self._until_next_plan_ms(), max(1, until_poll_ms)))
+            longest_ms = 1 if self._sender.is_holding_back else max(1, until_poll_ms)
+            self._wait(min(self._until_next_plan_ms(), longest_ms))
 
     def run_until(self, end_ms: int) -> None:
         """Do all that falls due up to `end_ms`, going straight from each instant to the next.

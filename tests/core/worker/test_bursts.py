@@ -107,6 +107,43 @@ def test_a_host_gets_more_connections_only_when_the_worker_has_time_to_spare(wor
     assert (max(most_open[:200]), most_open[-1]) == (2, lanes.USUAL_SLOTS)
 
 
+def test_a_slow_host_gets_its_slots_though_a_burst_leaves_no_time_to_spare(world):
+    sent = answering_only(world, "quick")
+    receive = world.transport.respond
+
+    def receive_slowly(request):
+        world.clock.advance(2)
+        return receive(request)
+
+    world.transport.respond = receive_slowly
+    add(world, "slow.example", 10)
+    add(world, "quick.example", 1000)
+    world.clock.advance(MINUTE)
+    run_until(world, lambda: sum(host == "slow.example" for host, _ in sent) == 10)
+    assert dict(sent)["slow.example"] < 1500
+
+
+def test_the_worker_does_not_rest_on_a_message_that_has_a_free_slot(world):
+    sent, waits_ms, collect = answering_only(world, "quick"), [], world.transport.collect
+
+    def collect_and_note(wait_ms=0):
+        waits_ms.append(wait_ms)
+        return collect(wait_ms)
+
+    add(world, "slow.example", 2)
+    add(world, "slow.example", 1, MINUTE + 30)
+    add(world, "quick.example", 1, MINUTE + 30)
+    world.clock.advance(MINUTE)
+    world.worker.step()
+    world.clock.advance(30)
+    world.transport.collect = collect_and_note
+    world.worker.step()
+    while len(sent) < 4:
+        world.worker.rest()
+        world.worker.step()
+    assert max(waits_ms) <= 1
+
+
 @pytest.mark.parametrize(("jobs", "others"), [(1200, 0), (300, 1)])
 def test_the_backlog_counts_a_job_once_after_its_claim_has_lapsed(world, jobs, others):
     workers = [
