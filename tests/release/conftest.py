@@ -14,8 +14,8 @@ from tests.release.stage import FIXTURES, fill_from_export, resumed
 __all__ = ["postgres_server", "redis_server"]
 
 
-def fixture_files(*names):
-    """The files with these names in every fixture, as parameters."""
+def fixture_files(*names, among="*"):
+    """The files with these names in the fixtures, as parameters."""
     return [
         pytest.param(
             path,
@@ -23,18 +23,20 @@ def fixture_files(*names):
             marks=[pytest.mark.integration] if name in ("redis.jsonl", "postgres.sql") else [],
         )
         for name in names
-        for path in sorted(FIXTURES.glob(f"*/{name}"))
+        for path in sorted(FIXTURES.glob(f"{among}/{name}"))
     ]
 
 
-DATABASES = fixture_files("store.sqlite", "redis.jsonl", "postgres.sql")
-EXPORTS = fixture_files("export.jsonl")
-on_each_database = pytest.mark.parametrize("source", DATABASES)
-on_sqlite = pytest.mark.parametrize("source", fixture_files("store.sqlite"))
-on_exports = pytest.mark.parametrize("source", EXPORTS)
+DATABASES = "store.sqlite", "redis.jsonl", "postgres.sql"
+OLDER = "format-1*"
+"""The fixtures that need an upgrade. The next three marks are for those alone."""
+on_each_database = pytest.mark.parametrize("source", fixture_files(*DATABASES, among=OLDER))
+on_sqlite = pytest.mark.parametrize("source", fixture_files("store.sqlite", among=OLDER))
+on_exports = pytest.mark.parametrize("source", fixture_files("export.jsonl", among=OLDER))
+on_any_sqlite = pytest.mark.parametrize("source", fixture_files("store.sqlite"))
 
 
-@pytest.fixture(params=[*EXPORTS, *DATABASES])
+@pytest.fixture(params=fixture_files("export.jsonl", *DATABASES))
 def source(request):
     """A file that holds a whole store."""
     return request.param

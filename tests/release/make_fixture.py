@@ -21,6 +21,7 @@ from agentcron.entrypoints.apply.secrets_file import SecretsFile
 from agentcron.entrypoints.cli.job.credentials import CredentialsFile, SavedJob
 from tests.release.history_of_agents import INTEGRATION_SECRET, Agents
 from tests.release.history_of_jobs import Jobs
+from tests.release.history_of_targets import OwnedJobs
 from tests.release.stage import FIXTURES, METRICS_TOKEN, RECEIVER, Stage
 from tests.support.console import login_link, signed_in
 from tests.support.world import KEY, MINUTE, PUBLIC_URL, SECOND, reply
@@ -29,26 +30,37 @@ from tests.support.world import KEY, MINUTE, PUBLIC_URL, SECOND, reply
 def make(folder):
     with closing(SqliteStore(folder / "store.sqlite")) as store:
         stage = Stage(store)
-        jobs, agents = _live(stage)
-        known = _what_users_hold(stage, jobs, agents)
-        known["answers"] = [_answer(stage, *read) for read in _reads(jobs, agents)]
-        known["metrics"] = stage.client.get(
-            "/metrics", headers={"Authorization": f"Bearer {METRICS_TOKEN}"}
-        ).text.splitlines()
+        jobs, agents, known = fill(stage)
         with (folder / "export.jsonl").open("wb") as file:
             export_store(store, stage.clock, file.write, lambda *_: None)
     with closing(sqlite3.connect(folder / "store.sqlite")) as database:
         database.execute("VACUUM")
     (folder / "store.sqlite.key").write_text(f"{KEY}\n")
+    save_known(folder, known)
+    _save_client_files(folder, jobs, agents)
+
+
+def fill(stage):
+    """Returns the jobs, the agents, and what their users hold and have been told."""
+    jobs, agents, owned = _live(stage)
+    known = _what_users_hold(stage, jobs, agents)
+    known["owned"] = owned.known | {"paths": owned}
+    known["answers"] = [_answer(stage, *read) for read in _reads(jobs, agents, owned)]
+    metrics = stage.client.get("/metrics", headers={"Authorization": f"Bearer {METRICS_TOKEN}"})
+    return jobs, agents, known | {"metrics": metrics.text.splitlines()}
+
+
+def save_known(folder, known):
     lines = (f"{json.dumps(name)}: {json.dumps(value)}" for name, value in known.items())
     (folder / "known.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    _save_client_files(folder, jobs, agents)
 
 
 def _live(stage):
     jobs = Jobs(stage)
     jobs.fail_until_disabled()
     agents = Agents(stage)
+    owned = OwnedJobs(stage)
+    owned.begin()
     jobs.begin()
     agents.begin()
     stage.run(14 * MINUTE)
@@ -59,12 +71,14 @@ def _live(stage):
     stage.hangs = False
     stage.restart_worker()
     _suffer_outages(stage)
+    owned.finish()
     jobs.finish()
     agents.finish()
     stage.hangs = True
     agents.start_a_check()
     jobs.leave_in_flight()
-    return jobs, agents
+    owned.leave_waiting()
+    return jobs, agents, owned
 
 
 def _suffer_outages(stage):
@@ -107,7 +121,13 @@ def _what_users_hold(stage, jobs, agents):
     }
 
 
-def _reads(jobs, agents):
+def _reads(jobs, agents, owned):
+    key = owned.owner.api_key
+    for path in owned.values():
+        for suffix in ("", "/condition", "/usage?days=2"):
+            yield path + suffix, key
+        for run in owned.act("GET", f"{path}/runs?limit=3")["runs"]:
+            yield f"{path}/runs/{run['run_id']}", key
     for job in jobs.values():
         for suffix in ("", "/runs?limit=3", "/stats?window=30d"):
             yield f"/v1/jobs/{job.id}{suffix}", job.token

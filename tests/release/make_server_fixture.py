@@ -1,8 +1,6 @@
 """Makes a fixture in Redis's or PostgreSQL's own layout, with the code in the current directory.
 
-    python -m tests.release.make_server_fixture redis|postgres FOLDER
-
-To use an earlier release's code, copy this file into a checkout of it.
+python -m tests.release.make_server_fixture redis|postgres FOLDER
 """
 
 import json
@@ -15,19 +13,9 @@ from tempfile import TemporaryDirectory
 import redis
 
 from agentcron.adapters.storage.urls import open_store
-from tests.release.make_fixture import _answer, _live, _reads, _what_users_hold
-from tests.release.stage import METRICS_TOKEN, Stage
+from tests.release.make_fixture import fill, save_known
+from tests.release.stage import Stage
 from tests.support.servers import PostgresServer, RedisServer
-
-
-def fill(url):
-    with closing(open_store(url)) as store:
-        stage = Stage(store)
-        jobs, agents = _live(stage)
-        known = _what_users_hold(stage, jobs, agents)
-        known["answers"] = [_answer(stage, *read) for read in _reads(jobs, agents)]
-        metrics = stage.client.get("/metrics", headers={"Authorization": f"Bearer {METRICS_TOKEN}"})
-        return known | {"metrics": metrics.text.splitlines()}
 
 
 def save_redis(url, folder):
@@ -61,6 +49,6 @@ if __name__ == "__main__":
     server, save = (RedisServer, save_redis) if kind == "redis" else (PostgresServer, save_postgres)
     with TemporaryDirectory() as scratch, server(scratch) as running:
         url = running.fresh_url()
-        lines = (f"{json.dumps(name)}: {json.dumps(value)}" for name, value in fill(url).items())
-        (folder / "known.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+        with closing(open_store(url)) as store:
+            save_known(folder, fill(Stage(store))[-1])
         save(url, folder)

@@ -7,12 +7,15 @@ from random import Random
 from agentcron.core.maintenance.export_format import ExportReader
 from agentcron.core.maintenance.importing import import_store
 from agentcron.core.ports.store import Record, Store
+from tests.support.owners import serve_targets
 from tests.support.world import World, echo, reply
 
 FIXTURES = Path(__file__).with_name("fixtures")
 RECEIVER = "https://agent.example"
 METRICS_TOKEN = "metrics-token-for-tests"
 ETAG = '"state-1"'
+AGENT_SERVER = "http://10.1.2.3:9000"
+FEED_URL = "https://blog.example/feed.json"
 
 _NO_ECHO = {"deaf": reply(), "unreachable": reply(None, failure="connection_error")}
 _REPLIES = {
@@ -24,6 +27,19 @@ _REPLIES = {
     "eager": reply(200, {"cronjob": {"next_in_sec": 60}}),
     "stopping": reply(200, {"cronjob": {"stop": True}}),
     "confused": reply(200, {"cronjob": {"next_in_sec": "soon"}}),
+}
+_TASK = {"id": "task-1", "contextId": "talk-1", "status": {"state": "TASK_STATE_WORKING"}}
+_AGENTS_REPLIES = {
+    "broken": _REPLIES["broken"],
+    "priced": reply(200, {"text": "Done.", "usd": 0.25}),
+    "a2a": reply(200, {"result": {"task": _TASK}}),
+    "completions": reply(
+        200,
+        {
+            "choices": [{"message": {"content": "All is well."}, "finish_reason": "stop"}],
+            "usage": {"prompt_tokens": 90, "completion_tokens": 10},
+        },
+    ),
 }
 
 
@@ -39,8 +55,13 @@ class Stage(World):
             metrics_token=METRICS_TOKEN,
         )
         self.checks, self.hangs = [], False
+        self.agents_got, self.feed = [], ["first"]
         self.on_challenge = lambda it: _NO_ECHO.get(it.url.rpartition("/")[2]) or echo(it)
         self.on_trigger = lambda it: _REPLIES.get(it.url.rpartition("/")[2], reply())
+
+    def restart_worker(self):
+        super().restart_worker()
+        serve_targets(self)
 
     def triggers_of(self, job_id):
         return [it for it in self.triggers if json.loads(it.body)["job_id"] == job_id]
@@ -48,6 +69,12 @@ class Stage(World):
     def _receive(self, request):
         if self.hangs:
             return None
+        if request.url.startswith(AGENT_SERVER):
+            self.agents_got.append(request)
+            return _AGENTS_REPLIES.get(request.url.rpartition("/")[2], reply(200, b"Done."))
+        if request.url == FEED_URL:
+            items = [{"id": title, "title": title} for title in self.feed]
+            return reply(200, {"version": "https://jsonfeed.org/version/1.1", "items": items})
         if request.method == "POST":
             return super()._receive(request)
         self.checks.append(request)

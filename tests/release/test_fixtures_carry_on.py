@@ -4,15 +4,20 @@ import json
 from datetime import timedelta
 from urllib.parse import urlsplit
 
+import pytest
+
 from agentcron import ManualClock, Scheduler
 from agentcron.adapters.transport.recording import RecordingTransport
+from agentcron.core.access.operator import operator_key
 from agentcron.core.alerts.alerter import Alerter
 from agentcron.core.alerts.sending import Destination
 from agentcron.receiver import verify_signed_body, verify_trigger
-from tests.release.conftest import on_sqlite
+from tests.release.conftest import DATABASES, fixture_files, on_any_sqlite
+from tests.release.history_of_targets import AGENT_TOKEN
 from tests.release.stage import ETAG, METRICS_TOKEN, RECEIVER
 from tests.support.agents import Api
 from tests.support.console import Tab, signed_in
+from tests.support.owners import Owner
 from tests.support.world import HOUR, MINUTE
 
 
@@ -55,7 +60,7 @@ def test_a_worker_carries_on_with_an_agent_and_its_watch(stage, known):
     assert next(it for it in checks if it.url.endswith("/status")).headers["If-None-Match"] == ETAG
 
 
-@on_sqlite
+@on_any_sqlite
 def test_an_embedding_program_opens_the_database_with_its_key_file(folder, known):
     url, clock = f"sqlite:///{folder / 'store.sqlite'}", ManualClock(known["now_ms"])
     scheduler, handled = Scheduler(url, clock=clock, transport=RecordingTransport()), []
@@ -68,6 +73,28 @@ def test_an_embedding_program_opens_the_database_with_its_key_file(folder, known
     scheduler.run_now("nightly")
     scheduler.advance(timedelta(seconds=1))
     assert [trigger["payload"] for trigger in handled] == [{"depth": 2}]
+
+
+@pytest.mark.parametrize("source", fixture_files("export.jsonl", *DATABASES, among="format-2*"))
+def test_a_worker_carries_on_with_targets_watches_and_a_backfill(stage, known):
+    owned = known["owned"]
+    owner, paths = Owner(stage, owned["api_key"]), owned["paths"]
+    stage.feed = ["first", "second", "third"]
+    stage.run(20 * MINUTE)
+
+    hooks = [verified(it, owned["secret"]) for it in stage.agents_got if it.url.endswith("/hook")]
+    changes = [it["change"]["entries"] for it in hooks if "change" in it]
+    assert [[entry["title"] for entry in entries] for entries in changes] == [["third"]]
+    assert "All is well." in [it.get("prompt") for it in hooks]
+    assert owner.call("GET", paths["business day"]).json["backfill"]["succeeded"] == 2
+    assert owner.call("GET", f"{paths['capped']}/condition").json["state"] == "held"
+
+    talks = [it for it in stage.agents_got if it.body == b"Go on."]
+    assert len(talks) == 2 and talks[0].url == talks[1].url
+    assert talks[0].headers["Authorization"] == f"Bearer {AGENT_TOKEN}"
+    polls = {json.loads(it.body)["method"] for it in stage.agents_got if it.url.endswith("/a2a")}
+    assert polls == {"GetTask"}
+    assert stage.engine.transact(operator_key) == owned["operator_key"]
 
 
 def test_each_api_key_reaches_what_it_did(stage, known):

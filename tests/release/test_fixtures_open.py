@@ -11,13 +11,14 @@ import pytest
 
 from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.adapters.storage.memory import MemoryStore
+from agentcron.core.delivery.deadlines import CLAIM_MS
 from agentcron.core.maintenance.export_format import ExportReader
 from agentcron.core.ports.store import Record, Tally
 from agentcron.core.storage.table import FORMAT_VERSION
 from agentcron.entrypoints.apply.secrets_file import SecretsFile
 from agentcron.entrypoints.cli.job.credentials import CredentialsFile
 from tests.release import stored
-from tests.release.conftest import fixture_files, on_sqlite
+from tests.release.conftest import fixture_files, on_any_sqlite
 from tests.release.stage import FIXTURES, Stage, fill_from_export
 from tests.support.world import KEY, PUBLIC_URL
 
@@ -26,14 +27,14 @@ ADD_A_FIXTURE = (
     "NAME` with a new name. Leave the fixtures that exist as they are."
 )
 # The newest format that has been released. One that is still being added to needs no fixture.
-RELEASED_FORMAT = 1
+RELEASED_FORMAT = 2
 TALLIES_BY_MODULE = {
     "alerts.reports": {"alert-misses"},
     "storage.rate_limits": {"rates"},
     "stats.tallies": {"job-stats", "service-hours", "service-minutes"},
     "stats.totals": {"totals"},
     "maintenance.importing": set(),
-    "stats.usage": set(),  # Its tallies are new in format 2.
+    "stats.usage": {"spent-tokens", "spent-cost", "usage"},
 }
 
 
@@ -52,7 +53,9 @@ def table_of(record):
         with suppress(msgspec.ValidationError):
             again = table.encode(record.key, record.version, table.decode(record))
             if holds(spelt_out(table.decode(again)), json.loads(record.body)):
-                assert again._replace(body="") == record._replace(body="")
+                # A worker's claim may have moved its wake time a little.
+                assert 0 <= (record.wake_at_ms or 0) - (again.wake_at_ms or 0) <= CLAIM_MS
+                assert again._replace(body=record.body, wake_at_ms=record.wake_at_ms) == record
                 return table
     raise AssertionError(f"No table reads this record whole: {record}")
 
@@ -64,7 +67,7 @@ def spelt_out(it):
     if isinstance(it, dict):
         return {key: spelt_out(item) for key, item in it.items()}
     if not isinstance(it, msgspec.Struct):
-        return it
+        return msgspec.to_builtins(it)
     config, fields = it.__struct_config__, spelt_out(msgspec.structs.astuple(it))
     if config.array_like:
         return tuple(json.loads(msgspec.json.encode(it)))
@@ -116,12 +119,7 @@ def test_every_sealed_value_opens(stage):
 def test_every_released_table_has_a_record_in_a_fixture():
     held = set(map(table_of, rows_of_every_fixture(Record)))
     if RELEASED_FORMAT < FORMAT_VERSION:
-        # Any other table is new. The one named `shelves` has become `index`.
-        released = set(map(kind_of, exported_rows(FIXTURES / f"format-{RELEASED_FORMAT}")))
-        tallies = set().union(*TALLIES_BY_MODULE.values())
-        indexes = {"index", "run-index"}
-        assert {table.partition() for table in held} == released - tallies - {"shelves"} | indexes
-        return
+        return  # Its new tables get their fixture when it is released.
     absent = set(stored.tables()) - held
     assert not absent, f"No fixture holds {sorted(map(stored.label, absent))}. {ADD_A_FIXTURE}"
 
@@ -144,7 +142,7 @@ def test_the_api_says_all_that_it_said_then(stage, known):
             assert now == before["body"], before["path"]
 
 
-@on_sqlite
+@on_any_sqlite
 def test_the_credentials_file_of_the_job_command_opens_whole(folder, known):
     file = CredentialsFile(folder / "job-credentials.json")
     before, job = json.loads(file.path.read_text()), known["jobs"]["cron"]
@@ -156,7 +154,7 @@ def test_the_credentials_file_of_the_job_command_opens_whole(folder, known):
     assert holds(json.loads(file.path.read_text()), before)
 
 
-@on_sqlite
+@on_any_sqlite
 def test_the_secrets_file_of_apply_opens_whole(folder, known):
     file = SecretsFile(folder / "apply-secrets.json")
     before, owed_id = json.loads(file.path.read_text()), known["agents"]["no webhook"]["id"]

@@ -11,10 +11,10 @@ from agentcron.adapters.storage.postgres_routines import LAYOUT_LOCK
 from agentcron.core.ports.store import Change, Tally
 from tests.adapters.storage.test_postgres import run
 from tests.adapters.storage.test_postgres_locks import beside, waiting
-from tests.release.conftest import fixture_files
+from tests.release.conftest import OLDER, fixture_files
 from tests.support.service import eventually
 
-pytestmark = pytest.mark.parametrize("source", fixture_files("postgres.sql"))
+pytestmark = pytest.mark.parametrize("source", fixture_files("postgres.sql", among=OLDER))
 
 VERSION = "SELECT version FROM agentcron.schema_version"
 OLD_WRITE = """CALL agentcron.write('[]', '[]', '[]', '[["p", "k", "v", null, "", null]]', '[]',

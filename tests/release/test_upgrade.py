@@ -28,13 +28,25 @@ from agentcron.core.management import run_log
 from agentcron.core.policy import Policy
 from agentcron.core.ports.store import Change, Record, StoreUnavailable
 from tests.release import make_fixture
-from tests.release.conftest import on_each_database, on_exports, on_sqlite
+from tests.release.conftest import (
+    DATABASES,
+    OLDER,
+    fixture_files,
+    on_each_database,
+    on_exports,
+    on_sqlite,
+)
 from tests.release.stage import Stage, bodies_of, fill_from_export, formats_in, resumed
 from tests.support.world import DAY, KEY, MINUTE
 
 NEW_KEY = "n" * 32
 # A payload, an instruction, a charter and two reply excerpts.
 PRIVATE = ("Grüße", "Renew the domain.", "Keep the renewals in order.", "It broke.", "thanks")
+
+
+@pytest.fixture(params=fixture_files("export.jsonl", *DATABASES, among=OLDER))
+def source(request):
+    return request.param
 
 
 class Killed(BaseException):
