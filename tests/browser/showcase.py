@@ -6,7 +6,7 @@ from tests.browser.site import chromium, serving
 from tests.support.agents import AgentWorld
 from tests.support.world import HOUR, MINUTE, SECOND, reply
 
-PICTURE = Path(__file__).parents[2] / "docs" / "console.png"
+PICTURE = Path(__file__).parents[2] / "docs" / "how-to" / "console.png"
 
 _JOBS = {
     "Sync invoices": ("*/20 * * * *", "UTC", "billing"),
