@@ -21,6 +21,7 @@ from agentcron.core.listing.run_index import JobRun, Outcome, outcome_of
 from agentcron.core.listing.words import destination_of
 from agentcron.core.management import owning, resending, run_log
 from agentcron.core.management.requested_runs import RESENDABLE
+from agentcron.core.ports.store import Store
 from agentcron.core.storage.transaction import Transaction
 
 PAGE_SIZE = 25
@@ -58,13 +59,15 @@ class Counts(NamedTuple):
 class Activity:
     """What one visitor sees under one filter. Its cost is bounded, however large the store."""
 
-    def __init__(self, tx: Transaction, visitor: Visitor, wanted: RunFilter) -> None:
+    def __init__(self, tx: Transaction, store: Store, visitor: Visitor, wanted: RunFilter) -> None:
         self._tx, self._visitor, self._wanted = tx, visitor, wanted
         self._reached: dict[str, bool] = {}
         self._indexed_under: str | None = None
         self._logged: list[Job] = []
         self.has_every_job = True
         self._choose_sources()
+        is_needed = self._indexed_under == indexing.EVERYWHERE and "pending" in wanted.outcomes
+        self._just_sent = run_index.just_sent(store) if is_needed else []
 
     def page(self, position: Position) -> Found[JobRun]:
         """The runs that match, newest first."""
@@ -133,7 +136,9 @@ class Activity:
             self._log(job, outcomes, bounds, reverse) for job in self._logged if self._admits(job)
         ]
         if whose := self._indexed_under:
-            entries = run_index.entries(tx, whose, outcomes, bounds, _BATCH_SIZE, reverse=reverse)
+            entries = run_index.entries(
+                tx, whose, outcomes, bounds, _BATCH_SIZE, reverse=reverse, unlisted=self._just_sent
+            )
             sources.append(run_index.load(tx, entries, self._admits, _BATCH_SIZE))
         return (
             (run_id, pair if pair and outcome_of(pair[1]) in outcomes else None)

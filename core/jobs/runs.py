@@ -166,6 +166,15 @@ class Run(Stored):
         return self.attempts[-1].outcome == "in_flight"
 
     @property
+    def has_earlier_result(self) -> bool:
+        """Whether its result is an earlier attempt's, since the last one has given no answer."""
+        last = self.attempts[-1] if self.has_result and len(self.attempts) > 1 else None
+        if last is None:
+            return False
+        is_unanswered = last.outcome == "in_flight" and last.duration_ms is None
+        return is_unanswered or last.outcome in ("scheduled", "cancelled")
+
+    @property
     def is_under_way(self) -> bool:
         """Whether its work is going on, or would be but for a lost worker or a busy one."""
         is_held_up = self.number > 0 and self.awaits_our_resend

@@ -1,7 +1,7 @@
 """Runs by outcome and time: those of every job, and again those of each member's jobs.
 
-So that a dispatch pays nothing for the first, a run joins it only when it is next saved: as it
-ends, or within seconds if it lasts. A hand-on is in neither, but is shown with its cause.
+So that a dispatch pays nothing for the first, a run that leaves at once joins it only when it is
+next saved. Until then `just_sent` finds it. A hand-on is in neither, but is shown with its cause.
 """
 
 import heapq
@@ -16,11 +16,13 @@ from agentcron.core.jobs.job_repository import JOBS, RUNS, run_of
 from agentcron.core.jobs.runs import Run, RunStatus
 from agentcron.core.listing.indexing import EVERYWHERE
 from agentcron.core.management import run_log
+from agentcron.core.ports.store import Store
 from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.table import Stored, Table
 from agentcron.core.storage.transaction import Transaction
 
 _RUNS_PER_COMMIT = 200
+_WAKES_READ = 200
 
 Outcome = RunStatus | Literal["unchanged"]
 """Checks that woke nobody are kept apart from other cancelled runs, which they would bury."""
@@ -37,7 +39,7 @@ RUN_INDEX = Table("run-index", RunEntry, expiry=lambda entry: entry.expires_at_m
 
 
 def outcome_of(run: Run) -> Outcome:
-    return "unchanged" if run.final_reason == "unchanged" else run.status
+    return "unchanged" if run.final_reason in ("unchanged", "first_check") else run.status
 
 
 def index_run(tx: Transaction, event: RunSaved) -> None:
@@ -45,7 +47,7 @@ def index_run(tx: Transaction, event: RunSaved) -> None:
     job, run = event
     if job.origin:
         return
-    if run.status != "pending" or run.counted or run.is_requested:
+    if run.status != "pending" or run.counted or not (run.is_in_flight or run.is_checking):
         list_among_all(tx, job.id, run)
     member_id = job.access.member_id
     if member_id and (run.counted is None or run.counted.status != run.status):
@@ -77,6 +79,17 @@ def index_log(engine: Engine, job: Job) -> None:
         engine.transact(partial(add, run_ids=batch))
 
 
+def just_sent(store: Store) -> list[RunEntry]:
+    """Runs that have yet to join the index of all. Their timeouts put their jobs next to wake."""
+    records = (it for it in store.upcoming(limit=_WAKES_READ) if it.key[0] == JOBS.partition())
+    return [
+        RunEntry(run.id, job.id)
+        for job in map(JOBS.decode, records)
+        for run in job.progress.runs
+        if not (run.listed_as or job.origin)
+    ]
+
+
 def entries(
     tx: Transaction,
     whose: str,
@@ -85,6 +98,7 @@ def entries(
     page_size: int,
     *,
     reverse: bool = True,
+    unlisted: Iterable[RunEntry] = (),
 ) -> Iterator[RunEntry]:
     """The entries whose run ids lie between the bounds. In `reverse` the newest comes first."""
     after, before = bounds
@@ -92,7 +106,10 @@ def entries(
         tx.scan(RUN_INDEX, it, after=after, before=before, reverse=reverse, page_size=page_size)
         for it in (_section(whose, outcome) for outcome in outcomes if after < before)
     ]
-    merged = heapq.merge(*scans, key=_run_id, reverse=reverse)
+    more = sorted(
+        (it for it in unlisted if after < it.run_id < before), key=_run_id, reverse=reverse
+    )
+    merged = heapq.merge(*scans, more, key=_run_id, reverse=reverse)
     # What changed its status between two scans was in both sections.
     return (next(same) for _, same in groupby(merged, _run_id))
 

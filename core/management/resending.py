@@ -39,19 +39,31 @@ class Resent(NamedTuple):
     skipped: int
 
 
+class Chosen(NamedTuple):
+    """A run as someone saw it. If it has left since, it is not the failure that they chose."""
+
+    run_id: str
+    job_id: str
+    attempts_made: int
+
+
+def choose(job: Job, run: Run) -> Chosen:
+    return Chosen(run.id, job.id, run.attempts_made)
+
+
 def is_lost(job: Job, run: Run) -> bool:
     """Whether its owner wanted it delivered. A miss for a pause or an overlap was meant."""
     return run.status != "missed" or lifecycle.is_a_loss(job, run.final_reason or "")
 
 
-def resend_all(engine: Engine, member_id: str, found: Iterable[tuple[Job, Run]]) -> Resent:
+def resend_all(engine: Engine, member_id: str, chosen: Iterable[Chosen]) -> Resent:
     """Send the runs again, oldest first. One that is no longer resendable is skipped."""
-    ids = sorted((run.id, job.id) for job, run in found)
+    runs = sorted(chosen)
     count = 0
-    for start in range(0, len(ids), RUNS_PER_COMMIT):
-        batch = ids[start : start + RUNS_PER_COMMIT]
-        count += engine.transact(partial(_resend_batch, member_id=member_id, ids=batch))
-    return Resent(count, len(ids) - count)
+    for start in range(0, len(runs), RUNS_PER_COMMIT):
+        batch = runs[start : start + RUNS_PER_COMMIT]
+        count += engine.transact(partial(_resend_batch, member_id=member_id, runs=batch))
+    return Resent(count, len(runs) - count)
 
 
 def start_next(tx: Transaction, event: RunEnded) -> None:
@@ -67,15 +79,15 @@ def start_next(tx: Transaction, event: RunEnded) -> None:
         requested_runs.set_due(first, min(first.wake_at_ms, tx.now_ms + SPACING_MS))
 
 
-def _resend_batch(tx: Transaction, member_id: str, ids: list[tuple[str, str]]) -> int:
-    tx.prefetch(key for run, job in ids for key in (JOBS.key(job), RUNS.key(run, job)))
+def _resend_batch(tx: Transaction, member_id: str, runs: list[Chosen]) -> int:
+    tx.prefetch(key for run, job, _ in runs for key in (JOBS.key(job), RUNS.key(run, job)))
     queue = tx.get(RESEND_QUEUES, member_id) or ResendQueue(tx.now_ms)
     changed: dict[str, Job] = {}
     count = 0
-    for run_id, job_id in ids:
+    for run_id, job_id, attempts_made in runs:
         job = tx.get(JOBS, job_id)
         run = run_of(tx, job, run_id) if job else None
-        if job and run and may_resend(tx, job, run):
+        if job and run and run.attempts_made == attempts_made and may_resend(tx, job, run):
             requested_runs.reopen(tx, job, run, max(queue.free_at_ms, _next_turn_ms(tx, job)))
             queue.free_at_ms += SPACING_MS
             changed[job_id] = job

@@ -12,6 +12,7 @@ from agentcron.core.base.instants import MINUTE_MS
 from agentcron.core.jobs import causes
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.options import Delivery
+from agentcron.core.jobs.results import Answer
 from agentcron.core.jobs.runs import ON_TIME_MS, Run
 from agentcron.core.listing.indexing import agent_status
 from agentcron.core.management.condition import Condition
@@ -38,6 +39,7 @@ _TONES: dict[str, Tone] = {
     "scheduled": "info",
 }
 
+_LINE_CHARACTERS = 78
 _FIELDS_IN_WORDS = {
     "max_runs_per_day": "daily budget of runs",
     "max_tokens_per_day": "daily cap on tokens",
@@ -135,7 +137,11 @@ def run_story(run: Run) -> str:
         return "Waiting to be taken"
     if run.status == "superseded" and run.attempts and run.attempts[-1].offered_at_ms:
         return f"{explain('not_taken')} before the next occurrence"
-    error = run.last_error
+    if run.status == "pending" and run.is_in_flight and len(run.attempts) > 1:
+        return f"Attempt {len(run.attempts)} is under way"
+    # An error from before it was last sent is not why it was stopped.
+    was_cut_off = run.final_reason == causes.RUN_STOPPED and run.attempts[-1].sent_at_ms
+    error = None if was_cut_off else run.last_error
     if run.status == "succeeded" or not (run.final_reason or error):
         return _punctuality(run)
     reasons = dict.fromkeys(code for code in (run.final_reason, error) if code)
@@ -154,6 +160,14 @@ def _punctuality(run: Run) -> str:
         how = "Sent on request" if run.is_requested else "Held back, and sent"
         return f"{how} {formats.duration(held_ms + delay_ms)} after it was due"
     return "On time" if delay_ms <= ON_TIME_MS else f"{formats.duration(delay_ms)} late"
+
+
+def gist(result: Answer) -> str:
+    """What a list shows of a result. A command's last complaint most often says why it failed."""
+    text, stderr = result.text.strip(), result.stderr.strip()
+    if result.exit_code and text and stderr:
+        return "\n".join(it.splitlines()[-1][:_LINE_CHARACTERS] for it in (text, stderr))
+    return text or stderr
 
 
 def switched_on(done: str, hindrance: str | None) -> str:
@@ -209,6 +223,7 @@ TEMPLATE_FUNCTIONS = (
     job_state,
     run_state,
     run_story,
+    gist,
     title,
     zone,
     rule,

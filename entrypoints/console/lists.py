@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from agentcron.core.agents.agent import Agent, live_job_ids
+from agentcron.core.console.outlook import has_worker
 from agentcron.core.console.overview import coming_next, whose_jobs
 from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.listing import lists
@@ -30,8 +31,14 @@ def show_jobs(tx: Transaction, visit: Visit) -> Page | Redirect:
         return Redirect("/")
     search = _search(visit.query)
     found = lists.list_jobs(tx, search, whose_jobs(visit.visitor))
-    context = {"search": search, "statuses": lists.JOB_STATUSES, "found": found}
-    return Page("jobs.html", {**context, "conditions": conditions_of(tx, found.items)})
+    context = {
+        "search": search,
+        "statuses": lists.JOB_STATUSES,
+        "found": found,
+        "conditions": conditions_of(tx, found.items),
+        "has_worker": has_worker(tx),
+    }
+    return Page("jobs.html", context)
 
 
 @pages.get("/agents")
@@ -42,7 +49,8 @@ def show_agents(tx: Transaction, visit: Visit) -> Page | Redirect:
     agents = lists.list_agents(tx, visit.visitor.workspace_ids(tx), search)
     tx.prefetch(JOBS.key(job_id) for agent in agents.items for job_id in live_job_ids(agent))
     found = Found([_row(tx, it) for it in agents.items], agents.next_cursor, agents.previous_cursor)
-    return Page("agents.html", {"search": search, "statuses": lists.AGENT_STATUSES, "found": found})
+    context = {"search": search, "statuses": lists.AGENT_STATUSES, "found": found}
+    return Page("agents.html", {**context, "has_worker": has_worker(tx)})
 
 
 def _search(query: Fields) -> lists.Search:

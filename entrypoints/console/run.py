@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from agentcron.core.base.errors import Refusal
-from agentcron.core.console import run_controls
+from agentcron.core.console import outlook, run_controls
+from agentcron.core.console.hand_ons import hand_ons_of
 from agentcron.core.jobs.job import Job
-from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.jobs.results import Answer, find_result
 from agentcron.core.jobs.runs import Run
 from agentcron.core.management import run_log
@@ -18,7 +18,7 @@ from agentcron.entrypoints.console.pages import Page, Pages, Redirect, Visit
 pages = Pages()
 
 
-class HandOn(NamedTuple):
+class ShownHandOn(NamedTuple):
     job: Job
     run: Run | None
     message: str
@@ -39,7 +39,8 @@ def show_run(tx: Transaction, visit: Visit) -> Page:
         "run": run,
         "result": _result(tx, job, run),
         "change": find_change(tx, job, run),
-        "hand_ons": [_hand_on(tx, each) for each in tx.peek(JOBS, run.hand_on_ids)],
+        "hand_ons": [_hand_on(tx, *each) for each in hand_ons_of(tx, run)],
+        "has_worker": outlook.has_worker(tx),
         "may_stop": may_change and run.status == "pending",
         "may_resend": is_lost and not obstacle,
         "obstacle": obstacle,
@@ -79,6 +80,5 @@ def _result(tx: Transaction, job: Job, run: Run | None) -> Answer | None:
     return find_result(tx, job.id, run.id) if run and run.has_result else None
 
 
-def _hand_on(tx: Transaction, job: Job) -> HandOn:
-    run = next(run_log.newest_first(tx, job), None)
-    return HandOn(job, run, unseal_text(tx, job.spec.prompt), _result(tx, job, run))
+def _hand_on(tx: Transaction, job: Job, run: Run | None) -> ShownHandOn:
+    return ShownHandOn(job, run, unseal_text(tx, job.spec.prompt), _result(tx, job, run))

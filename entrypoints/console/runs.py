@@ -1,17 +1,22 @@
 """The runs of all jobs, and sending again those that match a filter."""
 
+import re
 from collections import Counter
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from agentcron.core.base.errors import Refusal, invalid
-from agentcron.core.console import run_controls
+from agentcron.core.base.identifiers import is_id
+from agentcron.core.console import outlook, run_controls
 from agentcron.core.console.activity import MOST_RESENT, Activity
+from agentcron.core.console.hand_ons import hand_ons_of
 from agentcron.core.jobs.job import Job
+from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.jobs.results import NO_USAGE, RESULTS, Usage, find_result
 from agentcron.core.jobs.runs import Run
 from agentcron.core.listing.paging import Found
 from agentcron.core.management.requested_runs import RESENDABLE
+from agentcron.core.management.resending import Chosen
 from agentcron.core.storage.sealing import unseal_text
 from agentcron.core.storage.transaction import Transaction
 from agentcron.entrypoints.console import labels
@@ -31,6 +36,7 @@ class Row(NamedTuple):
     run: Run
     excerpt: str
     usage: Usage
+    not_handed_to: list[str]
 
 
 @pages.get("/runs")
@@ -49,7 +55,7 @@ def show_runs(tx: Transaction, visit: Visit) -> Page:
 def ask_to_resend(tx: Transaction, visit: Visit) -> Page:
     """The form names each run, so that one which fails after it is shown is not sent unasked."""
     typed = Typed.read(visit.query)
-    found = Activity(tx, visit.visitor, typed.as_filter(tx.now_ms)).resendable()
+    found = Activity(tx, visit.engine.store, visit.visitor, typed.as_filter(tx.now_ms)).resendable()
     jobs = {job.id: job for job, _ in found.items}
     counts = Counter(job.id for job, _ in found.items)
     context = {
@@ -63,28 +69,36 @@ def ask_to_resend(tx: Transaction, visit: Visit) -> Page:
 
 @pages.post("/runs/retry")
 def resend_all(tx: Transaction, visit: Visit) -> Redirect:
-    chosen = [text.partition(".") for text in visit.form.texts("run")]
+    chosen = [_chosen(text) for text in visit.form.texts("run")]
     if len(chosen) > MOST_RESENT:
         raise invalid("run", f"Send at most {MOST_RESENT} runs again at a time.")
-    ids = [(job_id, run_id) for job_id, _, run_id in chosen]
-    sent, skipped = run_controls.resend_all(visit.engine, visit.visitor, ids)
+    sent, skipped = run_controls.resend_all(visit.engine, visit.visitor, chosen)
     notice = f"Sending {counted(sent, 'run')} again, oldest first."
     if skipped:
         notice += f" {skipped:,} had been sent already, or no longer can be."
     return Redirect(f"/runs?{urlencode(Typed.read(visit.query).pairs(outcome=''))}", notice)
 
 
+def _chosen(text: str) -> Chosen:
+    match text.split("."):
+        case [job_id, run_id, made] if (
+            is_id("job", job_id) and is_id("run", run_id) and re.fullmatch("[0-9]{1,9}", made)
+        ):
+            return Chosen(run_id, job_id, int(made))
+    raise invalid("run", "That is not a run. Open the page again.")
+
+
 def _listing(tx: Transaction, visit: Visit, typed: Typed) -> dict[str, Any]:
-    activity, position = (
-        Activity(tx, visit.visitor, typed.as_filter(tx.now_ms)),
-        position_in(visit.query),
-    )
+    activity = Activity(tx, visit.engine.store, visit.visitor, typed.as_filter(tx.now_ms))
+    position = position_in(visit.query)
     pairs, next_cursor, previous_cursor = activity.page(position)
     tx.prefetch(RESULTS.key(run.id, job.id) for job, run in pairs if run.has_result)
+    tx.prefetch(JOBS.key(job_id) for _, run in pairs for job_id in run.hand_on_ids)
     by_outcome, is_whole = activity.counts()
     return {
         "found": Found([_row(tx, *pair) for pair in pairs], next_cursor, previous_cursor),
         "position": position,
+        "has_worker": outlook.has_worker(tx),
         "in_zone": typed.checked_zone(),
         "counts": {key: sum(by_outcome[it] for it in some) for key, (_, some) in OUTCOMES.items()},
         "are_counts_whole": is_whole,
@@ -97,10 +111,13 @@ def _listing(tx: Transaction, visit: Visit, typed: Typed) -> dict[str, Any]:
 
 
 def _row(tx: Transaction, job: Job, run: Run) -> Row:
+    text, usage = "", NO_USAGE
     if run.has_result and (result := find_result(tx, job.id, run.id)):
-        return Row(job, run, _excerpt(result.text.strip() or result.stderr), result.usage)
-    replies = [attempt.response_excerpt for attempt in run.attempts if attempt.response_excerpt]
-    return Row(job, run, _excerpt(unseal_text(tx, replies[-1])) if replies else "", NO_USAGE)
+        text, usage = "" if run.has_earlier_result else labels.gist(result), result.usage
+    elif replies := [it.response_excerpt for it in run.attempts if it.response_excerpt]:
+        text = unseal_text(tx, replies[-1])
+    lost = [it.job.target.name or "" for it in hand_ons_of(tx, run) if it.has_failed]
+    return Row(job, run, _excerpt(text), usage, lost)
 
 
 def _excerpt(text: str) -> str:

@@ -1,7 +1,7 @@
 """What an API key does to all the jobs of its member."""
 
 from collections.abc import Callable, Mapping
-from itertools import islice
+from itertools import islice, starmap
 from typing import Any
 
 from agentcron.core.access.authority import Caller
@@ -142,7 +142,8 @@ def retry_runs(tx: Transaction, call: Call) -> Answer:
             _uncommitted(call), caller, wanted._replace(statuses=statuses)
         )
         lost = (pair for pair in found if takes_any or resending.is_lost(*pair))
-        count, skipped = resending.resend_all(call.engine, caller.holder.id, lost)
+        chosen = starmap(resending.choose, lost)
+        count, skipped = resending.resend_all(call.engine, caller.holder.id, chosen)
         return {"count": count, "skipped": skipped}
 
     return _once(tx, call, caller, resend)

@@ -28,6 +28,8 @@ def test_with_no_worker_no_page_promises_a_run(world, acme):
     for path in pages:
         text = tab.get(path).text
         assert "No worker is running" in text and "Active" not in text
+    for path in "/jobs", "/agents":
+        assert "No worker" in tab.get(path).text.partition("Search")[2]
     for path in pages[:2]:
         assert "cannot start until a worker" in tab.post(f"{path}/run").text
         tab.post(f"{path}/pause")

@@ -3,6 +3,9 @@ import re
 import pytest
 
 from agentcron.core.console import activity
+from agentcron.core.jobs.job_repository import JOBS
+from agentcron.core.jobs.results import Answer, save_result
+from agentcron.core.management import run_log
 from tests.entrypoints.console.test_lists import walk
 from tests.entrypoints.owned.test_costs import crowded, rows_read
 from tests.support.console import signed_in
@@ -114,7 +117,7 @@ def test_each_visitor_sees_and_changes_only_their_own_runs(world, acme):
             _, _, job_id, _, run_id = path.split("/")
             assert tab.get("/runs", job=job_id).status == tab.get(path).status == 404
             assert tab.post(f"{path}/retry").status == tab.post(f"{path}/stop").status == 404
-            assert tab.post("/runs/retry", {"run": f"{job_id}.{run_id}"}).status == 404
+            assert tab.post("/runs/retry", {"run": f"{job_id}.{run_id}.1"}).status == 404
         assert set(world.store.dump()) == before
 
 
@@ -129,7 +132,8 @@ def test_a_viewer_is_offered_nothing_and_refused(world, acme):
         assert "again" not in tab.get("/runs").text + tab.get(path).text
         assert "No run here" in tab.get("/runs/retry").text
         assert tab.post(f"{path}/retry").status == tab.post(f"{path}/stop").status == 403
-        assert tab.post("/runs/retry", {"run": ".".join(path.split("/")[2::2])}).status == 403
+        chosen = ".".join([*path.split("/")[2::2], "1"])
+        assert tab.post("/runs/retry", {"run": chosen}).status == 403
 
 
 def test_a_failed_run_is_sent_again_alone_or_with_all_that_match(world):
@@ -184,7 +188,8 @@ def test_a_runs_page_has_its_usage_its_change_and_its_hand_on(world):
     assert "Tokens in 1,200 Tokens out 300 Cost $0.042" in text
     assert "Version" not in repr(list(world.store.dump()))
     for each in signed_in(world), tab:
-        assert (len(listed(each)), len(listed(each, outcome="unchanged"))) == (2, 2)
+        assert (len(listed(each)), len(listed(each, outcome="unchanged"))) == (1, 3)
+        assert "cancelled" not in each.get("/runs").text
     assert len(world.ada.listed("runs", "status=cancelled")) == 3
 
 
@@ -210,3 +215,79 @@ def test_a_page_reads_no_more_in_a_larger_store(monkeypatch):
         tabs = [signed_in(world) for world in worlds]
         few, many = (rows_read(tab.world, lambda _, t=tab, p=path: t.get(p)) for tab in tabs)
         assert many <= few + 30, path
+
+
+def test_a_run_is_listed_from_its_first_moment(world, acme):
+    world.on_trigger = lambda _: None
+    world.job(name="Hook")
+    world.call("POST", "/v1/jobs", {"name": "Inbox", "delivery": "inbox", "schedule": SOON})
+    tab = signed_in(world)
+    world.tick(MINUTE)
+    sweep = "Triage \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} Sweep"
+    assert sorted(listed(tab)) == sorted(listed(tab, outcome="open")) == ["Hook", "Inbox", sweep]
+    assert listed(tab, outcome="failed") == listed(tab, until=world.at(-HOUR)[:16]) == []
+    assert listed(signed_in(world, world.member)) == []
+
+
+def test_a_second_click_does_not_resend_a_run_that_has_failed_again(world):
+    world.owned("Billing", SOON)
+    world.run(MINUTE)
+    tab = signed_in(world)
+    form = {"run": [it for it in tab.get("/runs/retry").values("input", "value") if "." in it]}
+    tab.post("/runs/retry", form), world.run(SECOND)
+    assert "1 had been sent already" in tab.post("/runs/retry", form).text
+    world.run(SECOND)
+    assert len(world.requests) == 2
+    assert "Sending 1 run again" in resend_all(tab).text
+    assert tab.post("/runs/retry", {"run": "a.b"}).status == 400
+
+
+def test_a_run_that_is_going_again_does_not_show_its_old_failure_as_new(world):
+    world.answers["claude"] = reply(500, b"Out of credit")
+    world.owned("Triage", SOON, "claude", prompt="Go")
+    world.run(MINUTE)
+    tab, world.answers["claude"] = signed_in(world), None
+    path = latest(tab)
+    assert "Result Out of credit" in tab.get(path).text
+    tab.post(f"{path}/retry"), world.tick(SECOND)
+    assert "Attempt 2 is under way" in tab.get("/runs").text
+    assert not re.search("500|Out of credit", tab.get("/runs").text)
+    assert "Result of an earlier attempt Out of credit" in tab.get(path).text
+    assert "Someone stopped it. Result of an earlier attempt" in tab.post(f"{path}/stop").text
+
+
+def test_with_no_worker_a_run_is_not_promised(world, acme):
+    world.owned("Billing", HOURLY)
+    world.run(2 * HOUR + SECOND)
+    world.clock.advance(40 * SECOND)
+    tab = signed_in(world)
+    path = latest(tab, target="hook")
+    for page in tab.post(f"{path}/retry"), resend_all(tab, target="hook"):
+        assert "No worker is running" in page.text
+
+
+def test_a_result_that_did_not_reach_its_next_target_is_marked(world):
+    world.owned("News", HOURLY, "claude", prompt="Read", then="chat")
+    world.run(HOUR + MINUTE)
+    tab = signed_in(world)
+    assert "handed on" not in tab.get("/runs").text
+    world.answers["chat"] = reply(400)
+    world.run(HOUR)
+    assert tab.get("/runs").text.count("Not handed on to chat") == 1
+
+
+def test_a_failed_command_shows_its_standard_error(world):
+    job_path = world.owned("News", SOON, "claude", prompt="Read", then="chat")
+    world.run(MINUTE)
+
+    def fail_both(tx):
+        for job in tx.scan(JOBS):
+            [run] = run_log.newest_first(tx, job)
+            stderr = "Traceback\nNo such room" if job.origin else "Traceback\nDisk full"
+            save_result(tx, job.id, run.id, Answer("Starting", exit_code=1, stderr=stderr))
+
+    world.engine.transact(fail_both)
+    tab = signed_in(world)
+    for path in "/runs", job_path:
+        assert "Starting Disk full" in tab.get(path).text
+    assert "No such room" in tab.get(latest(tab)).text

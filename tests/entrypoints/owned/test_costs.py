@@ -70,6 +70,7 @@ def test_a_list_reads_as_many_rows_among_ten_times_the_jobs(worlds, path, count)
         assert len(world.ada.call("GET", f"/v1/{path}").json[path[:4]]) == count
 
     few, many = (rows_read(world, list_once) for world in worlds)
+    # Six of the seven sections of runs are empty. Each costs a scan, and a check of the store.
     assert few == many <= 12 + 4 * max(count, 5)
 
 
