@@ -12,6 +12,6 @@ def test_the_console_says_what_a_job_watches_and_keeps_its_secret(world, ada):
     pages = [tab.get(it) for it in (page, f"{page}/runs/{run['run_id']}", "/jobs")]
 
     assert [it.status for it in pages] == [200] * 3
-    assert "https://blog.example/*** h1" in pages[0].html
+    assert "Watches https://blog.example/*** Selects h1" in pages[0].text
     assert "News" in pages[1].html
     assert not any("s3cret" in it.html for it in pages)
