@@ -231,3 +231,14 @@ def test_publishing_asks_before_it_breaks_a_watch(scene, status):
     refused = send(scene, tab, route_of("publish"), **form)
     assert refused.status == 400 and warning in refused.text
     assert send(scene, tab, route_of("publish"), **form, given_up_ids=["getStatus"]).status == 303
+
+
+def test_a_credential_comes_before_the_approval_even_if_one_operation_needs_none(scene):
+    public = {"/status": {"get": {"operationId": "getStatus", "security": []}}}
+    scene.it.upload(DOCUMENT | {"paths": DOCUMENT["paths"] | public})
+    scene.it.publish()
+    scene.it.bind(credential_id=None)
+    page = signed_in(scene.world, scene.owner).get(scene.binding)
+    assert "Next: choose or enter a credential" in page.text
+    # Whoever wants only the public operation may still approve.
+    assert "approve" in page.values("button", "value")
