@@ -254,6 +254,7 @@ def reopen_run(tx: Transaction, job: Job, run: Run) -> None:
     """Make a run that has ended pending again, with an attempt that is due now."""
     if run.status == "missed":
         run.kind = "catchup"
+    run.has_failed_before |= run.status in ("failed", "superseded") and run.number > 0
     run.status, run.is_requested = "pending", True
     run.final_at_ms = run.final_reason = run.overtaken = None
     if not run.attempts_made:
@@ -395,6 +396,9 @@ def _set_pace(job: Job, run: Run) -> None:
 
 
 def _count_failure(tx: Transaction, job: Job, run: Run, cause: str | None) -> None:
+    if run.has_failed_before and job.failures.in_a_row:
+        job.failures.last_cause = cause  # Sending old runs again must not disable the job.
+        return
     # A backlog's points span days, though all of its runs may fail within one short outage.
     at_ms = run.scheduled_at_ms if run.kind == "scheduled" else tx.now_ms
     failing_for_ms = job.failures.add(at_ms, cause)

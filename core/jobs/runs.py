@@ -87,6 +87,8 @@ class Run(Stored):
     """Someone asked for it, or for its retry, so no occurrence supersedes it."""
     first_retried_at_ms: int | None = None
     """When its owner sent it again, if it had failed without ever leaving."""
+    has_failed_before: bool = False
+    """It had counted as a failure, and was then sent again."""
     edit_count: int = 0
     """The job's, when the run began."""
     steering: SteeringResult | None = None
