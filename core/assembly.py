@@ -16,7 +16,7 @@ from agentcron.core.jobs import events
 from agentcron.core.jobs.job import Job
 from agentcron.core.listing import indexing, run_index
 from agentcron.core.maintenance.upgrade import upgraded
-from agentcron.core.management import backfills, resending
+from agentcron.core.management import backfills, resending, target_users
 from agentcron.core.policy import Policy
 from agentcron.core.ports.cipher import Cipher
 from agentcron.core.ports.clock import Clock
@@ -66,7 +66,12 @@ EXTENSIONS = Extensions(
 )
 
 OBSERVERS: Mapping[type, Sequence[Observer]] = {
-    events.JobSaved: (indexing.index_job, reports.report_trouble, snapshots.drop_unused),
+    events.JobSaved: (
+        indexing.index_job,
+        reports.report_trouble,
+        snapshots.drop_unused,
+        target_users.drop_own_targets,
+    ),
     events.JobDisabled: (reports.report_disabled,),
     # The index goes first: it learns a run's last status from what the tallies then replace.
     events.RunSaved: (run_index.index_run, tallies.count_run, note_hand_on, tell_of_cap),

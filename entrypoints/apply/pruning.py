@@ -5,7 +5,6 @@ from contextlib import suppress
 from functools import partial
 
 from agentcron.core.management import declaring_targets
-from agentcron.core.targets.declared import name_for_job
 from agentcron.entrypoints.apply.errors import CannotApply
 from agentcron.entrypoints.apply.jobs import find_job, targets_of
 from agentcron.entrypoints.apply.ownership import Ownership
@@ -26,10 +25,7 @@ def plan_removals(
             yield note(f"job {key!r}", why)
         elif job := find_job(client, key):
             rewritten_ids.add(job["job_id"])
-            has_command = job.get("target") == name_for_job(key)
-            remove = partial(
-                _remove_job, client, store if has_command else None, key, job["job_id"]
-            )
+            remove = partial(_remove_job, client, job["job_id"])
             yield DirectStep(Step("remove", f"job {key!r}"), remove)
     if names := ownership.left_out("target"):
         rewritten_ids |= {job["job_id"] for key in declared.jobs if (job := find_job(client, key))}
@@ -55,11 +51,9 @@ def _user(store: Store, name: str, ignored_ids: Collection[str]) -> str | None:
     return next((job.key or job.id for job in jobs if job.id not in ignored_ids), None)
 
 
-def _remove_job(client: Client, store: Store | None, key: str, job_id: str) -> None:
+def _remove_job(client: Client, job_id: str) -> None:
     with suppress(NotFound):
         client.job(job_id).delete()
-    if store:
-        declaring_targets.remove_for_job(store().engine, key)
 
 
 def _remove_target(store: Store, name: str, secrets: SecretsFile) -> None:

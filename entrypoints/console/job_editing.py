@@ -5,9 +5,9 @@ from contextlib import suppress
 from agentcron.core.base.errors import Refusal
 from agentcron.core.jobs.job import Job
 from agentcron.core.management import managing, owning
-from agentcron.core.management.target_users import declared_names
+from agentcron.core.management.target_users import own_names
 from agentcron.core.storage.transaction import Transaction
-from agentcron.core.targets.declared import ROLES, name_for_job, shared_targets
+from agentcron.core.targets.declared import shared_targets
 from agentcron.entrypoints.console import job_form, labels
 from agentcron.entrypoints.console.pages import FORM_LIMIT_BYTES, Page, Pages, Redirect, Visit
 
@@ -54,9 +54,7 @@ def edit_job(tx: Transaction, visit: Visit) -> Page | Redirect:
 @pages.get("/jobs/{job_id}/delete")
 def show_delete(tx: Transaction, visit: Visit) -> Page:
     job = _editable(tx, visit)
-    # Nothing that serves HTTP may change a target, so these stay.
-    own_targets = {name_for_job(job.key or "", role) for role in ROLES} & declared_names(job)
-    return Page("job_delete.html", {"job": job, "own_targets": sorted(own_targets)})
+    return Page("job_delete.html", {"job": job, "own_targets": sorted(own_names(job))})
 
 
 @pages.post("/jobs/{job_id}/delete", back=show_delete)

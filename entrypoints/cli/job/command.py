@@ -237,10 +237,7 @@ def delete(session: "Session", id_or_name: str, forget: bool) -> None:
 
 
 def _delete_owned(session: "Session", id_or_name: str) -> None:
-    from agentcron.entrypoints.cli.job import own_targets
-
     handle = session.job(id_or_name)
     view, deleted = handle.get(), handle.delete()
     key = str(view.get("key", ""))
-    own_targets.remove(session.service, key, own_targets.own_roles(view))
     session.report(deleted, [f"Deleted {key or handle.id}."])
