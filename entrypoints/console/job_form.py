@@ -9,13 +9,16 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from agentcron.core.base.errors import Refusal, invalid
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.quiet_fields import read_when
+from agentcron.core.jobs.spec import Spec
 from agentcron.core.management import editing, keyed, rescheduling, watching
 from agentcron.core.schedules.other_schedulers import refuse_ambiguous
 from agentcron.core.schedules.preview import Preview, preview
-from agentcron.core.schedules.schedule import zone_of
+from agentcron.core.schedules.schedule import Once, zone_of
 from agentcron.core.schedules.when import zoned_fields
 from agentcron.core.storage.sealing import unseal_text
 from agentcron.core.storage.transaction import Transaction
@@ -110,7 +113,7 @@ def edit(tx: Transaction, job: Job, form: Fields) -> None:
         body = load(EditOwnedJob(), _body(stored | changed, changed))
         if "target" in body:
             keyed.retarget(tx, job, body["target"])
-        spec = edited_spec(tx, body, job.spec)
+        spec = _edited(tx, body, job.spec)
         if "watch" in body:
             watching.set_watch(tx, job, body["watch"])
         editing.edit(tx, job, spec)
@@ -130,7 +133,7 @@ def next_times(scratch: Transaction, job: Job | None, form: Fields) -> tuple[Pre
             timing: Any = read_when(body, scratch.now_ms)[0]
             refuse_ambiguous(timing, "schedule.cron")
         else:
-            spec = edited_spec(scratch, body, job.spec)
+            spec = _edited(scratch, body, job.spec)
             rescheduling.reschedule(scratch, job, spec.schedule, spec.options)
             timing = job.timing
             if max_runs := spec.settings.max_runs:
@@ -138,6 +141,13 @@ def next_times(scratch: Transaction, job: Job | None, form: Fields) -> tuple[Pre
     schedule = job.spec.schedule if job else timing
     zone = zone_of(schedule) or values["timezone"]
     return preview(timing, after_ms=scratch.now_ms, count=count), zone
+
+
+def _edited(tx: Transaction, body: Mapping[str, Any], spec: Spec) -> Spec:
+    """The form shows a timer's date, so its old phrase, typed again, counts from now."""
+    if "schedule" in body and isinstance(spec.schedule, Once):
+        spec = replace(spec, schedule=Once(spec.schedule.run_at_ms))
+    return edited_spec(tx, body, spec)
 
 
 def _changes(tx: Transaction, job: Job, form: Fields) -> dict[str, str]:

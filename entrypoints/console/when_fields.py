@@ -9,15 +9,23 @@ from agentcron.core.schedules.schedule import Cron, Interval, Once, Rule, Schedu
 from agentcron.core.schedules.zones import local_time
 
 _UNITS_SEC = {"hour": 3600, "minute": 60, "second": 1}
-_ADVICE = {"use interval_sec instead of cron": "write a phrase, such as 'every 90 minutes'"}
+_ADVICE = {
+    "use interval_sec instead of cron": "write a phrase, such as 'every 90 minutes'",
+    "use run_at": "write a phrase, such as 'tomorrow at 9'",
+    "Give the zone in timezone": "Give the time zone separately",
+    "use starts_at and ends_at": "leave it out",
+}
 
 Names = Mapping[str, tuple[str, str]]
 """For each field of the API, the form's field and the words for it."""
 
 
 def schedule_line(schedule: Schedule, zone: str) -> str:
-    """What was typed for the schedule or, if it was given as a number, a phrase that means it."""
-    if phrase := phrase_of(schedule):
+    """What was typed for the schedule, or a phrase that means it.
+
+    A timer shows its date, as "tomorrow" no longer means the day that it did.
+    """
+    if not isinstance(schedule, Once) and (phrase := phrase_of(schedule)):
         return " ".join(phrase.text.split())
     match schedule:
         case Cron(expression=text) | Rule(rrule=str(text)):

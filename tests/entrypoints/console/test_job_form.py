@@ -81,6 +81,8 @@ def test_the_next_times_are_shown_and_nothing_is_saved(world, tab, when):
         ("name", "taken", "Name is taken"),
         ("when", "* * *", "Schedule needs 5 fields"),
         ("when", "@every 5m", "write a phrase"),
+        ("when", "@reboot", "write a phrase"),
+        ("when", "CRON_TZ=Asia/Tokyo 0 9 * * *", "Give the time zone separately"),
         ("when", "x" * 5000, "Schedule must have 1 to 200"),
         ("timezone", "Berlin", "Did you mean 'Europe/Berlin'"),
         ("target", "secret", "Target: There is no target"),
@@ -126,6 +128,17 @@ def test_an_edit_changes_only_what_was_changed(world, schedule):
     assert after == before | {"on_failure": "hook", "updated_at": after["updated_at"]}
 
 
+def test_a_timer_shows_its_date_and_can_be_put_off_by_the_same_words(world):
+    path = edit_path(world, {"phrase": "in 20 days", "timezone": "UTC"})
+    first = job_of(world)["next_run_at"]
+    world.run(8 * DAY)
+    tab = signed_in(world, world.member)
+    form = filled(tab.get(path))
+    assert form["when"].startswith(first[:16].replace("T", " "))
+    tab.post(path, form | {"when": "in 20 days"})
+    assert job_of(world)["next_run_at"] > first
+
+
 def test_an_edit_can_change_and_clear_each_field(world, tab):
     declare(world, "other", world.member.id)
     path = edit_path(world, prompt="Old", then="hook", watch={"url": FEED})
@@ -149,16 +162,16 @@ def test_a_newer_edit_is_never_overwritten_unasked(world, tab):
     assert (job_of(world)["prompt"], job_of(world)["then"]) == ("Mine", "hook")
 
 
-def test_deleting_asks_first_and_says_what_stays(world):
+def test_deleting_asks_first_and_says_what_goes(world):
     declare_for_job(world.engine, "news", build_recipe({}, command=["true"]))
     operator, tab = Owner(world, world.engine.transact(operator_key)), signed_in(world)
     path = operator.job("news", target="job:news").removeprefix("/v1")
     assert filled(tab.get(f"{path}/edit"))["target"] == "job:news"
-    assert "target remove job:news" in tab.get(f"{path}/delete").text and operator.keys() == [
-        "news"
-    ]
+    assert "job:news goes with it" in tab.get(f"{path}/delete").text
+    assert operator.keys() == ["news"]
     assert "news is deleted" in tab.post(f"{path}/delete").text and operator.keys() == []
     assert tab.get(f"{path}/edit").status == 404
+    assert "job:news" not in tab.get("/targets").text
 
 
 def test_only_its_owner_or_the_operator_changes_a_job(world, tab):
