@@ -6,6 +6,7 @@ OUTSIDE_WINDOW = "outside_catchup_window"
 SKIPPED_BY_POLICY = "catchup_skipped"
 PERIODS_SKIPPED = "periods_skipped"
 RUN_STOPPED = "run_stopped"
+NO_COMMAND_WORKER = "no_command_worker"
 CHECK_FAILED_PREFIX = "check_"
 HAND_ON_PREFIX = "hand_on_"
 
@@ -42,6 +43,7 @@ _CAUSES = {
     # An attempt on a declared target
     "target_removed": "Its target has been removed. Add it again, or give the job another",
     "target_not_granted": "Its owner may no longer use the target. Run agentcron target grant",
+    NO_COMMAND_WORKER: "No worker runs commands. Start one with AGENTCRON_RUN_COMMANDS=true",
     "command_not_started": "The program or its folder is missing. Add the target again",
     "command_failed": "The command exited with an error. The run's result has what it printed",
     "token_refused": "The agent refused the token. Add the target again with a valid one",

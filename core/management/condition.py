@@ -8,11 +8,12 @@ from typing import Literal, NamedTuple
 from agentcron.core.base.errors import Refusal
 from agentcron.core.delivery.interfaces import Halt, source_of
 from agentcron.core.delivery.preconditions import first_objection
-from agentcron.core.jobs.causes import CHECK_FAILED_PREFIX
+from agentcron.core.jobs.causes import CHECK_FAILED_PREFIX, NO_COMMAND_WORKER
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.pacing import budget_wait_ms, spend_budget
 from agentcron.core.jobs.trouble import trouble_of, trouble_shown_until_ms
 from agentcron.core.schedules.schedule import Once
+from agentcron.core.stats.health import lacks_command_worker
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.targets.declared import NOT_GRANTED, REMOVED, find_target
 from agentcron.core.targets.spending import Hold, hold_on
@@ -109,8 +110,14 @@ def _stop(tx: Transaction, job: Job) -> Condition | None:
 
 
 def obstacle_to(tx: Transaction, job: Job) -> str | None:
-    """The code with which its next run is sure to fail."""
-    return _target_obstacle(tx, job) or _watch_obstacle(tx, job)
+    """The code with which its next run is sure to fail, or for which it cannot begin."""
+    return _target_obstacle(tx, job) or _watch_obstacle(tx, job) or _worker_obstacle(tx, job)
+
+
+def _worker_obstacle(tx: Transaction, job: Job) -> str | None:
+    names = filter(None, (job.target.name, job.watch.target if job.watch else None))
+    has_command = any((it := find_target(tx, name)) and it.kind == "command" for name in names)
+    return NO_COMMAND_WORKER if has_command and lacks_command_worker(tx) else None
 
 
 def _target_obstacle(tx: Transaction, job: Job) -> str | None:

@@ -40,6 +40,14 @@ def scheduler_state(tx: Transaction, heartbeat: Heartbeat | None) -> SchedulerSt
     return "stale" if age_ms > tx.policy.stale_after_sec * SECOND_MS else "ok"
 
 
+def lacks_command_worker(tx: Transaction) -> bool:
+    """Whether workers are running, and none of them runs commands."""
+    heartbeat = last_heartbeat(tx)
+    if heartbeat is None or scheduler_state(tx, heartbeat) != "ok":
+        return False
+    return heartbeat.at_ms - heartbeat.commands_at_ms > tx.policy.stale_after_sec * SECOND_MS
+
+
 def backlog(tx: Transaction) -> int:
     """How many jobs are due and not begun, whether or not a worker has claimed them."""
     heartbeat = last_heartbeat(tx)

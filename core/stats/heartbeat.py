@@ -48,6 +48,8 @@ class Heartbeat(Stored):
     setback: Setback | None = None
     outages: list[Outage] = msgspec.field(default_factory=list)
     """The latest few, oldest first."""
+    commands_at_ms: int = 0
+    """When a worker that runs commands last beat."""
 
     def live_backlogs(self, now_ms: int) -> dict[str, tuple[int, int]]:
         return {
@@ -86,6 +88,7 @@ def beat(
     backlog: int,
     *,
     was_away: bool = False,
+    runs_commands: bool = False,
 ) -> Heartbeat:
     """`was_away` says that the worker has just started, or has just got its store back."""
     heartbeat = last_heartbeat(tx) or Heartbeat(at_ms=tx.now_ms)
@@ -103,6 +106,8 @@ def beat(
             heartbeat.pauses.append(pause)
     recent = heartbeat.pauses_since(tx.now_ms - DAY_MS)
     heartbeat.pauses = recent[-MAX_PAUSES:] or heartbeat.pauses[-1:]
+    if runs_commands:
+        heartbeat.commands_at_ms = tx.now_ms
     heartbeat.last_send = last_send or heartbeat.last_send
     heartbeat.backlogs[worker_id] = tx.now_ms, backlog
     heartbeat.backlogs = heartbeat.live_backlogs(tx.now_ms)

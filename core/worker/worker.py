@@ -17,6 +17,7 @@ from agentcron.core.ports.store import StoreUnavailable
 from agentcron.core.stats.heartbeat import LastSend, beat, last_heartbeat, note_rewound
 from agentcron.core.stats.setbacks import Setback
 from agentcron.core.storage.engine import Engine
+from agentcron.core.targets.declared import COMMAND_LANE
 from agentcron.core.worker.dispatcher import BATCH_SIZE, Dispatcher
 from agentcron.core.worker.leases import end_unwanted_commands, renew_leases
 from agentcron.core.worker.outcomes import Outcome
@@ -230,7 +231,13 @@ class Worker:
         backlog = self._dispatcher.agenda.backlog(tx.now_ms)
         last_send, self._last_send = self._last_send, None
         found = beat(
-            tx, self._pulse.pauses, last_send, self._id, backlog, was_away=was_away
+            tx,
+            self._pulse.pauses,
+            last_send,
+            self._id,
+            backlog,
+            was_away=was_away,
+            runs_commands=self._outlets.serves(COMMAND_LANE),
         ).setback
         if self._rewound_up_to is None:  # A rewind answers only for what was known at its start.
             self._setback = found if found and found.is_owed else None

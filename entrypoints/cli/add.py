@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from agentcron.core.base import json_text
+from agentcron.core.jobs.causes import NO_COMMAND_WORKER
 from agentcron.entrypoints.cli.after_dashes import CommandAfterDashes
 from agentcron.entrypoints.cli.job.fields import given, schedule_of, setting_options, work_options
 from agentcron.entrypoints.cli.job.options import json_option, url_option
@@ -136,5 +137,7 @@ def _lines(service: "Service", job: "OwnedJob", condition: "ConditionView") -> I
         yield f"  It has had its last run. To start afresh, first: agentcron job delete {name}"
     elif job["status"] != "active":
         yield f"  It is {job['status']}. To go on: agentcron job resume {name}"
+    elif condition["cause"] == NO_COMMAND_WORKER:
+        yield f"  It cannot run yet. {condition['explanation']}."
     yield f"Service: {service.description}"
     yield f"Results: agentcron logs {name}"

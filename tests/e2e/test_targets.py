@@ -57,6 +57,17 @@ def test_a_request_is_declared_tested_granted_and_removed(cli, start, store_url)
     assert cli("target", "list", "--json") == "[]\n"
 
 
+@pytest.mark.parametrize("store_url", ["redis"], indirect=True)
+def test_a_watched_file_says_that_no_worker_runs_commands(cli, start, store_url, tmp_path):
+    (tmp_path / "notes").write_text("One")
+    cli("target", "add", "hook", "--webhook", "http://127.0.0.1:9/")
+    start().wait_until_ready()
+    add = "add", "notes", "every hour", "--watch", "./notes", "--to", "hook"
+    assert "AGENTCRON_RUN_COMMANDS=true" in cli(*add)
+    start("worker", **COMMANDS)
+    eventually(lambda: "no_command_worker" not in cli("job", "list"))
+
+
 def test_a_killed_workers_command_is_gone_before_it_starts_again(cli, start, store_url, tmp_path):
     script = 'echo "$$ $AGENTCRON_DELIVERY_ID" >> starts; [ $(wc -l < starts) = 2 ] || sleep 600'
     cli("target", "add", "slow", "--", "sh", "-c", script)

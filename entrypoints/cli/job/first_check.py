@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import click
 
+from agentcron.core.jobs.causes import NO_COMMAND_WORKER
 from agentcron.entrypoints.cli.job.text import text_lines
 from agentcron.entrypoints.cli.service import Service
 from agentcron.entrypoints.shapes.views.jobs import JobView
@@ -19,6 +20,8 @@ def awaited_check(service: Service, view: JobView) -> RunDetail | None:
     if "watch" not in view or view["status"] != "active" or service.worker_warning(service.owner):
         return None
     job = service.owner.job(view["job_id"])
+    if job.condition()["cause"] == NO_COMMAND_WORKER:
+        return None
     give_up_at_sec = time.monotonic() + _PATIENCE_SEC
     while (run := next((it for it in job.runs() if "check" in it), None)) and (
         time.monotonic() < give_up_at_sec

@@ -127,7 +127,7 @@ def test_a_worker_that_runs_no_commands_leaves_them_alone_until_they_are_request
     program.ensure_target("it", command=["true"])
     program.ensure_job("job", SOON, target="it")
     program.wait(2)
-    assert program.runs("job") == []
+    assert (program.runs("job"), program.condition("job")["cause"]) == ([], "no_command_worker")
     program.ensure_target("it", url=server.url)
     program.wait(2)
     assert program.last()["result"]["text"] == "fine"
