@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from agentcron.core.jobs.events import JobSaved
 from agentcron.core.jobs.job import Job
-from agentcron.core.jobs.job_repository import JOB_KEYS, JOBS
+from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.storage.table import Stored, Table
 from agentcron.core.storage.transaction import Transaction
-from agentcron.core.targets.declared import ROLES, TARGETS, find_target, name_for_job
 
 _BATCH_SIZE = 200
 
@@ -24,25 +22,6 @@ def declared_names(job: Job) -> set[str]:
     """The declared targets that the job wakes, watches, or hands something on to."""
     watched = job.watch.target if job.watch else None
     return {name for name in (job.target.name, job.spec.then, job.spec.on_failure, watched) if name}
-
-
-def own_names(job: Job) -> set[str]:
-    """Those of its targets that were declared for it alone."""
-    own = {name_for_job(job.key, role) for role in ROLES} if job.key else set()
-    return own & declared_names(job)
-
-
-def drop_own_targets(tx: Transaction, event: JobSaved) -> None:
-    """A deleted job takes its own targets with it, once its last run has ended."""
-    job = event.job
-    stored = tx.last_written(JOBS, job.id) if job.status == "deleted" else None
-    if not (stored and job.key) or (stored.status == "deleted" and not stored.progress.runs):
-        return
-    if tx.get(JOB_KEYS, job.key, job.access.member_id or ""):
-        return  # They are now those of a new job under its key.
-    for name in sorted(own_names(stored) - _in_use(job)):
-        if find_target(tx, name) and all(user.id == job.id for user in jobs_using(tx, name)):
-            tx.delete(TARGETS, name)
 
 
 def note_use(tx: Transaction, stored: Job | None, job: Job) -> None:

@@ -43,9 +43,10 @@ def scheduler_state(tx: Transaction, heartbeat: Heartbeat | None) -> SchedulerSt
 def lacks_command_worker(tx: Transaction) -> bool:
     """Whether workers are running, and none of them runs commands."""
     heartbeat = last_heartbeat(tx)
-    if heartbeat is None or scheduler_state(tx, heartbeat) != "ok":
+    if heartbeat is None or heartbeat.commands_at_ms is None:
         return False
-    return heartbeat.at_ms - heartbeat.commands_at_ms > tx.policy.stale_after_sec * SECOND_MS
+    is_silent = heartbeat.at_ms - heartbeat.commands_at_ms > tx.policy.stale_after_sec * SECOND_MS
+    return is_silent and scheduler_state(tx, heartbeat) == "ok"
 
 
 def backlog(tx: Transaction) -> int:

@@ -48,8 +48,8 @@ class Heartbeat(Stored):
     setback: Setback | None = None
     outages: list[Outage] = msgspec.field(default_factory=list)
     """The latest few, oldest first."""
-    commands_at_ms: int = 0
-    """When a worker that runs commands last beat."""
+    commands_at_ms: int | None = None
+    """When a worker that runs commands last beat: 0 for never, and None until any beat says."""
 
     def live_backlogs(self, now_ms: int) -> dict[str, tuple[int, int]]:
         return {
@@ -106,8 +106,7 @@ def beat(
             heartbeat.pauses.append(pause)
     recent = heartbeat.pauses_since(tx.now_ms - DAY_MS)
     heartbeat.pauses = recent[-MAX_PAUSES:] or heartbeat.pauses[-1:]
-    if runs_commands:
-        heartbeat.commands_at_ms = tx.now_ms
+    heartbeat.commands_at_ms = tx.now_ms if runs_commands else heartbeat.commands_at_ms or 0
     heartbeat.last_send = last_send or heartbeat.last_send
     heartbeat.backlogs[worker_id] = tx.now_ms, backlog
     heartbeat.backlogs = heartbeat.live_backlogs(tx.now_ms)
