@@ -16,7 +16,7 @@ from agentcron.core.jobs import events
 from agentcron.core.jobs.job import Job
 from agentcron.core.listing import indexing, run_index
 from agentcron.core.maintenance.upgrade import upgraded
-from agentcron.core.management import backfills, resending, target_users
+from agentcron.core.management import backfills, own_targets, resending
 from agentcron.core.policy import Policy
 from agentcron.core.ports.cipher import Cipher
 from agentcron.core.ports.clock import Clock
@@ -70,7 +70,7 @@ OBSERVERS: Mapping[type, Sequence[Observer]] = {
         indexing.index_job,
         reports.report_trouble,
         snapshots.drop_unused,
-        target_users.drop_own_targets,
+        own_targets.drop_own_targets,
     ),
     events.JobDisabled: (reports.report_disabled,),
     # The index goes first: it learns a run's last status from what the tallies then replace.

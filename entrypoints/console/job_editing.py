@@ -5,7 +5,7 @@ from contextlib import suppress
 from agentcron.core.base.errors import Refusal
 from agentcron.core.jobs.job import Job
 from agentcron.core.management import managing, owning
-from agentcron.core.management.target_users import own_names
+from agentcron.core.management.own_targets import own_names
 from agentcron.core.storage.transaction import Transaction
 from agentcron.core.targets.declared import shared_targets
 from agentcron.entrypoints.console import job_form, labels

@@ -204,14 +204,21 @@ def test_no_route_or_tool_takes_a_targets_definition(world, ada):
 
 
 def test_nothing_that_serves_http_can_write_a_target():
-    """Routes, tools and pages alike: none of their code reaches what declares or grants one."""
+    """Routes, tools and pages alike: none of their code reaches what declares or grants one.
+
+    They remove one only by deleting the job that has it to itself.
+    """
     graph = pytest.importorskip("grimp").build_graph("agentcron", cache_dir=None)
     served = graph.find_upstream_modules("agentcron.entrypoints.web")
     assert {"agentcron.entrypoints.console.app", "agentcron.entrypoints.mcp.tools"} <= served
-    writers = {
-        ".".join(["agentcron", *path.relative_to(CHECKOUT).with_suffix("").parts])
-        for folder in ("core", "entrypoints")
-        for path in (CHECKOUT / folder).rglob("*.py")
-        if re.search(r"\.(put|delete)\(\s*TARGETS", path.read_text())
-    }
-    assert writers and not writers & served
+
+    def modules_that(verb):
+        return {
+            ".".join(["agentcron", *path.relative_to(CHECKOUT).with_suffix("").parts])
+            for folder in ("core", "entrypoints")
+            for path in (CHECKOUT / folder).rglob("*.py")
+            if re.search(rf"\.{verb}\(\s*TARGETS", path.read_text())
+        }
+
+    assert modules_that("put") and not modules_that("put") & served
+    assert modules_that("delete") & served == {"agentcron.core.management.own_targets"}
