@@ -5,10 +5,13 @@ from itertools import islice
 from typing import Literal, NamedTuple
 
 from agentcron.core.base.errors import Refusal
+from agentcron.core.base.identifiers import id_floor
 from agentcron.core.console.visitors import Visitor
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.jobs.runs import Run
+from agentcron.core.listing import run_index
+from agentcron.core.listing.indexing import EVERYWHERE
 from agentcron.core.listing.owned_jobs import JobFilter, page_of_jobs
 from agentcron.core.management import run_log
 from agentcron.core.management.owning import is_owned_by
@@ -49,16 +52,27 @@ def page_of_uses(
     found = list(islice(granted, TARGETS_PER_PAGE + 1))
     page = found[:TARGETS_PER_PAGE]
     next_cursor = page[-1].name if len(found) > len(page) else None
-    return [_use(tx, visitor, visitor.owner_id, target) for target in page], next_cursor
+    recent = _jobs_that_last_ran(tx) if visitor.is_operator else []
+    return [_use(tx, visitor, visitor.owner_id, target, recent) for target in page], next_cursor
 
 
-def _use(tx: Transaction, visitor: Visitor, owner_id: str, target: DeclaredTarget) -> TargetUse:
+def _jobs_that_last_ran(tx: Transaction) -> list[Job]:
+    """Anyone's. The operator has no other way to another member's finished jobs."""
+    bounds = "", id_floor("run", tx.now_ms + 1)
+    entries = run_index.entries(tx, EVERYWHERE, ("succeeded", "failed"), bounds, JOBS_READ)
+    return tx.peek(JOBS, {entry.job_id for entry in islice(entries, JOBS_READ)})
+
+
+def _use(
+    tx: Transaction, visitor: Visitor, owner_id: str, target: DeclaredTarget, recent: list[Job]
+) -> TargetUse:
     users = list(islice(jobs_using(tx, target.name), JOBS_READ))
     # A job that has finished uses it no more, but may have been the last to wake it.
     own = page_of_jobs(tx, JobFilter(owner_id, target=target.name), JOBS_READ, None)
+    ran = [job for job in recent if job.target.name == target.name and job.status != "deleted"]
     reached = {
         job.id: job
-        for job in (*users, *own.items)
+        for job in (*users, *own.items, *ran)
         if (visitor.is_operator and job.origin is None) or is_owned_by(job, owner_id)
     }
     jobs = sorted(reached.values(), key=lambda job: -job.progress.last_occurrence_ms)

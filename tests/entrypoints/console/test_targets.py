@@ -48,6 +48,13 @@ def test_an_outcome_is_that_of_the_target_that_was_called(world):
     assert "other Webhook No recent run digest" in tab.get("/targets").text
 
 
+def test_the_operator_sees_how_a_members_finished_timer_went(world):
+    world.on_trigger = lambda _: reply(404)
+    world.ada.job("reminder", SOON)
+    world.run(MINUTE)
+    assert "hook Webhook Failed 55 s ago reminder" in signed_in(world).get("/targets").text
+
+
 def test_a_long_list_has_pages(world):
     for number in range(TARGETS_PER_PAGE):
         declare(world, f"a{number:02}")
