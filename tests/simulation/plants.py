@@ -103,8 +103,8 @@ PLANTS = {
     ),
     "records outcomes without a condition": Rewrite(
         "worker.recorder:record_outcomes",
-        "*changes.values()",
-        "*(change._replace(expect={}) for change in changes.values())",
+        "list(changes.values())",
+        "[change._replace(expect={}) for change in changes.values()]",
         "acknowledged_writes_survive",
         "undid an edit",
     ),
