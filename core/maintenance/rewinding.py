@@ -4,6 +4,8 @@ What it did meanwhile stays in its log. An occurrence that comes round again goe
 delivery id that it had, so a receiver can tell. A one-time job that has fired stays fired.
 """
 
+from copy import deepcopy
+
 from agentcron.core.base.instants import DAY_MS, SECOND_MS
 from agentcron.core.delivery.deadlines import overdue_at_ms
 from agentcron.core.delivery.retries import resend_wait_ms, shortest_away_wait_ms
@@ -17,20 +19,27 @@ from agentcron.core.storage.transaction import Transaction
 CLOCK_SET_BACK = "clock_set_back"
 
 
-def rewind(tx: Transaction, job: Job, tolerance_ms: int) -> bool:
-    """Undo the job's times that are over `tolerance_ms` ahead, and say whether there were any."""
-    future_ms = tx.now_ms + tolerance_ms
-    can_repeat = job.spec.is_loop or not isinstance(job.spec.schedule, Once)
+def is_ahead(job: Job, future_ms: int) -> bool:
+    """Whether the job shows that a clock has been past `future_ms`."""
     marks_ms = [
         job.updated_at_ms,
         job.progress.armed_at_ms,
-        job.progress.last_occurrence_ms * can_repeat,
+        job.progress.last_occurrence_ms * _can_repeat(job),
+        *job.progress.budget_spent_at_ms,
+        *(_latest_mark_ms(job, run) for run in job.open_runs),
     ]
     if isinstance(job.spec.schedule, Interval):
         marks_ms.append(job.spec.schedule.anchor_ms)
-    runs = [run for run in job.open_runs if _latest_mark_ms(job, run) > future_ms]
-    if max(marks_ms + job.progress.budget_spent_at_ms) <= future_ms and not runs:
+    return max(marks_ms) > future_ms
+
+
+def rewind(tx: Transaction, job: Job, tolerance_ms: int) -> bool:
+    """Undo the job's times that are over `tolerance_ms` ahead, and say whether that changed it."""
+    future_ms = tx.now_ms + tolerance_ms
+    if not is_ahead(job, future_ms):
         return False
+    before, can_repeat = deepcopy(job), _can_repeat(job)
+    runs = [run for run in job.open_runs if _latest_mark_ms(job, run) > future_ms]
     job.updated_at_ms = min(job.updated_at_ms, tx.now_ms)
     job.progress.armed_at_ms = min(job.progress.armed_at_ms, tx.now_ms)
     job.progress.held_until_ms = 0
@@ -44,7 +53,11 @@ def rewind(tx: Transaction, job: Job, tolerance_ms: int) -> bool:
         _rewind_attempt(tx, job, run)
         if can_repeat and run.scheduled_at_ms > future_ms:
             lifecycle.overtake(tx, job, run, "cancelled", CLOCK_SET_BACK)
-    return True
+    return job != before  # A timer that went off too soon keeps its true time, which is ahead.
+
+
+def _can_repeat(job: Job) -> bool:
+    return job.spec.is_loop or not isinstance(job.spec.schedule, Once)
 
 
 def _latest_mark_ms(job: Job, run: Run) -> int:

@@ -9,7 +9,7 @@ import msgspec
 from agentcron.core.delivery.deadlines import CLAIM_MS, LOOKAHEAD_MS
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOBS, save_job
-from agentcron.core.maintenance.rewinding import rewind
+from agentcron.core.maintenance.rewinding import is_ahead, rewind
 from agentcron.core.ports.store import Change, Record
 from agentcron.core.schedules.schedule import Cron, Interval, Rule, Schedule
 from agentcron.core.schedules.timing import Timing
@@ -57,11 +57,25 @@ def sync_page(engine: Engine, page: Sequence[Record], tolerance_ms: int) -> int:
     )
 
 
-def _sync(tx: Transaction, job_id: str, tolerance_ms: int) -> bool:
+def is_stranded(engine: Engine, record: Record) -> bool:
+    """Whether the job sleeps for long because a clock that was far ahead wrote or claimed it."""
+    now_ms = engine.clock.now_ms()
+    future_ms = now_ms + LARGE_SETBACK_MS
+    if record.wake_at_ms is None or record.wake_at_ms <= future_ms:
+        return False
+    job = _readable_job(engine.begin(now_ms, {record.key: record}), record.key[1])
+    return job is not None and (job.wake_at_ms != record.wake_at_ms or is_ahead(job, future_ms))
+
+
+def _readable_job(tx: Transaction, job_id: str) -> Job | None:
     try:
-        job = tx.get(JOBS, job_id)
+        return tx.get(JOBS, job_id)
     except msgspec.DecodeError:
-        return False  # The worker reports it when it falls due. It must not hold up the rest.
+        return None  # The worker reports it when it falls due. It must not hold up the rest.
+
+
+def _sync(tx: Transaction, job_id: str, tolerance_ms: int) -> bool:
+    job = _readable_job(tx, job_id)
     if job is None:
         return False
     if rewind(tx, job, tolerance_ms):

@@ -6,16 +6,12 @@ late; recording and chores fill the gaps, and have deadlines of their own.
 
 import logging
 from contextlib import suppress
-from functools import partial
 
 from agentcron.core.base.identifiers import new_nonce
-from agentcron.core.base.instants import MINUTE_MS, SECOND_MS
+from agentcron.core.base.instants import SECOND_MS
 from agentcron.core.delivery.deadlines import POLL_MS, STOP_GRACE_MS
-from agentcron.core.jobs.job_repository import JOBS
-from agentcron.core.maintenance.synchronizing import PAGE_SIZE, sync_page
 from agentcron.core.ports.store import StoreUnavailable
-from agentcron.core.stats.heartbeat import LastSend, beat, last_heartbeat, note_rewound
-from agentcron.core.stats.setbacks import Setback
+from agentcron.core.stats.heartbeat import LastSend, beat, last_heartbeat
 from agentcron.core.storage.engine import Engine
 from agentcron.core.targets.declared import COMMAND_LANE
 from agentcron.core.worker.dispatcher import BATCH_SIZE, Dispatcher
@@ -24,6 +20,7 @@ from agentcron.core.worker.outcomes import Outcome
 from agentcron.core.worker.outlets import Outlets
 from agentcron.core.worker.pulse import Pulse, log_setback
 from agentcron.core.worker.recorder import record_outcomes
+from agentcron.core.worker.rewinder import Rewinder
 from agentcron.core.worker.sender import Sender
 
 CHORES_EVERY_MS = SECOND_MS
@@ -34,8 +31,6 @@ STORE_RETRY_MS = 500
 FINAL_RECORD_MS = 5 * SECOND_MS
 """How long a worker that is stopping waits for a store that fails."""
 SWEEP_SIZE = 1000
-SKEW_TOLERANCE_MS = MINUTE_MS
-"""A time that is no further ahead than this may be another worker's, and is not rewound."""
 
 log = logging.getLogger(__name__)
 
@@ -48,16 +43,13 @@ class Worker:
         self._outlets = outlets
         self._sender = Sender(outlets, engine.clock, engine.policy)
         self._dispatcher = Dispatcher(engine, self._pulse, self._sender, outlets)
+        self._rewinder = Rewinder(engine, self._pulse, self._dispatcher.give_back)
         self._id = new_nonce(engine.random)
         self._has_beaten = False
         self._last_send: LastSend | None = None
         """One that no heartbeat has told of yet."""
         self._more_to_sweep = False
         self._store_failure = ""
-        self._rewound_up_to: str | None = None
-        """While jobs are being rewound: the id of the last one."""
-        self._setback: Setback | None = None
-        """One that still needs a rewind, as the last beat found it."""
         # Monotonic times.
         self._poll_at_ms = self._chores_at_ms = self._tell_at_ms = engine.clock.monotonic_ms()
         self._retry_store_at_ms: int | None = None
@@ -107,7 +99,7 @@ class Worker:
                 continue
             now_ms = self._clock.now_ms()
             wakes_ms = [self._dispatcher.agenda.next_at_ms, self._dispatcher.next_stored_wake_ms()]
-            if self._setback:  # Only beats can confirm it.
+            if self._rewinder.setback:  # Only beats can confirm it.
                 wakes_ms.append(now_ms + CHORES_EVERY_MS)
             next_ms = min((at_ms for at_ms in wakes_ms if at_ms is not None), default=end_ms + 1)
             if now_ms >= end_ms and next_ms > end_ms:
@@ -169,30 +161,13 @@ class Worker:
             self._dispatcher.pass_jams()
         if not self._is_sending():
             self._record()
-        if self._is_rewinding():
-            self._rewind_a_page()
+        if self._rewinder.is_rewinding():
+            self._rewinder.rewind_a_page()
         elif self._is_time(self._chores_at_ms):
             self._do_chores()
         if self._more_to_sweep and not self._is_sending():
             swept = self._engine.store.sweep(now_ms=self._clock.now_ms(), limit=SWEEP_SIZE)
             self._more_to_sweep = swept == SWEEP_SIZE
-
-    def _is_rewinding(self) -> bool:
-        is_confirmed = self._setback is not None and self._setback.is_confirmed
-        return is_confirmed or self._pulse.must_rewind or self._rewound_up_to is not None
-
-    def _rewind_a_page(self) -> None:
-        if self._pulse.must_rewind or self._rewound_up_to is None:
-            self._dispatcher.give_back()
-            self._pulse.must_rewind, self._rewound_up_to = False, ""
-        store = self._engine.store
-        page = store.scan(JOBS.partition(), after=self._rewound_up_to, limit=PAGE_SIZE)
-        if corrected := sync_page(self._engine, page, SKEW_TOLERANCE_MS):
-            log.warning("schedules rewound", extra={"fields": {"count": corrected}})
-        if not page and self._setback and self._setback.is_confirmed:
-            self._engine.transact(partial(note_rewound, ahead_ms=self._setback.ahead_ms))
-            self._setback = None
-        self._rewound_up_to = page[-1].key[1] if page else None
 
     def _must_record(self) -> bool:
         record_by_ms = self._sender.record_by_ms
@@ -215,6 +190,8 @@ class Worker:
         end_unwanted_commands(self._engine, self._outlets)
         self._dispatcher.agenda.shed(self._clock.now_ms())
         self._beat()
+        if not self._is_sending():
+            self._rewinder.patrol()
         self._more_to_sweep = True
         self._chores_at_ms = self._clock.monotonic_ms() + CHORES_EVERY_MS
 
@@ -230,7 +207,7 @@ class Worker:
         self._has_beaten = True
         backlog = self._dispatcher.agenda.backlog(tx.now_ms)
         last_send, self._last_send = self._last_send, None
-        found = beat(
+        heartbeat = beat(
             tx,
             self._pulse.pauses,
             last_send,
@@ -238,14 +215,13 @@ class Worker:
             backlog,
             was_away=was_away,
             runs_commands=self._outlets.serves(COMMAND_LANE),
-        ).setback
-        if self._rewound_up_to is None:  # A rewind answers only for what was known at its start.
-            self._setback = found if found and found.is_owed else None
+        )
+        self._rewinder.hear(heartbeat.setback)
         if change := tx.change():
             self._engine.store.commit([change])
 
     def _has_work(self) -> bool:
-        if self._dispatcher.can_dispatch or self._is_rewinding():
+        if self._dispatcher.can_dispatch or self._rewinder.is_rewinding():
             return True
         if self._until_next_plan_ms() < QUIET_BEFORE_INSTANT_MS:
             return False

@@ -183,5 +183,5 @@ class WorkerProcess(Process):
             self._not_before_ms = self._by_ms = sim.now_ms + sim.random.randint(500, 2500)
         elif self._rested_until_ms == sim.now_ms or worker._dispatcher.can_dispatch:
             self._by_ms = sim.now_ms
-        elif worker._sender.outcomes or worker._sender.load or worker._setback:
+        elif worker._sender.outcomes or worker._sender.load or worker._rewinder.setback:
             self._by_ms = min(self._by_ms, sim.now_ms + BUSY_POLL_MS)

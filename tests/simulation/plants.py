@@ -240,14 +240,14 @@ PLANTS = {
         "agents",
     ),
     "waits for a clock that was hours ahead": Wrap(
-        "worker.worker:Worker._is_rewinding",
+        "worker.rewinder:Rewinder.is_rewinding",
         lambda *_: False,
         "schedules_go_on_from_the_corrected_time",
         "for its next occurrence",
         "setbacks",
     ),
-    "forgets a step back when its worker dies": Wrap(
-        "stats.setbacks:after_beat",
+    "repairs only the steps back that a worker saw": Wrap(
+        "worker.rewinder:Rewinder.patrol",
         lambda *_: None,
         "schedules_go_on_from_the_corrected_time",
         "for its next occurrence",

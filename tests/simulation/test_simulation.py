@@ -112,8 +112,6 @@ def test_a_watch_wakes_for_every_change_and_nothing_else():
 def test_schedules_go_on_after_a_clock_that_was_hours_ahead():
     expected = {
         *(f"fault_{kind}" for kind in faults.KINDS),
-        "setbacks_left_to_the_workers",
-        "acknowledged_sync_schedules",
         "runs_cancelled_by_a_setback",
     }
     assert expected - set(+totals_of_clean_seeds("setbacks")) == set()

@@ -7,9 +7,11 @@ import pytest
 from agentcron.adapters.cipher import AesGcmCipher
 from agentcron.adapters.clock import ManualClock
 from agentcron.core.assembly import open_engine
+from agentcron.core.delivery.deadlines import CLAIM_MS
+from agentcron.core.jobs.job_repository import JOBS
 from agentcron.core.stats.setbacks import SILENCE_MS
-from agentcron.core.worker import worker
-from tests.support.world import HOUR, KEY, MINUTE, PUBLIC_URL, SECOND, World
+from agentcron.core.worker import rewinder, worker
+from tests.support.world import HOUR, KEY, MINUTE, PUBLIC_URL, SECOND, World, reply
 
 AHEAD_MS = 8 * HOUR
 EVERY_FIVE_MINUTES = {"cron": "*/5 * * * *"}
@@ -52,7 +54,7 @@ def test_workers_that_keep_dying_make_the_repair_between_them(lifetime_ms):
 
 
 def test_a_rewind_that_is_cut_short_is_made_again(monkeypatch, caplog):
-    monkeypatch.setattr(worker, "PAGE_SIZE", 1)
+    monkeypatch.setattr(rewinder, "PAGE_SIZE", 1)
     world = World()
     jobs = [world.job(schedule=EVERY_FIVE_MINUTES) for _ in range(3)]
     corrected_while_down(world)
@@ -95,3 +97,50 @@ def test_rewinds_die_down_beside_a_wrong_host_that_runs_now_and_then(caplog):
     world.job(schedule={"cron": "* * * * *"})
     run_beside(world, other_host(world, AHEAD_MS), 20 * MINUTE, turn_every_ms=2 * MINUTE)
     assert caplog.messages.count("schedules rewound") == 2
+
+
+def test_jobs_resumed_while_the_clock_was_ahead_and_no_worker_ran_go_on(monkeypatch):
+    monkeypatch.setattr(rewinder, "PAGE_SIZE", 2)
+    world = World()
+    jobs = [world.job(schedule=EVERY_FIVE_MINUTES) for _ in range(3)]
+    world.clock.advance(AHEAD_MS)
+    for job in jobs:
+        job.call("POST", "/pause")
+        job.call("POST", "/resume")
+    world.clock.set(world.start_ms + MINUTE)
+    world.restart_worker()
+    world.tick(MINUTE)
+    world.run(4 * MINUTE)
+    assert world.sent("scheduled_at") == [world.at(5 * MINUTE)] * 3
+
+
+def test_a_claim_left_by_a_worker_that_was_ahead_and_died_before_it_beat_lapses():
+    world = World()
+    world.job(schedule={"run_at": world.at(5 * MINUTE)})
+    world.tick(MINUTE)
+    ahead_ms = world.clock.now_ms() + AHEAD_MS
+    assert world.store.claim(due_by_ms=ahead_ms, until_ms=ahead_ms + CLAIM_MS, limit=1)
+    world.tick(MINUTE)
+    world.run(4 * MINUTE)
+    assert world.sent("sent_at") == [world.at(5 * MINUTE)]
+
+
+def test_jobs_that_rightly_wait_for_hours_are_left_alone():
+    world = World()
+    world.job(schedule={"cron": "0 9 * * *"})
+    world.job(schedule={"interval_sec": 86_400})
+    world.job(schedule={"run_at": world.at(AHEAD_MS)}).call("POST", "/pause")
+    before = world.store.scan(JOBS.partition(), limit=9)
+    world.tick(MINUTE)
+    assert world.store.scan(JOBS.partition(), limit=9) == before
+
+
+def test_a_timer_that_went_off_too_soon_is_put_right_once(caplog):
+    world = World()
+    world.job(schedule={"run_at": world.at(AHEAD_MS)})
+    world.on_trigger = lambda _request: reply(500)
+    world.downtime(AHEAD_MS)
+    world.run(SECOND)
+    world.clock.set(world.start_ms + MINUTE)
+    world.tick(MINUTE)
+    assert caplog.messages.count("schedules rewound") == 1
