@@ -6,7 +6,7 @@ delivery id that it had, so a receiver can tell. A one-time job that has fired s
 
 from copy import deepcopy
 
-from agentcron.core.base.instants import DAY_MS, SECOND_MS
+from agentcron.core.base.instants import DAY_MS, MINUTE_MS, SECOND_MS
 from agentcron.core.delivery.deadlines import overdue_at_ms
 from agentcron.core.delivery.retries import resend_wait_ms, shortest_away_wait_ms
 from agentcron.core.jobs import lifecycle
@@ -14,32 +14,36 @@ from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.pacing import Steering
 from agentcron.core.jobs.runs import Run
 from agentcron.core.schedules.schedule import Interval, Once
+from agentcron.core.stats.setbacks import LARGE_SETBACK_MS
 from agentcron.core.storage.transaction import Transaction
 
 CLOCK_SET_BACK = "clock_set_back"
+SKEW_TOLERANCE_MS = MINUTE_MS
+"""A time that is no further ahead than this may be another worker's, and is not rewound."""
+FAR_AHEAD_MS = LARGE_SETBACK_MS + 2 * MINUTE_MS
+"""The same when no step is known of. It leaves room for a claim made before a smaller step."""
 
 
-def is_ahead(job: Job, future_ms: int) -> bool:
-    """Whether the job shows that a clock has been past `future_ms`."""
-    marks_ms = [
-        job.updated_at_ms,
-        job.progress.armed_at_ms,
-        job.progress.last_occurrence_ms * _can_repeat(job),
-        *job.progress.budget_spent_at_ms,
-        *(_latest_mark_ms(job, run) for run in job.open_runs),
-    ]
-    if isinstance(job.spec.schedule, Interval):
-        marks_ms.append(job.spec.schedule.anchor_ms)
-    return max(marks_ms) > future_ms
+def shows_far_clock(job: Job, now_ms: int) -> bool:
+    """Whether the job alone proves that a clock was far ahead. A long wait proves nothing."""
+    # An edit of the jitter moves the last occurrence.
+    last_ms = job.progress.last_occurrence_ms - job.spec.options.jitter_sec * SECOND_MS
+    readings_ms = [_last_set_at_ms(job), last_ms * _can_repeat(job)]
+    return max(*readings_ms, *map(_latest_reading_ms, job.open_runs)) > now_ms + FAR_AHEAD_MS
 
 
-def rewind(tx: Transaction, job: Job, tolerance_ms: int) -> bool:
-    """Undo the job's times that are over `tolerance_ms` ahead, and say whether that changed it."""
-    future_ms = tx.now_ms + tolerance_ms
-    if not is_ahead(job, future_ms):
-        return False
-    before, can_repeat = deepcopy(job), _can_repeat(job)
+def rewind(tx: Transaction, job: Job) -> bool:
+    """Undo the job's times that are ahead, and say whether that changed it.
+
+    Only for a clock that is known to have been set back, since it takes long waits for its marks.
+    """
+    future_ms = tx.now_ms + SKEW_TOLERANCE_MS
+    can_repeat = _can_repeat(job)
+    marks_ms = [_last_set_at_ms(job), job.progress.last_occurrence_ms * can_repeat]
     runs = [run for run in job.open_runs if _latest_mark_ms(job, run) > future_ms]
+    if max(marks_ms + job.progress.budget_spent_at_ms) <= future_ms and not runs:
+        return False
+    before = deepcopy(job)
     job.updated_at_ms = min(job.updated_at_ms, tx.now_ms)
     job.progress.armed_at_ms = min(job.progress.armed_at_ms, tx.now_ms)
     job.progress.held_until_ms = 0
@@ -60,13 +64,22 @@ def _can_repeat(job: Job) -> bool:
     return job.spec.is_loop or not isinstance(job.spec.schedule, Once)
 
 
+def _last_set_at_ms(job: Job) -> int:
+    schedule = job.spec.schedule
+    anchor_ms = schedule.anchor_ms if isinstance(schedule, Interval) else 0
+    return max(job.updated_at_ms, job.progress.armed_at_ms, anchor_ms)
+
+
+def _latest_reading_ms(run: Run) -> int:
+    return max([run.scheduled_at_ms, *(attempt.sent_at_ms or 0 for attempt in run.attempts)])
+
+
 def _latest_mark_ms(job: Job, run: Run) -> int:
-    """The latest time that the run shows a clock to have reached."""
-    marks_ms = [run.scheduled_at_ms, *(attempt.sent_at_ms or 0 for attempt in run.attempts)]
-    # Quiet hours put a retry off for longer than any backoff.
-    if run.is_waiting and run.attempts_made and not job.spec.options.quiet:
-        marks_ms.append(run.attempts[-1].due_at_ms - _longest_wait_ms(job, run))
-    return max(marks_ms)
+    """The latest time that the run suggests a clock to have reached."""
+    # Quiet hours, and the turns that resent runs take, can be longer than any backoff.
+    if run.is_waiting and run.attempts_made and not (job.spec.options.quiet or run.is_requested):
+        return max(_latest_reading_ms(run), run.attempts[-1].due_at_ms - _longest_wait_ms(job, run))
+    return _latest_reading_ms(run)
 
 
 def _longest_wait_ms(job: Job, run: Run) -> int:

@@ -1,23 +1,23 @@
 """Working out wake times afresh: after an update of the zone data, or a clock set far back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
-
-import msgspec
 
 from agentcron.core.delivery.deadlines import CLAIM_MS, LOOKAHEAD_MS
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.job_repository import JOBS, save_job
-from agentcron.core.maintenance.rewinding import is_ahead, rewind
-from agentcron.core.ports.store import Change, Record
+from agentcron.core.maintenance.rewinding import FAR_AHEAD_MS, rewind, shows_far_clock
+from agentcron.core.ports.store import Change, Record, StoreUnavailable
 from agentcron.core.schedules.schedule import Cron, Interval, Rule, Schedule
 from agentcron.core.schedules.timing import Timing
-from agentcron.core.stats.setbacks import LARGE_SETBACK_MS
 from agentcron.core.storage.engine import Engine
 from agentcron.core.storage.transaction import Transaction
 
 PAGE_SIZE = 200
+
+Repair = Callable[[Transaction, Job], bool]
+"""Changes a job in place, and says whether it must be saved."""
 
 
 class Synchronized(NamedTuple):
@@ -34,12 +34,12 @@ def sync_schedules(engine: Engine) -> Synchronized:
     after = None
     while page := engine.store.scan(JOBS.partition(), after=after, limit=PAGE_SIZE):
         checked += len(page)
-        corrected += sync_page(engine, page, LARGE_SETBACK_MS)
+        corrected += repair_page(engine, page, _sync)
         after = page[-1].key[1]
     return Synchronized(checked, corrected)
 
 
-def sync_page(engine: Engine, page: Sequence[Record], tolerance_ms: int) -> int:
+def repair_page(engine: Engine, page: Sequence[Record], repair: Repair) -> int:
     """Correct a page of jobs, and return how many needed it.
 
     One commit for the page. A job that has changed since it was read gets another look.
@@ -48,53 +48,57 @@ def sync_page(engine: Engine, page: Sequence[Record], tolerance_ms: int) -> int:
     changes: dict[str, Change] = {}
     for record in page:
         tx, job_id = engine.begin(now_ms, {record.key: record}), record.key[1]
-        if _sync(tx, job_id, tolerance_ms) and (change := tx.change()):
-            changes[job_id] = change
+        try:
+            if _repair(tx, job_id, repair) and (change := tx.change()):
+                changes[job_id] = change
+        except StoreUnavailable:
+            raise
+        except Exception:
+            continue  # The worker reports it when it falls due. It must not hold up the rest.
     applied = engine.store.commit(list(changes.values())) if changes else []
     return sum(
-        was_applied or engine.transact(partial(_sync, job_id=job_id, tolerance_ms=tolerance_ms))
+        was_applied or engine.transact(partial(_repair, job_id=job_id, repair=repair))
         for job_id, was_applied in zip(changes, applied, strict=True)
     )
 
 
-def is_stranded(engine: Engine, record: Record) -> bool:
-    """Whether the job sleeps for long because a clock that was far ahead wrote or claimed it."""
-    now_ms = engine.clock.now_ms()
-    future_ms = now_ms + LARGE_SETBACK_MS
-    if record.wake_at_ms is None or record.wake_at_ms <= future_ms:
+def after_setback(tx: Transaction, job: Job) -> bool:
+    """The repair for a clock that is known to have been set far back."""
+    return rewind(tx, job) or _correct_wake(tx, job)
+
+
+def if_stranded(tx: Transaction, job: Job) -> bool:
+    """The repair for a job that sleeps because a clock that was far ahead wrote or claimed it."""
+    stored_wake_ms = tx.stored_wake_ms(JOBS.key(job.id))
+    if stored_wake_ms is None or stored_wake_ms <= tx.now_ms + FAR_AHEAD_MS:
         return False
-    job = _readable_job(engine.begin(now_ms, {record.key: record}), record.key[1])
-    return job is not None and (job.wake_at_ms != record.wake_at_ms or is_ahead(job, future_ms))
+    return _rewind_on_proof(tx, job) or job.wake_at_ms != stored_wake_ms
 
 
-def _readable_job(tx: Transaction, job_id: str) -> Job | None:
-    try:
-        return tx.get(JOBS, job_id)
-    except msgspec.DecodeError:
-        return None  # The worker reports it when it falls due. It must not hold up the rest.
-
-
-def _sync(tx: Transaction, job_id: str, tolerance_ms: int) -> bool:
-    job = _readable_job(tx, job_id)
-    if job is None:
+def _repair(tx: Transaction, job_id: str, repair: Repair) -> bool:
+    job = tx.get(JOBS, job_id)
+    if job is None or not repair(tx, job):
         return False
-    if rewind(tx, job, tolerance_ms):
-        save_job(tx, job)
-        return True
-    stored_next_ms, stored_wake_ms = (
-        job.progress.next_run_at_ms,
-        tx.stored_wake_ms(JOBS.key(job_id)),
-    )
+    save_job(tx, job)
+    return True
+
+
+def _sync(tx: Transaction, job: Job) -> bool:
+    return _rewind_on_proof(tx, job) or _correct_wake(tx, job)
+
+
+def _rewind_on_proof(tx: Transaction, job: Job) -> bool:
+    return shows_far_clock(job, tx.now_ms) and rewind(tx, job)
+
+
+def _correct_wake(tx: Transaction, job: Job) -> bool:
+    stored_next_ms = job.progress.next_run_at_ms
     # Timers and plain intervals owe nothing to zones, and an occurrence that is due stays due.
     zoned = (Cron, Rule, Interval) if job.spec.options.quiet else (Cron, Rule)
     if isinstance(job.spec.schedule, zoned) and stored_next_ms and stored_next_ms > tx.now_ms:
         job.progress.next_run_at_ms = _next_ms(job, job.timing, stored_next_ms, tx.now_ms)
-    if job.progress.next_run_at_ms == stored_next_ms and _wakes_on_time(
-        job, stored_wake_ms, tx.now_ms
-    ):
-        return False
-    save_job(tx, job)
-    return True
+    is_on_time = _wakes_on_time(job, tx.stored_wake_ms(JOBS.key(job.id)), tx.now_ms)
+    return job.progress.next_run_at_ms != stored_next_ms or not is_on_time
 
 
 def _next_ms(job: Job, cron: Schedule | Timing, stored_ms: int, now_ms: int) -> int:

@@ -8,17 +8,20 @@ import logging
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from agentcron.core.base.instants import MINUTE_MS
 from agentcron.core.jobs.job_repository import JOBS
-from agentcron.core.maintenance.synchronizing import PAGE_SIZE, is_stranded, sync_page
+from agentcron.core.maintenance.synchronizing import (
+    PAGE_SIZE,
+    Repair,
+    after_setback,
+    if_stranded,
+    repair_page,
+)
 from agentcron.core.ports.store import Record
 from agentcron.core.stats.heartbeat import note_rewound
 from agentcron.core.stats.setbacks import Setback
 from agentcron.core.storage.engine import Engine
 from agentcron.core.worker.pulse import Pulse
 
-SKEW_TOLERANCE_MS = MINUTE_MS
-"""A time that is no further ahead than this may be another worker's, and is not rewound."""
 CHORES_PER_PATROL = 10
 """One page each time, so that the patrol costs the same however many jobs there are."""
 
@@ -50,7 +53,7 @@ class Rewinder:
             self._give_claims_back()
             self._pulse.must_rewind, self._rewound_up_to = False, ""
         page = self._page_after(self._rewound_up_to)
-        self._correct(page)
+        self._correct(page, after_setback)
         if not page and self.setback and self.setback.is_confirmed:
             self._engine.transact(partial(note_rewound, ahead_ms=self.setback.ahead_ms))
             self.setback = None
@@ -62,12 +65,12 @@ class Rewinder:
         if self._chores % CHORES_PER_PATROL or self.setback:
             return
         page = self._page_after(self._patrolled_up_to)
-        self._correct([record for record in page if is_stranded(self._engine, record)])
+        self._correct(page, if_stranded)
         self._patrolled_up_to = page[-1].key[1] if len(page) == PAGE_SIZE else ""
 
     def _page_after(self, job_id: str) -> Sequence[Record]:
         return self._engine.store.scan(JOBS.partition(), after=job_id, limit=PAGE_SIZE)
 
-    def _correct(self, records: Sequence[Record]) -> None:
-        if corrected := sync_page(self._engine, records, SKEW_TOLERANCE_MS):
+    def _correct(self, page: Sequence[Record], repair: Repair) -> None:
+        if corrected := repair_page(self._engine, page, repair):
             log.warning("schedules rewound", extra={"fields": {"count": corrected}})

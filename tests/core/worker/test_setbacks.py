@@ -1,5 +1,7 @@
 """A step back of hours that no running worker lived through, and a host whose clock stays wrong."""
 
+import json
+import zlib
 from random import Random
 
 import pytest
@@ -9,9 +11,12 @@ from agentcron.adapters.clock import ManualClock
 from agentcron.core.assembly import open_engine
 from agentcron.core.delivery.deadlines import CLAIM_MS
 from agentcron.core.jobs.job_repository import JOBS
+from agentcron.core.maintenance.synchronizing import sync_schedules
+from agentcron.core.ports.store import Change
 from agentcron.core.stats.setbacks import SILENCE_MS
 from agentcron.core.worker import rewinder, worker
-from tests.support.world import HOUR, KEY, MINUTE, PUBLIC_URL, SECOND, World, reply
+from tests.support.owners import OwnerWorld
+from tests.support.world import DAY, HOUR, KEY, MINUTE, PUBLIC_URL, SECOND, World, reply
 
 AHEAD_MS = 8 * HOUR
 EVERY_FIVE_MINUTES = {"cron": "*/5 * * * *"}
@@ -144,3 +149,84 @@ def test_a_timer_that_went_off_too_soon_is_put_right_once(caplog):
     world.clock.set(world.start_ms + MINUTE)
     world.tick(MINUTE)
     assert caplog.messages.count("schedules rewound") == 1
+
+
+def patrol(world):
+    for _ in range(2 * rewinder.CHORES_PER_PATROL):
+        world.run(SECOND)
+
+
+@pytest.mark.parametrize("setback_ms", [0, 2 * HOUR])
+def test_resent_runs_go_on_taking_turns(setback_ms):
+    world = OwnerWorld()
+    world.ada.job("daily", {"interval_sec": 86_400}, completion_timeout_sec=7200)
+    world.on_trigger = lambda _request: reply(404)
+    world.run(4 * DAY + 3 * HOUR)
+    world.triggers.clear()
+    world.on_trigger = lambda _request: reply(202)
+    world.ada.resend()
+    world.run(SECOND)
+    world.clock.set(world.clock.now_ms() - setback_ms)
+    sync_schedules(world.engine)
+    patrol(world)
+    assert len(world.triggers) == 1
+
+
+def test_a_wait_that_outlasts_an_edited_backoff_is_no_sign_of_a_wrong_clock():
+    world = World()
+    job = world.job(schedule={"run_at": world.at(MINUTE)}, retry_max_backoff_sec=86_400)
+    world.on_trigger = lambda _request: reply(429, headers={"retry-after": "21600"})
+    world.run(2 * MINUTE)
+    assert job.call("PATCH", "/settings", {"retry_max_backoff_sec": 3600}).status_code == 200
+    patrol(world)
+    assert sync_schedules(world.engine) == (1, 0)
+    assert len(world.triggers) == 1
+
+
+def test_a_claim_held_across_a_step_of_an_hour_repeats_nothing():
+    world = World()
+    world.job(schedule=EVERY_FIVE_MINUTES)
+    world.run(65 * MINUTE - 2 * SECOND)
+    world.tick(1500)
+    world.clock.set(world.clock.now_ms() - HOUR)
+    world.tick(15 * SECOND)
+    world.run(HOUR)
+    assert world.sent("scheduled_at") == [world.at(n * 5 * MINUTE) for n in range(1, 14)]
+
+
+def test_a_new_jitter_and_a_small_step_repeat_nothing():
+    world = World()
+    job = world.job(schedule={"cron": "0 * * * *"})
+    world.run(61 * MINUTE)
+    latest = max(range(3000, 3601), key=lambda sec: zlib.crc32(job.id.encode()) % (sec + 1))
+    assert job.call("PATCH", "/settings", {"jitter_sec": latest}).status_code == 200
+    world.clock.set(world.clock.now_ms() - 20 * MINUTE)
+    patrol(world)
+    world.run(90 * MINUTE)
+    assert len(world.triggers) == 1
+
+
+def test_a_job_that_cannot_be_repaired_holds_up_no_other():
+    world = World()
+    broken, healthy = (world.job(schedule=EVERY_FIVE_MINUTES) for _ in range(2))
+    corrected_while_down(world)
+    [record] = world.store.get([JOBS.key(broken.id)]).values()
+    body = json.loads(record.body)
+    body["spec"]["schedule"]["timezone"] = "Mars/Base"
+    world.store.commit([Change(put=[record._replace(body=json.dumps(body))])])
+    world.run(5 * MINUTE)
+    assert world.sent("job_id") == [healthy.id]
+
+
+def test_an_interval_that_began_while_the_clock_was_ahead_goes_on_after_a_pause():
+    world = World()
+    job = world.job(schedule=EVERY_FIVE_MINUTES)
+    job.call("POST", "/pause")
+    world.clock.advance(AHEAD_MS)
+    assert job.call("PATCH", "/settings", {"schedule": {"interval_sec": 600}}).status_code == 200
+    world.clock.set(world.start_ms + MINUTE)
+    job.call("POST", "/resume")
+    world.restart_worker()
+    patrol(world)
+    world.run(10 * MINUTE)
+    assert len(world.triggers) == 1
