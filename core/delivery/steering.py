@@ -60,17 +60,17 @@ def _set_next(
     at_ms = max(
         asked_ms, tx.now_ms + 1, max(began_ms, job.progress.last_occurrence_ms) + MIN_SPACING_MS
     )
+    # This host's clock may be behind the one by which the run began.
+    pace_ms = max(at_ms - max(tx.now_ms, began_ms), MIN_SPACING_MS)
     next_ms = job.spec.options.earliest_ms(at_ms)
     if job.spec.options.ends_at_ms is not None and next_ms > job.spec.options.ends_at_ms:
         result.not_applied = f"{format_instant(next_ms)} is after ends_at."
-        state.pace_ms = at_ms - tx.now_ms  # Or a loop would wake sooner than it asked to.
+        state.pace_ms = pace_ms  # Or a loop would wake sooner than it asked to.
         return
     result.next_at_ms = next_ms
     result.postponed = result.next_at_ms > asked_ms
     result.asked_at_ms = asked_ms if result.postponed else None
     lifecycle.disarm(tx, job, "steered")
-    # This host's clock may be behind the one by which the run began.
-    pace_ms = max(at_ms - max(tx.now_ms, began_ms), MIN_SPACING_MS)
     state.at_ms, state.pace_ms = result.next_at_ms, pace_ms
     lifecycle.advance(tx, job, tx.now_ms)
     job.mark_revised(tx.now_ms)
