@@ -1,5 +1,7 @@
 """Giving a job that already exists another schedule, or other options."""
 
+from msgspec.structs import replace
+
 from agentcron.core.base.instants import DAY_MS
 from agentcron.core.jobs import lifecycle
 from agentcron.core.jobs.job import Job
@@ -15,7 +17,7 @@ def reschedule(
     """Give the job this schedule and these options.
 
     The same timing keeps its place, unless `afresh` is set. A new one starts from now, and what the
-    old one still owed is logged as missed.
+    old one still owed is logged as missed. New bounds do that too, but spare a timer within them.
     """
     spec, progress = job.spec, job.progress
     is_retimed = not same_timing(spec.schedule, schedule)
@@ -25,7 +27,8 @@ def reschedule(
     is_moved = is_new or options.bounds != spec.options.bounds
     has_new_options = options != spec.options
     if is_moved:
-        lifecycle.disarm(tx, job, "schedule_changed")
+        keeps_timer = not is_new and _is_first_time_within(job, options)
+        lifecycle.disarm(tx, job, "schedule_changed", keeps_timer=keeps_timer)
     if progress.steering and (is_retimed or (afresh and not is_chosen_run_ahead)):
         progress.steering.at_ms = progress.steering.pace_ms = None
     if not is_new and isinstance(spec.schedule, Interval):
@@ -36,6 +39,13 @@ def reschedule(
         lifecycle.activate(tx, job)
     elif is_moved or has_new_options:  # A loop may have just stopped being steerable.
         lifecycle.arm(tx, job)
+
+
+def _is_first_time_within(job: Job, options: Options) -> bool:
+    """Whether it is a timer that has yet to fire, and still would under these options."""
+    if job.progress.last_occurrence_ms or not isinstance(job.spec.schedule, Once):
+        return False
+    return replace(job, spec=replace(job.spec, options=options)).timing.next_after(0) is not None
 
 
 def _set_options(tx: Transaction, job: Job, options: Options) -> None:
