@@ -1,5 +1,6 @@
 """Jobs that wake a command or a request for minutes at a time, and hand on what it answers."""
 
+import json
 from functools import partial
 
 from msgspec.structs import replace
@@ -71,6 +72,12 @@ class TargetsWorkload(JobsWorkload):
             self._manage("pause", job_id)
             delay_ms = self._random.choice((1, 2000, 20_000))
             self._sim.after(delay_ms, partial(self._manage, "resume", job_id))
+
+    def unsettled(self):
+        """A hand-on that was made just before the clocks' last step back is not due yet."""
+        jobs = (json.loads(record.body) for record in self._sim.store.scan("jobs", limit=1000))
+        waiting = [job["id"] for job in jobs if "origin" in job and job["status"] == "active"]
+        return [*super().unsettled(), *(f"{job_id} has yet to hand on" for job_id in waiting)]
 
     def check(self):
         stories = job_stories(self._sim.history)
