@@ -29,7 +29,11 @@ def shows_far_clock(job: Job, now_ms: int) -> bool:
     # An edit of the jitter moves the last occurrence.
     last_ms = job.progress.last_occurrence_ms - job.spec.options.jitter_sec * SECOND_MS
     readings_ms = [_last_set_at_ms(job), last_ms * _can_repeat(job)]
-    return max(*readings_ms, *map(_latest_reading_ms, job.open_runs)) > now_ms + FAR_AHEAD_MS
+    for run in job.open_runs:
+        # How long a resend waits is up to us, so no edit can have made it look too long.
+        is_ours = run.awaits_our_resend
+        readings_ms.append(_latest_mark_ms(job, run) if is_ours else _latest_reading_ms(run))
+    return max(readings_ms) > now_ms + FAR_AHEAD_MS
 
 
 def rewind(tx: Transaction, job: Job) -> bool:

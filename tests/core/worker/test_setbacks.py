@@ -230,3 +230,19 @@ def test_an_interval_that_began_while_the_clock_was_ahead_goes_on_after_a_pause(
     patrol(world)
     world.run(10 * MINUTE)
     assert len(world.triggers) == 1
+
+
+def test_a_resend_put_off_by_a_worker_that_was_ahead_and_never_beat_goes_out(monkeypatch):
+    world = World()
+    world.job(schedule={"run_at": world.at(SECOND)})
+    world.on_trigger = lambda _request: None
+    for _ in range(2):
+        world.tick(30 * SECOND if world.triggers else 2 * SECOND)
+        world.restart_worker()
+    assert len(world.triggers) == 2
+    clock, ahead = other_host(world, AHEAD_MS)
+    monkeypatch.setattr(ahead, "_beat", lambda: None)
+    ahead.run_until(clock.now_ms())
+    world.on_trigger = lambda _request: reply()
+    patrol(world)
+    assert len(world.triggers) == 3
