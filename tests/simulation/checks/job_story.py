@@ -44,7 +44,8 @@ class JobStory:
     sends: list[Sent] = field(default_factory=list)
     runs: dict[str, dict] = field(default_factory=dict)
     """Each as last written."""
-    tokens: set[str] = field(default_factory=set)
+    tokens: dict[str, int] = field(default_factory=dict)
+    """Each attempt's, with its place in the order in which they began."""
 
     def run_id_of(self, trigger):
         sent_as = trigger["delivery_id"]
@@ -58,7 +59,7 @@ class JobStory:
             for index, attempt in enumerate(run["attempts"]):
                 attempt.setdefault("outcome", "scheduled")
                 if "token" in attempt and attempt["token"] not in self.tokens:
-                    self.tokens.add(attempt["token"])
+                    self.tokens[attempt["token"]] = len(self.tokens)
                     started.append((run, index))
         new_runs = [run for run in runs if run["id"] not in self.runs]
         self.runs.update({run["id"]: run for run in runs})

@@ -32,7 +32,9 @@ def work_is_repeated_only_after_a_loss(_sim, story):
 
 def an_agent_that_is_away_is_waited_for(_sim, story):
     """No seed lasts the day for which it is."""
-    latest = {woke.delivery_id: woke for woke in _wakes(story)}
+    # A stalled worker's request can arrive after the attempt that replaced it.
+    wakes = sorted(_wakes(story), key=lambda woke: story.tokens[woke.token])
+    latest = {woke.delivery_id: woke for woke in wakes}
     for run in story.runs.values():
         woke = latest.get(delivery_id(run))
         if run["status"] == "failed" and woke and not has_begun(woke.reply):
