@@ -7,7 +7,7 @@ from typing import NamedTuple
 from agentcron.core.agents.agent import AGENTS, live_job_ids
 from agentcron.core.console.visitors import Visitor
 from agentcron.core.jobs.job import Job
-from agentcron.core.jobs.job_repository import JOBS
+from agentcron.core.jobs.job_repository import JOBS, next_to_wake
 from agentcron.core.listing import indexing
 from agentcron.core.listing.index import browse
 from agentcron.core.listing.lists import AGENT_STATUSES, conditions_of
@@ -116,8 +116,8 @@ def soonest_jobs(tx: Transaction, store: Store, visitor: Visitor) -> list[Job]:
     """
     homes, member_id = set(visitor.workspace_ids(tx)), whose_jobs(visitor)
     for limit in _WAKES_READ:
-        records = store.upcoming(limit=limit)
-        jobs = [JOBS.decode(record) for record in records if record.key[0] == JOBS.partition()]
+        jobs = next_to_wake(store, limit)
+        is_whole = len(jobs) < limit
         if not visitor.is_operator:
             agents = tx.peek(AGENTS, {job.owner.agent_id for job in jobs if job.owner})
             ours = {agent.id for agent in agents if agent.workspace.id in homes}
@@ -126,7 +126,7 @@ def soonest_jobs(tx: Transaction, store: Store, visitor: Visitor) -> list[Job]:
                 for job in jobs
                 if (job.owner.agent_id in ours if job.owner else is_owned_by(job, member_id))
             ]
-        if len(records) < limit or len(coming_next(jobs, conditions_of(tx, jobs))) == ROWS:
+        if is_whole or len(coming_next(jobs, conditions_of(tx, jobs))) == ROWS:
             break
     return jobs
 

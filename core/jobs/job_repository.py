@@ -4,6 +4,7 @@ from agentcron.core.base.identifiers import is_id
 from agentcron.core.jobs.events import JobSaved, RunSaved
 from agentcron.core.jobs.job import Job
 from agentcron.core.jobs.runs import Run
+from agentcron.core.ports.store import Store
 from agentcron.core.storage.table import Stored, Table
 from agentcron.core.storage.transaction import Transaction
 
@@ -28,6 +29,11 @@ def find_job(tx: Transaction, job_id: str) -> Job | None:
     """The job with this id, unless it is an agent's. `job_id` may be any text."""
     job = tx.get(JOBS, job_id) if is_id("job", job_id) else None
     return job if job and job.owner is None else None
+
+
+def next_to_wake(store: Store, limit: int) -> list[Job]:
+    """The jobs among the `limit` records that wake soonest."""
+    return [JOBS.decode(it) for it in store.upcoming(limit=limit) if it.key[0] == JOBS.partition()]
 
 
 def run_of(tx: Transaction, job: Job, run_id: str) -> Run | None:

@@ -170,9 +170,9 @@ class Run(Stored):
     @property
     def has_earlier_result(self) -> bool:
         """Whether its result is an earlier attempt's, since the last one has given no answer."""
-        last = self.attempts[-1] if self.has_result and len(self.attempts) > 1 else None
-        if last is None:
+        if not self.has_result or len(self.attempts) < 2:
             return False
+        last = self.attempts[-1]
         is_unanswered = last.outcome == "in_flight" and last.duration_ms is None
         return is_unanswered or last.outcome in ("scheduled", "cancelled")
 

@@ -12,7 +12,7 @@ from typing import Literal
 
 from agentcron.core.jobs.events import RunSaved
 from agentcron.core.jobs.job import Job
-from agentcron.core.jobs.job_repository import JOBS, RUNS, run_of
+from agentcron.core.jobs.job_repository import JOBS, RUNS, next_to_wake, run_of
 from agentcron.core.jobs.runs import Run, RunStatus
 from agentcron.core.listing.indexing import EVERYWHERE
 from agentcron.core.management import run_log
@@ -81,10 +81,9 @@ def index_log(engine: Engine, job: Job) -> None:
 
 def just_sent(store: Store) -> list[RunEntry]:
     """Runs that have yet to join the index of all. Their timeouts put their jobs next to wake."""
-    records = (it for it in store.upcoming(limit=_WAKES_READ) if it.key[0] == JOBS.partition())
     return [
         RunEntry(run.id, job.id)
-        for job in map(JOBS.decode, records)
+        for job in next_to_wake(store, _WAKES_READ)
         for run in job.progress.runs
         if not (run.listed_as or job.origin)
     ]
