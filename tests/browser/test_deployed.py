@@ -6,17 +6,16 @@ The browser runs no script, and is worked by keyboard alone.
 import re
 import ssl
 import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
-import trustme
 from playwright.sync_api import expect
 
 from tests.e2e.conftest import postgres_server, redis_server  # noqa: F401
 from tests.e2e.test_transfer import AGENTCRON
+from tests.entrypoints.watches.rig import Site
 from tests.support.nginx import Nginx
+from tests.support.servers import Certificates
 from tests.support.service import SECRET_KEY, Service, clean_environment, eventually
 
 pytestmark = pytest.mark.integration
@@ -35,31 +34,24 @@ class PrefixedNginx(Nginx):
         sample.write_text(sample.read_text().replace(anchor, rules + anchor))
 
 
-class _Source(BaseHTTPRequestHandler):
-    def do_GET(self):
-        content = f"<h1>{self.server.headline}</h1>".encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "text/html")
-        self.send_header("Content-Length", str(len(content)))
-        self.end_headers()
-        self.wfile.write(content)
+class NewsSite(Site):
+    def __init__(self, certificates):
+        super().__init__()
+        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        tls.load_cert_chain(certificates.file)
+        self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"https://127.0.0.1:{self.server_port}/news"
+        self.ca_bundle = str(certificates.authority_file)
 
-    def log_message(self, *_):
-        pass
+    def publish(self, headline):
+        self.put(f"<h1>{headline}</h1>", path="/news", content_type="text/html")
 
 
 @pytest.fixture
 def source(tmp_path):
-    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(tls)
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Source) as server:
-        server.socket = tls.wrap_socket(server.socket, server_side=True)
-        server.headline, server.ca_bundle = "All quiet", str(tmp_path / "ca.pem")
-        server.url = f"https://127.0.0.1:{server.server_port}/news"
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        yield server
-        server.shutdown()
+    with NewsSite(Certificates(tmp_path / "source")) as site:
+        site.publish("All quiet")
+        yield site
 
 
 @pytest.fixture(params=["postgres", "redis"])
@@ -148,7 +140,7 @@ def test_a_job_is_made_run_edited_and_deleted(browser, deployed, source):
             )
 
         eventually(ended_runs)
-        source.headline = "Comet sighted"
+        source.publish("Comet sighted")
         keys.press("button", "Run now")
         eventually(lambda: ended_runs() >= 2)
         page.reload()

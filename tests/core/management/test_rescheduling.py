@@ -131,9 +131,8 @@ def test_null_takes_an_option_back(make):
     assert not options.keys() & it.handle.call("GET").json.keys()
 
 
-@pytest.mark.parametrize("subject", [JobSubject, NamedSubject])
-def test_new_bounds_keep_a_timer_that_is_overdue(subject):
-    it = subject(new_world(), once=60)
+def test_new_bounds_keep_a_timer_that_is_overdue(make):
+    it = make(once=60)
     it.world.downtime(100_000)
     it.edit(ends_at=it.at(3600))
     it.until(200)
